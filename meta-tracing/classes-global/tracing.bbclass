@@ -1,1 +1,20 @@
 # SPDX-License-Identifier: MIT
+#
+# INHERIT += "tracing" turns on the tracers in whichever kernel recipe is in use,
+# writes a symbol store beside every image, and makes the tracing image features valid.
+
+TRACING_KERNEL_FEATURES ?= "perf ftrace function-graph probes lttng debug-info"
+TRACING_KERNEL_FEATURES[doc] = "The groups of kernel options to turn on."
+
+# :append, since += would hide the default in kernel.bbclass, and some BSPs assign the variable outright.
+KERNEL_CLASSES:append = " tracing-kernel"
+IMAGE_CLASSES:append = " symbol-store tracing-image"
+
+TRACING_UNWIND ?= ""
+TRACING_UNWIND[doc] = "Compiler flags that make stacks whole: frame-pointers, unwind-tables or both."
+
+# Anonymous Python, since even an empty :append would change the signature of every recipe.
+python () {
+    if d.getVar("TRACING_UNWIND") and d.getVar("CLASSOVERRIDE") == "class-target":
+        d.appendVar("TARGET_CFLAGS", " " + meta_tracing.unwind.compiler_flags(d))
+}

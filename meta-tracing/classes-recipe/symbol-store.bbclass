@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: MIT
+#
+# Writes a store of unstripped ELF files, indexed by Build ID, beside the image, and adds it to SYMBOL_STORE_DIR.
+# It reads the package feed, so it rebuilds no target recipe and works from sstate and with rm_work.
+
+SYMBOL_STORE_DIR ?= "${TOPDIR}/symbols"
+SYMBOL_STORE_DIR[doc] = "A store outside TMPDIR that every build adds to. Empty for none."
+
+SYMBOL_STORE_POLICY ?= "warn"
+SYMBOL_STORE_POLICY[doc] = "What to do about a shipped ELF file without symbols: report, warn or error."
+
+SYMBOL_STORE_ALLOW_MISSING ?= ""
+SYMBOL_STORE_ALLOW_MISSING[doc] = "Shell patterns for the paths or packages that SYMBOL_STORE_POLICY leaves alone."
+
+SYMBOL_STORE_RELEASE ?= "${DISTRO_VERSION}"
+SYMBOL_STORE_RELEASE[doc] = "The release that the manifest names."
+
+SYMBOL_STORE_KERNEL ?= "${@'virtual/kernel' if d.getVar('KERNEL_DEPLOY_DEPEND') else ''}"
+SYMBOL_STORE_KERNEL[doc] = "The kernel that boots this image. Empty for an image without one."
+
+SYMBOL_STORE_NAME = "${@d.getVar('IMAGE_LINK_NAME') or d.expand('${IMAGE_BASENAME}-${MACHINE}')}.symbols"
+SYMBOL_STORE_SCAN_WORKDIR = "${WORKDIR}/symbol-scan"
+SYMBOL_STORE_SCAN_DIR = "${TMPDIR}/symbol-scans/${MACHINE}/${PN}"
+SYMBOL_STORE_FEED = "${WORKDIR}/symbol-feed"
+SYMBOL_STORE_DEPLOYDIR = "${WORKDIR}/deploy-symbol-store"
+
+python () {
+    if d.getVar("SYMBOL_STORE_POLICY") not in ("report", "warn", "error"):
+        bb.fatal(d.expand("SYMBOL_STORE_POLICY is '${SYMBOL_STORE_POLICY}', but must be report, warn or error"))
+    if d.getVar("SYMBOL_STORE_KERNEL"):
+        depends = " ${SYMBOL_STORE_KERNEL}:do_deploy ${SYMBOL_STORE_KERNEL}:do_package_write_${IMAGE_PKGTYPE}"
+        d.appendVarFlag("do_symbol_store", "depends", depends + " ${SYMBOL_STORE_KERNEL}:do_packagedata")
+}
+
+# Two tasks, since the root file system is there only until do_image_complete,
+# and a kernel that bundles this image as its initramfs is deployed only after that.
+# Neither keeps an sstate object: a cached store could be paired with a rebuilt root file system that differs.
+
+python do_symbol_scan() {
+    meta_tracing.symbols.scan_rootfs(d)
+}
+addtask symbol_scan after do_image before do_image_complete
+do_symbol_scan[doc] = "Lists and copies the ELF files of the root file system"
+do_symbol_scan[depends] += "oetrace-native:do_populate_sysroot"
+do_symbol_scan[cleandirs] = "${SYMBOL_STORE_SCAN_WORKDIR}"
+do_symbol_scan[sstate-inputdirs] = "${SYMBOL_STORE_SCAN_WORKDIR}"
+do_symbol_scan[sstate-outputdirs] = "${SYMBOL_STORE_SCAN_DIR}"
+do_symbol_scan[stamp-extra-info] = "${MACHINE_ARCH}"
+SSTATE_SKIP_CREATION:task-symbol-scan = "1"
+
+python do_symbol_scan_setscene() {
+    sstate_setscene(d)
+}
+addtask symbol_scan_setscene
+
+python do_symbol_store() {
+    meta_tracing.symbols.assemble_store(d)
+}
+addtask symbol_store after do_symbol_scan do_image_complete before do_build
+do_symbol_store[doc] = "Joins the image's ELF files with their debug files, and deploys the store"
+do_symbol_store[depends] += "oetrace-native:do_populate_sysroot elfutils-native:do_populate_sysroot"
+do_symbol_store[recrdeptask] += "do_package_write_${IMAGE_PKGTYPE} do_packagedata"
+do_symbol_store[cleandirs] = "${SYMBOL_STORE_DEPLOYDIR}"
+do_symbol_store[sstate-inputdirs] = "${SYMBOL_STORE_DEPLOYDIR}"
+do_symbol_store[sstate-outputdirs] = "${DEPLOY_DIR_IMAGE}"
+do_symbol_store[stamp-extra-info] = "${MACHINE_ARCH}"
+SSTATE_SKIP_CREATION:task-symbol-store = "1"
+
+python do_symbol_store_setscene() {
+    sstate_setscene(d)
+}
+addtask symbol_store_setscene
+
+SSTATETASKS += "do_symbol_scan do_symbol_store"
+
+# BitBake cannot know what a folder outside TMPDIR holds, so this runs every time. It only adds what is missing.
+python do_symbol_publish() {
+    meta_tracing.symbols.publish_store(d)
+}
+addtask symbol_publish after do_symbol_store before do_build
+do_symbol_publish[doc] = "Adds the image's store to SYMBOL_STORE_DIR"
+do_symbol_publish[depends] += "oetrace-native:do_populate_sysroot elfutils-native:do_populate_sysroot"
+do_symbol_publish[nostamp] = "1"

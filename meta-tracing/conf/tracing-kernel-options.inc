@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: MIT
+#
+# The groups that TRACING_KERNEL_FEATURES chooses from. Each stands alone.
+# NAME turns an option on, NAME=n turns it off, and A|B turns on A unless one of the two is on already.
+# The build fails without a REQUIRED option. OPTIONAL ones exist only in some versions or architectures.
+
+TRACING_KERNEL_REQUIRED[perf] ?= "PERF_EVENTS KALLSYMS FTRACE TRACEPOINTS EVENT_TRACING"
+TRACING_KERNEL_OPTIONAL[perf] ?= "PROFILING HIGH_RES_TIMERS ENABLE_DEFAULT_TRACERS FTRACE_SYSCALLS \
+                                  HW_PERF_EVENTS ARM_PMU ARM_PMUV3 RISCV_PMU RISCV_PMU_SBI"
+
+TRACING_KERNEL_REQUIRED[ftrace] ?= "FTRACE TRACEPOINTS EVENT_TRACING KALLSYMS FUNCTION_TRACER DYNAMIC_FTRACE"
+TRACING_KERNEL_OPTIONAL[ftrace] ?= "FTRACE_SYSCALLS"
+
+TRACING_KERNEL_REQUIRED[function-graph] ?= "FTRACE KALLSYMS FUNCTION_TRACER DYNAMIC_FTRACE FUNCTION_GRAPH_TRACER"
+
+TRACING_KERNEL_REQUIRED[probes] ?= "FTRACE PERF_EVENTS KALLSYMS KPROBES KPROBE_EVENTS UPROBES UPROBE_EVENTS"
+
+TRACING_KERNEL_REQUIRED[lttng] ?= "MODULES KALLSYMS HIGH_RES_TIMERS FTRACE TRACEPOINTS KPROBES"
+TRACING_KERNEL_OPTIONAL[lttng] ?= "DEBUG_KERNEL KALLSYMS_ALL FTRACE_SYSCALLS"
+
+# Reduced DWARF lacks types that debuggers need, and split DWARF stays behind in the build tree.
+# Since Linux 5.18, DEBUG_INFO follows from the choice of a DWARF version.
+TRACING_KERNEL_REQUIRED[debug-info] ?= "DEBUG_INFO DEBUG_INFO_REDUCED=n DEBUG_INFO_SPLIT=n"
+TRACING_KERNEL_OPTIONAL[debug-info] ?= "DEBUG_KERNEL DEBUG_INFO_NONE=n \
+                                        DEBUG_INFO_DWARF_TOOLCHAIN_DEFAULT|DEBUG_INFO_DWARF4|DEBUG_INFO_DWARF5"
+
+# Options that would default to on once ours make them visible, and that cost time at run time.
+# A value in the kernel's own configuration is kept.
+TRACING_KERNEL_KEEP_OFF ?= "DEBUG_MISC DEBUG_PREEMPT RCU_TRACE SCHED_DEBUG FUNCTION_GRAPH_TRACER"

@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: MIT
+"""The tasks of symbol-store.bbclass: look things up in BitBake's data, and leave the work to oetrace."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import shutil
+import subprocess
+from typing import Any
+
+import bb
+import oe.package_manager
+import oe.packagedata
+
+
+def run_oetrace(d: Any, *arguments: str) -> str:
+    # Large debug files are unpacked in TMPDIR, and the host's /tmp is often small.
+    environment = dict(os.environ, TMPDIR=d.getVar("T"))
+    result = subprocess.run(["oetrace", *arguments], env=environment, capture_output=True, text=True, check=False)
+    if result.returncode > 1 or "Traceback" in result.stderr:  # 1 only means that there was no ELF file.
+        bb.fatal(result.stderr.strip())
+    bb.note(result.stderr.strip())
+    return result.stdout
+
+
+def scan_rootfs(d: Any) -> None:
+    rootfs, scan = d.getVar("IMAGE_ROOTFS"), d.getVar("SYMBOL_STORE_SCAN_WORKDIR")
+    if not os.path.isdir(rootfs) or not os.listdir(rootfs):
+        bb.fatal(d.expand("rm_work has emptied the root file system. Run: bitbake -c clean ${PN}; bitbake ${PN}"))
+    run_oetrace(d, "store", "add", scan, rootfs, "--name=" + d.getVar("IMAGE_BASENAME"))
+
+    # The list's own name carries the time of the run that made the root file system, which may be an earlier one.
+    lists = [d.getVar("IMAGE_MANIFEST"), d.expand("${IMGDEPLOYDIR}/${IMAGE_LINK_NAME}.manifest")]
+    lists += sorted(glob.glob(glob.escape(d.getVar("IMGDEPLOYDIR")) + "/*.manifest"))
+    found = next((path for path in lists if path and os.path.exists(path)), None)
+    if not found:
+        bb.fatal("symbol-store needs the image's list of packages: do not empty IMAGE_MANIFEST")
+    shutil.copyfile(found, os.path.join(scan, "packages"))
+
+
+def package_data(d: Any, folder: str, package: str) -> dict[str, str]:
+    """A package's pkgdata, without the package's name in the keys."""
+    data = oe.packagedata.read_pkgdatafile(os.path.join(d.getVar("PKGDATA_DIR"), folder, package))
+    return {key.partition(":")[0]: value for key, value in sorted(data.items())}
+
+
+def feed_files(d: Any) -> dict[str, list[str]]:
+    """The package files by package name. Only this image's dependencies are seen, so nothing stale is."""
+    kind, feed = d.getVar("IMAGE_PKGTYPE"), d.getVar("SYMBOL_STORE_FEED")
+    oe.package_manager.create_packages_dir(
+        d, feed, d.getVar("DEPLOY_DIR_" + kind.upper()), "package_write_" + kind, True
+    )
+    files: dict[str, list[str]] = {}
+    for path in sorted(glob.glob(f"{glob.escape(feed)}/*/*.{kind}")):
+        name = os.path.basename(path)
+        package = name.rsplit("-", 2)[0] if kind == "rpm" else name.split("_")[0]
+        files.setdefault(package, []).append(path)
+    return files
+
+
+def debug_packages_of(d: Any, recipe: str, feed: dict[str, list[str]]) -> list[str]:
+    """Chosen by content, since names vary: the kernel's is kernel-dbg, whatever its recipe is called."""
+    files = []
+    for package in oe.packagedata.read_pkgdata(recipe, d).get("PACKAGES", "").split():
+        data = package_data(d, "runtime", package)
+        contents = data.get("FILES_INFO", "")
+        if "/.debug/" in contents or "/lib/debug/" in contents:
+            files += feed.get(data.get("PKG", package), [])
+    return files
+
+
+def plan_harvest(d: Any) -> dict[str, Any]:
+    """The input of `oetrace store harvest`."""
+    scan, feed = d.getVar("SYMBOL_STORE_SCAN_DIR"), feed_files(d)
+    with open(os.path.join(scan, "packages"), encoding="utf-8") as lines:
+        installed = [line.split()[0] for line in lines if line.strip()]
+    owners: dict[str, str] = {}
+    debug_packages, by_recipe = {}, {}
+    for package in installed:
+        data = package_data(d, "runtime-reverse", package)
+        owners.update(dict.fromkeys(json.loads(data.get("FILES_INFO", "{}")), package))
+        recipe = data.get("PN")
+        if recipe and recipe not in by_recipe:
+            by_recipe[recipe] = debug_packages_of(d, recipe, feed)
+        debug_packages[package] = by_recipe.get(recipe or "", [])
+
+    kernel_symbols, kernel_packages = None, []
+    if d.getVar("SYMBOL_STORE_KERNEL"):
+        kernel = d.getVar("KERNEL_PACKAGE_NAME") or "kernel"
+        deployed = os.path.join(d.getVar("DEPLOY_DIR_IMAGE"), kernel + "-symbols")
+        vmlinux = package_data(d, "runtime", kernel + "-vmlinux")
+        if bb.data.inherits_class("tracing", d) and os.path.isdir(deployed):
+            kernel_symbols = deployed
+        elif vmlinux.get("PKG") in feed:
+            kernel_packages = feed[vmlinux["PKG"]][:1] + debug_packages_of(d, vmlinux["PN"], feed)
+
+    return {
+        "format": 1,
+        "scan": scan,
+        "image": d.getVar("IMAGE_BASENAME"),
+        "machine": d.getVar("MACHINE"),
+        "release": d.getVar("SYMBOL_STORE_RELEASE"),
+        "owners": owners,
+        "debug_packages": debug_packages,
+        "kernel_symbols": kernel_symbols,
+        "kernel_packages": kernel_packages,
+        "bundles_initramfs": bool(d.getVar("INITRAMFS_IMAGE")) and d.getVar("INITRAMFS_IMAGE_BUNDLE") == "1",
+        "allowed": d.getVar("SYMBOL_STORE_ALLOW_MISSING").split(),
+    }
+
+
+def assemble_store(d: Any) -> None:
+    plan = d.expand("${T}/symbol-store-plan.json")
+    with open(plan, "w", encoding="utf-8") as file:
+        json.dump(plan_harvest(d), file)
+    store = d.expand("${SYMBOL_STORE_DEPLOYDIR}/${SYMBOL_STORE_NAME}")
+    result = json.loads(run_oetrace(d, "store", "harvest", store, plan))
+
+    bb.plain(d.expand("${PN}: symbol store: ") + result["coverage"])
+    if result["lacking"]:
+        report = {"report": bb.note, "warn": bb.warn, "error": bb.fatal}[d.getVar("SYMBOL_STORE_POLICY")]
+        report(
+            "These files ship without symbols. To accept one, add its path or package to SYMBOL_STORE_ALLOW_MISSING."
+            + "".join("\n  " + line for line in result["lacking"])
+        )
+
+
+def publish_store(d: Any) -> None:
+    if d.getVar("SYMBOL_STORE_DIR"):
+        run_oetrace(
+            d, "store", "add", d.getVar("SYMBOL_STORE_DIR"), d.expand("${DEPLOY_DIR_IMAGE}/${SYMBOL_STORE_NAME}")
+        )

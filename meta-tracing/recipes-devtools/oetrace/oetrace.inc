@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: MIT
+#
+# Each recipe names the files of tools/ that it needs, so that an edit to any other reruns no task.
+
+SECTION = "devel"
+LICENSE = "MIT"
+LIC_FILES_CHKSUM = "file://${COMMON_LICENSE_DIR}/MIT;md5=0835ade698e0bcf8506ecda2f7b4f302"
+
+# nooelint: oelint.vars.fileextrapaths oelint.vars.outofcontext
+FILESEXTRAPATHS:prepend := "${THISDIR}/../../../tools:"
+
+OETRACE_MODULES = "__init__ __main__ cli/__init__ cli/main console elf errors"
+SRC_URI = "${@' '.join('file://oetrace/%s.py;subdir=${BP}' % name for name in d.getVar('OETRACE_MODULES').split())}"
+
+inherit python3native
+
+do_configure[noexec] = "1"
+do_compile[noexec] = "1"
+
+do_install() {
+    for module in ${OETRACE_MODULES}; do
+        install -D -m 0644 ${S}/oetrace/$module.py ${D}${PYTHON_SITEPACKAGES_DIR}/oetrace/$module.py
+    done
+    # Compiled here, since the root file system may be read-only.
+    nativepython3 -m compileall -q --invalidation-mode checked-hash -s ${D} -p / ${D}${PYTHON_SITEPACKAGES_DIR}
+
+    install -d ${D}${bindir}
+    printf '#!/bin/sh\nexec %s -I -m oetrace "$@"\n' ${OETRACE_PYTHON} > ${D}${bindir}/oetrace
+    chmod 0755 ${D}${bindir}/oetrace
+}

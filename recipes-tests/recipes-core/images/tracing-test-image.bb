@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+SUMMARY = "The workload with the recorder, for the QEMU tests"
+DESCRIPTION = "Records on the device. Root has no password: never ship it."
+
+require tracing-test-image.inc
+
+IMAGE_FEATURES += "tracing"

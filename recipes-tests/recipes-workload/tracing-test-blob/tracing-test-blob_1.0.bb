@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+SUMMARY = "Programs as a vendor might deliver them"
+DESCRIPTION = "One is stripped and one has no Build ID, so that SYMBOL_STORE_POLICY has something to act on."
+LICENSE = "MIT"
+LIC_FILES_CHKSUM = "file://${COMMON_LICENSE_DIR}/MIT;md5=0835ade698e0bcf8506ecda2f7b4f302"
+
+SRC_URI = "file://blob.c;subdir=${BP}"
+
+do_compile() {
+    ${CC} ${CFLAGS} ${LDFLAGS} -s -o blob-stripped blob.c
+    ${CC} ${CFLAGS} ${LDFLAGS} -Wl,--build-id=none -o blob-without-id blob.c
+}
+
+do_install() {
+    install -D -m 0755 -t ${D}${bindir} blob-stripped blob-without-id
+}
+
+# nooelint: oelint.vars.insaneskip
+INSANE_SKIP:${PN} = "already-stripped"

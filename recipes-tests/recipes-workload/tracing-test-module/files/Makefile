@@ -1,0 +1,7 @@
+obj-m := spin.o
+
+all:
+	$(MAKE) -C $(KERNEL_SRC) M=$(CURDIR) modules
+
+modules_install clean:
+	$(MAKE) -C $(KERNEL_SRC) M=$(CURDIR) $@

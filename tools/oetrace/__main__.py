@@ -1,0 +1,5 @@
+import sys
+
+from oetrace.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,68 @@
+"""Choose the command, import only its module, and turn faults into one line and an exit status."""
+
+import argparse
+import importlib
+import importlib.util
+import os
+import sys
+from typing import NoReturn
+
+from oetrace import __version__, console
+from oetrace.errors import OetraceError
+
+_COMMANDS = {
+    "record": "record on this device, or on another over ssh",
+    "report": "turn a recording into a table, a flame graph or a file for another viewer",
+    "open": "show a recording in the Perfetto UI",
+    "symbolize": "name addresses of one ELF file",
+    "store": "add to a symbol store, and look into one",
+}
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OetraceError(f"{message} (see '{self.prog} --help')")
+
+
+def _dispatch(argv: list[str]) -> None:
+    parser = _Parser(prog="oetrace", description="Trace an embedded Linux device, and name every frame on the host.")
+    parser.add_argument("--version", action="version", version=f"oetrace {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        commands.add_parser(name, help=summary, add_help=False)
+    name = parser.parse_args(argv[:1]).command
+
+    # The recipes for the device and for BitBake install only the commands that run there.
+    if importlib.util.find_spec(f"oetrace.cli.{name}") is None:
+        raise OetraceError(f"'oetrace {name}' is not installed here: run it on the host")
+    command = importlib.import_module(f"oetrace.cli.{name}")
+    parser = _Parser(prog=f"oetrace {name}", description=command.__doc__)
+    command.configure(parser)
+
+    words, trailing = argv[1:], []
+    if parser.get_default("trailing") is not None and "--" in words:
+        words, trailing = words[: words.index("--")], words[words.index("--") + 1 :]
+    has_subcommands = parser.get_default("has_subcommands")
+    arguments = parser.parse_args(words) if has_subcommands else parser.parse_intermixed_args(words)
+    arguments.trailing = trailing
+    command.run(arguments)
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        _dispatch(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except OetraceError as error:
+        console.note(f"oetrace: {error}")
+        return error.exit_status
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Keep Python from complaining when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except OSError as error:
+        console.note(f"oetrace: {error.filename}: {error.strerror}" if error.filename else f"oetrace: {error}")
+        return OetraceError.exit_status
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0

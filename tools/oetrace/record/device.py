@@ -1,0 +1,103 @@
+"""Ask a device what it is, and for the Build IDs and addresses that only it knows."""
+
+import re
+from collections.abc import Iterable
+from shlex import quote
+
+from oetrace.elf import ElfError, ElfFile, build_id_in_notes
+from oetrace.errors import OetraceError
+from oetrace.perfdata.mmap_record import DELETED, Mmap
+from oetrace.recording import Facts, file_key
+from oetrace.target.base import Target
+
+_COMM_BYTES = 15
+# Linkers put the Build ID right after the program headers.
+_HEAD_BYTES = 16384
+
+_IDENTITY = """
+section hostname; uname -n
+section machine; uname -m
+section kernel_release; uname -r
+section kernel_version; uname -v
+section os_release; cat /etc/os-release 2>/dev/null
+section image_version; cat /etc/version 2>/dev/null
+"""
+
+_KERNEL = """
+section kallsyms; cat /proc/kallsyms 2>/dev/null
+for file in /sys/kernel/notes /sys/module/*/notes/.note.gnu.build-id /sys/module/*/sections/.*text*; do
+    [ -r "$file" ] && section "$file" && cat "$file" 2>/dev/null
+done
+"""
+
+# /proc/PID/map_files still reaches a file that was deleted or replaced. A path is believed only if its inode matches.
+_HEAD_OF = f"""
+head_of() {{
+    key=$1 inode=$2
+    for file in "$3" "$4"; do
+        listing=$(ls -diL "$file" 2>/dev/null) || continue
+        listing=${{listing#"${{listing%%[0-9]*}}"}}
+        [ "${{listing%% *}}" = "$inode" ] || continue
+        section "$key"
+        dd if="$file" bs={_HEAD_BYTES} count=1 2>/dev/null && return
+    done
+}}
+"""
+
+
+def describe(target: Target, facts: Facts) -> None:
+    for name, value in target.sections(_IDENTITY).items():
+        setattr(facts, name, value.decode(errors="replace").strip())
+
+
+def kernel_at_least(release: str, version: tuple[int, int]) -> bool:
+    match = re.match(r"(\d+)\.(\d+)", release)
+    return match is not None and (int(match[1]), int(match[2])) >= version
+
+
+def find_processes(target: Target, wanted: list[str]) -> list[int]:
+    """Each entry is a PID or a name, and a name stands for every process that has it."""
+    listing = target.run('for p in /proc/[0-9]*; do IFS= read -r name <"$p/comm" && echo "${p#/proc/} $name"; done; :')
+    rows = (line.partition(b" ") for line in listing.split(b"\n"))
+    names = {int(pid): name for pid, _, name in rows if pid.isdigit()}
+    pids = set()
+    for entry in wanted:
+        comm = entry.rpartition("/")[2].encode(errors="replace")[:_COMM_BYTES]
+        found = {pid for pid, name in names.items() if (str(pid) == entry if entry.isdigit() else name == comm)}
+        if not found:
+            raise OetraceError(f"no process '{entry}' is running on {target.name}")
+        pids |= found
+    return sorted(pids)
+
+
+def read_kernel(target: Target, facts: Facts, order: str) -> bytes:
+    """Fill in the Build IDs and addresses of the kernel and its modules, and return kallsyms."""
+    answers = target.sections(_KERNEL)
+    kallsyms = answers.pop("kallsyms")
+    facts.kernel_build_id = build_id_in_notes(answers.pop("/sys/kernel/notes", b""), order)
+    for path, content in answers.items():
+        module, folder, name = path.split("/")[3:]
+        if folder == "notes":
+            if build_id := build_id_in_notes(content, order):
+                facts.module_build_ids[module] = build_id
+        elif re.fullmatch(rb"0x0*[1-9a-f][0-9a-f]*\n", content):
+            facts.module_sections.setdefault(module, {})[name] = int(content, 16)
+    return kallsyms
+
+
+def read_build_ids(target: Target, mappings: Iterable[Mmap]) -> dict[str, str]:
+    """The Build IDs of mapped files, read from the files themselves."""
+    files = list({file_key(mapping.inode, mapping.path): mapping for mapping in mappings}.items())
+    script = [_HEAD_OF]
+    for number, (_, m) in enumerate(files):
+        mapped = f"/proc/{m.pid}/map_files/{m.start:x}-{m.start + m.size:x}"
+        script.append(f"head_of {number} {m.inode} {quote(m.path.removesuffix(DELETED))} {mapped}")
+    build_ids = {}
+    for index, head in (target.sections("\n".join(script)) if files else {}).items():
+        key = files[int(index)][0]
+        try:
+            if build_id := ElfFile.from_bytes(head, key).build_id:
+                build_ids[key] = build_id
+        except ElfError:
+            continue  # It has no Build ID where one would be; the report says so.
+    return build_ids

@@ -1,0 +1,125 @@
+"""Assemble an image's store from a scan of its root file system, its debug packages and its kernel.
+
+The symbol-store class works out from BitBake's data where those are, and hands that over as a Plan.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from oetrace.elf import ET_REL, ElfFile, Quality
+from oetrace.errors import OetraceError
+from oetrace.store import ingest, sources
+from oetrace.store.layout import Store
+from oetrace.store.manifest import Kernel, Manifest, ShippedFile, Vdso, load_versioned_json
+from oetrace.store.writer import Candidate, StoreWriter
+
+_KERNEL_DWARF_FIX = 'add INHERIT += "tracing", with debug-info in TRACING_KERNEL_FEATURES'
+
+
+@dataclass
+class Plan:
+    scan: str  # A store with the root file system's files as shipped, and their manifest if there are any.
+    image: str
+    machine: str
+    release: str
+    owners: dict[str, str]  # The package of each path.
+    debug_packages: dict[str, list[str]]  # For each of those packages, its recipe's debug packages in the feed.
+    kernel_symbols: str | None  # The folder that the kernel hook deployed.
+    kernel_packages: list[str]  # Without the hook: the packages with vmlinux and its debug file.
+    bundles_initramfs: bool
+    allowed: list[str]
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan":
+        document = load_versioned_json(path, "a harvest plan")
+        del document["format"]
+        try:
+            return cls(**document)
+        except TypeError as error:
+            raise OetraceError(f"{path} is not a harvest plan: {error}") from None
+
+
+def harvest(writer: StoreWriter, plan: Plan) -> Manifest:
+    scan = Store.open(plan.scan)
+    files = [file for scanned in scan.manifests() for file in scanned.files]
+    manifest = Manifest(plan.image, plan.machine, plan.release, files=files)
+    tally = ingest.Tally()
+    ingest.merge_store(writer, scan, tally, manifests=False)
+
+    packages = set()
+    for file in manifest.files:
+        file.package = next((plan.owners[path] for path in file.paths if path in plan.owners), None)
+        if file.package and file.build_id and file.quality != Quality.DWARF.label:
+            packages.update(plan.debug_packages.get(file.package, []))
+    if plan.kernel_symbols:
+        manifest.kernel = _add_deployed_kernel(writer, Path(plan.kernel_symbols))
+    elif plan.kernel_packages:
+        manifest.kernel = _add_packaged_kernel(writer, Path(plan.kernel_packages[0]))
+        packages.update(plan.kernel_packages[1:])
+        manifest.notes.append('The vDSO is missing: only the kernel hook of INHERIT += "tracing" can add it.')
+        if plan.bundles_initramfs:
+            manifest.notes.append(
+                "The kernel with the bundled initramfs is missing: it has a Build ID of its own, "
+                'and only the kernel hook of INHERIT += "tracing" can add it.'
+            )
+
+    wanted = manifest.build_ids()
+    for package in sorted(packages):
+        ingest.add_path(writer, Path(package), tally, only=wanted)
+
+    ingest.grade(writer.store, manifest.files)
+    for file in manifest.files:
+        if file.build_id and file.reason:
+            file.reason += f": {_likely_cause(writer.store, file, plan)}"
+    if manifest.kernel and manifest.kernel.build_id:
+        quality = ingest.stored_quality(writer.store, manifest.kernel.build_id)
+        manifest.kernel.quality = quality.label
+        manifest.kernel.reason = None if quality == Quality.DWARF else f"it has no DWARF: {_KERNEL_DWARF_FIX}"
+    writer.add_manifest(manifest)
+    return manifest
+
+
+def lacking_symbols(manifest: Manifest, allowed: list[str]) -> list[ShippedFile]:
+    """The files on which SYMBOL_STORE_POLICY acts."""
+    return [file for file in manifest.files if not file.has_symbols and not file.matches(allowed)]
+
+
+def _add_vmlinux(writer: StoreWriter, vmlinux: Candidate) -> Kernel:
+    if vmlinux.build_id is None:
+        return Kernel(None, Quality.NONE.label, ingest.NO_BUILD_ID)
+    writer.add(vmlinux)
+    return Kernel(vmlinux.build_id, vmlinux.quality.label)
+
+
+def _add_deployed_kernel(writer: StoreWriter, folder: Path) -> Kernel:
+    kernel = _add_vmlinux(writer, Candidate.inspect(folder / "vmlinux"))
+    for path in sorted(folder.glob("*/*.so")):
+        with ElfFile.open(path) as elf:
+            if elf.build_id:
+                writer.add(Candidate.inspect(path))
+                kernel.vdsos.append(Vdso(str(path.relative_to(folder)), elf.build_id, elf.bits, elf.machine))
+    return kernel
+
+
+def _add_packaged_kernel(writer: StoreWriter, package: Path) -> Kernel:
+    for found in sources.elf_files(package):
+        return _add_vmlinux(writer, Candidate.inspect(found.path, found.name))
+    return Kernel(None, Quality.NONE.label, f"{package.name} holds no vmlinux")
+
+
+def _likely_cause(store: Store, file: ShippedFile, plan: Plan) -> str:
+    assert file.build_id is not None
+    with ElfFile.open(store.debug_path(file.build_id)) as elf:
+        is_module = elf.type == ET_REL and elf.section(".modinfo") is not None
+    if is_module:
+        return f"the kernel was built without DWARF ({_KERNEL_DWARF_FIX}), or its recipe strips modules on install"
+    if file.package is None:
+        return "no package owns it, so there is no debug package to look in"
+    if file.has_symbols:
+        return "it was compiled without -g"
+    if not plan.debug_packages.get(file.package):
+        return (
+            "its recipe has no debug package in the feed (a prebuilt binary, a build that strips, "
+            "INHIBIT_PACKAGE_DEBUG_SPLIT, or a licence filter)"
+        )
+    return "its recipe's debug packages hold no file with its Build ID (a prebuilt binary, or a build that strips)"

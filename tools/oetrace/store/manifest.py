@@ -1,0 +1,130 @@
+"""What one build of one image contains, and how well each of its ELF files can be named."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass, field, fields
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, TypeVar
+
+from oetrace.elf import MAX_BUILD_ID_BYTES, Quality
+from oetrace.errors import OetraceError
+
+FORMAT = 1
+MAX_JSON_BYTES = 256 << 20
+_BUILD_ID = re.compile(rf"(?:[0-9a-f]{{2}}){{2,{MAX_BUILD_ID_BYTES}}}")
+_Entry = TypeVar("_Entry", "ShippedFile", "Kernel", "Vdso", "Manifest")
+
+
+def parse_build_id(text: str) -> str:
+    build_id = text.strip().lower()
+    if not _BUILD_ID.fullmatch(build_id):
+        raise OetraceError(f"'{text}' is not a Build ID: expected 2 to {MAX_BUILD_ID_BYTES} bytes in hex")
+    return build_id
+
+
+@dataclass
+class ShippedFile:
+    paths: list[str]
+    sha256: str
+    build_id: str | None
+    quality: str
+    reason: str | None = None
+    package: str | None = None
+
+    @property
+    def has_symbols(self) -> bool:
+        return Quality[self.quality.upper()] >= Quality.SYMTAB
+
+    def matches(self, patterns: list[str]) -> bool:
+        """Whether a shell pattern matches the file's package or one of its paths."""
+        return any(fnmatchcase(name, pattern) for name in [*self.paths, self.package or ""] for pattern in patterns)
+
+
+@dataclass
+class Vdso:
+    name: str
+    build_id: str
+    bits: int
+    machine: int
+
+
+@dataclass
+class Kernel:
+    build_id: str | None
+    quality: str
+    reason: str | None = None
+    vdsos: list[Vdso] = field(default_factory=list)
+
+
+@dataclass
+class Manifest:
+    image: str
+    machine: str = ""
+    release: str = ""
+    kernel: Kernel | None = None
+    files: list[ShippedFile] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1).encode() + b"\n"
+
+    def file_name(self) -> str:
+        """Named by its content, so that rebuilding the same image adds nothing to a store."""
+        stem = re.sub(r"[^\w.+-]+", "_", "-".join(filter(None, [self.image, self.machine])), flags=re.ASCII)
+        return f"{stem.lstrip('.')[:160]}-{hashlib.sha256(self.to_bytes()).hexdigest()[:16]}.json"
+
+    def build_ids(self) -> set[str]:
+        entries: list[ShippedFile | Kernel | Vdso] = [*self.files]
+        if self.kernel:
+            entries += [self.kernel, *self.kernel.vdsos]
+        return {entry.build_id for entry in entries if entry.build_id}
+
+    def coverage(self) -> str:
+        """The one line of the build log and of `store list`."""
+        qualities = [file.quality for file in self.files]
+        without = sum(not file.has_symbols for file in self.files)
+        line = (
+            f"{qualities.count('dwarf')} of {len(qualities)} ELF files with DWARF, "
+            f"{qualities.count('symtab')} with a symbol table only, {without} without symbols"
+        )
+        return line + (f"; kernel: {self.kernel.quality}, vDSOs: {len(self.kernel.vdsos)}" if self.kernel else "")
+
+    @classmethod
+    def load(cls, path: Path) -> "Manifest":
+        document = load_versioned_json(path, "a manifest")
+        try:
+            manifest = _from_dict(cls, document)
+            manifest.files = [_from_dict(ShippedFile, entry) for entry in document.get("files", [])]
+            if kernel := document.get("kernel"):
+                manifest.kernel = _from_dict(Kernel, kernel)
+                manifest.kernel.vdsos = [_from_dict(Vdso, entry) for entry in kernel.get("vdsos", [])]
+            for file in manifest.files:
+                if not isinstance(file.paths, list) or not all(isinstance(name, str) for name in file.paths):
+                    raise TypeError("paths must be a list of strings")
+                Quality[file.quality.upper()]
+            for build_id in manifest.build_ids():
+                parse_build_id(build_id)
+        except (AttributeError, KeyError, TypeError, OetraceError) as error:
+            raise OetraceError(f"{path} is not a sound manifest: {error}") from None
+        return manifest
+
+
+def _from_dict(kind: type[_Entry], values: dict[str, Any]) -> _Entry:
+    """Keys that a later release added are ignored."""
+    return kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})
+
+
+def load_versioned_json(path: Path, kind: str) -> dict[str, Any]:
+    if path.stat().st_size > MAX_JSON_BYTES:
+        raise OetraceError(f"{path} is not {kind}: it is larger than the limit of {MAX_JSON_BYTES >> 20} MiB")
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise OetraceError(f"{path} is not {kind}: {error}") from None
+    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
+        raise OetraceError(f"{path} is not {kind}: it has no format version")
+    if document["format"] > FORMAT:
+        raise OetraceError(f"{path} has format {document['format']}, and this oetrace reads {FORMAT}: upgrade oetrace")
+    return document

@@ -1,0 +1,181 @@
+"""Add files to a store, such that a poorer file never replaces a richer one and a kill leaves it sound."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from oetrace.elf import ElfError, ElfFile, Quality
+from oetrace.errors import OetraceError
+from oetrace.store.layout import LINK, Checksums, Store
+from oetrace.store.manifest import FORMAT, Manifest
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An ELF file on disk, with what decides whether a store wants it."""
+
+    path: Path
+    build_id: str | None
+    quality: Quality
+    has_code: bool
+    size: int
+
+    @classmethod
+    def inspect(cls, path: Path, name: str | None = None) -> "Candidate":
+        with ElfFile.open(path, name) as elf:
+            elf.check_complete()
+            return cls(path, elf.build_id, elf.quality, elf.has_code, elf.size)
+
+    @property
+    def richness(self) -> tuple[Quality, bool, int]:
+        return self.quality, self.has_code, self.size
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+class StoreWriter:
+    """Creates the store if need be. Any number of processes may write to one store at once."""
+
+    def __init__(self, root: Path) -> None:
+        if root.exists() and not root.is_dir():
+            raise OetraceError(f"{root} is a file, and a store is a folder: the store comes first, then what to add")
+        root.mkdir(parents=True, exist_ok=True)
+        self.store = Store(root)
+        self._staging = root / ".staging"
+        if not self.store.format_path.exists():
+            with self._locked():
+                self._write(self.store.format_path, json.dumps({"format": FORMAT}).encode() + b"\n")
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with (self.store.root / ".lock").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            shutil.rmtree(self._staging, ignore_errors=True)  # A killed writer's leavings.
+            self._staging.mkdir()
+            try:
+                yield
+            finally:
+                shutil.rmtree(self._staging)
+
+    def add(self, new: Candidate, *, loose: bool = False, link: bool = False) -> bool:
+        """Offer a file that has a Build ID, and return whether the store took anything from it.
+
+        `link` allows a hard link, which is safe only to a file that is never rewritten: another store's.
+        """
+        build_id = new.build_id
+        assert build_id is not None
+        with self._locked():
+            held = self._held(build_id)
+            best = max([*held, new], key=lambda file: file.richness)
+            runtime = max((file for file in [*held, new] if file.has_code), key=lambda f: f.richness, default=None)
+            changed = new in (best, runtime) and new not in held
+            if changed and runtime and not best.has_code and (whole := self._combine(runtime, best)):
+                best = runtime = whole
+            executable = None if runtime is None else LINK if runtime is best else runtime.path
+            self._install(build_id, best.path, executable, loose=loose, link=link)
+            return changed
+
+    def add_manifest(self, manifest: Manifest) -> Path:
+        """Call this after adding the manifest's files, so that no manifest ever names a file that is not there."""
+        return self._add_manifest(manifest.file_name(), manifest.to_bytes())
+
+    def copy_manifest(self, path: Path) -> Path:
+        """Byte for byte, so that it keeps its name and any keys of a later release."""
+        return self._add_manifest(path.name, path.read_bytes())
+
+    def _add_manifest(self, name: str, content: bytes) -> Path:
+        path = self.store.root / "manifests" / name
+        with self._locked():
+            self._write(path, content)
+        return path
+
+    def _held(self, build_id: str) -> list[Candidate]:
+        held = []
+        for path in self.store.files_of(build_id):
+            try:
+                held.append(Candidate.inspect(path))
+            except ElfError:
+                continue  # Any sound file may replace a damaged one.
+        return held
+
+    def _combine(self, runtime: Candidate, debug: Candidate) -> Candidate | None:
+        whole = self._staging / "whole"
+        command = ["eu-unstrip", "-o", str(whole), str(runtime.path.absolute()), str(debug.path.absolute())]
+        try:
+            subprocess.run(command, check=True, capture_output=True, env={**os.environ, "DEBUGINFOD_URLS": ""})
+            result = Candidate.inspect(whole)
+        except (FileNotFoundError, subprocess.CalledProcessError, ElfError):
+            return None
+        sound = result.build_id == debug.build_id and result.has_code and result.quality == debug.quality
+        return result if sound else None
+
+    def _install(self, build_id: str, debug: Path, executable: Path | str | None, *, loose: bool, link: bool) -> None:
+        debug_path, executable_path = self.store.debug_path(build_id), self.store.executable_path(build_id)
+        before = self.store.checksums(build_id)
+        debug_state, staged_debug = self._stage(debug, debug_path, before.debug, link)
+        executable_state, staged_executable = self._stage(executable, executable_path, before.executable, link)
+        after = Checksums([debug_state], [executable_state], loose or before.loose)
+        moves = [(staged_executable, executable_path), (staged_debug, debug_path)]
+        if executable == LINK:
+            moves.reverse()  # A runtime file moves aside before the debug file replaces it; a link comes last.
+        if staged_debug or staged_executable:
+            # Both the old and the new state count as sound while the files move.
+            either = Checksums(before.debug + after.debug, before.executable + after.executable, after.loose)
+            self._write_checksums(build_id, either)
+            debug_path.parent.mkdir(parents=True, exist_ok=True)
+            for staged, path in moves:
+                if staged:
+                    staged.replace(path)
+        if staged_debug or staged_executable or after != before:
+            self._write_checksums(build_id, after)
+
+    def _stage(
+        self, source: Path | str | None, path: Path, states: list[str | None], link: bool
+    ) -> tuple[str | None, Path | None]:
+        """The state that `path` is to have, and the file to move there unless it has that state already."""
+        staged = self._staging / path.name
+        if source is None:
+            return None, None
+        if isinstance(source, str):
+            if path.is_symlink():
+                return LINK, None
+            staged.symlink_to(f"{path.name}.debug")
+            return LINK, staged
+        if source == path:
+            return (states[0] if len(states) == 1 and states[0] else sha256_of(path)), None
+        if source.parent == self._staging:
+            source.chmod(self.store.format_path.stat().st_mode)  # eu-unstrip copies its input's mode.
+            source.rename(staged)
+        elif not (link and _hard_link(source, staged)):
+            shutil.copyfile(source, staged)
+        return sha256_of(staged), staged
+
+    def _write_checksums(self, build_id: str, checksums: Checksums) -> None:
+        self._write(self.store.checksums_path(build_id), json.dumps(asdict(checksums)).encode() + b"\n")
+
+    def _write(self, path: Path, content: bytes) -> None:
+        staged = self._staging / "small"
+        staged.write_bytes(content)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged.replace(path)
+
+
+def _hard_link(source: Path, destination: Path) -> bool:
+    try:
+        os.link(source.resolve(), destination)
+    except OSError:
+        return False
+    return True
