@@ -11,8 +11,8 @@ import subprocess
 from typing import Any
 
 import bb
-import oe.package_manager
-import oe.packagedata
+
+# The oe package is imported in the functions: this layer's layer.conf may be read before OE-Core's.
 
 
 def run_oetrace(d: Any, *arguments: str) -> str:
@@ -42,12 +42,16 @@ def scan_rootfs(d: Any) -> None:
 
 def package_data(d: Any, folder: str, package: str) -> dict[str, str]:
     """A package's pkgdata, without the package's name in the keys."""
+    import oe.packagedata
+
     data = oe.packagedata.read_pkgdatafile(os.path.join(d.getVar("PKGDATA_DIR"), folder, package))
     return {key.partition(":")[0]: value for key, value in sorted(data.items())}
 
 
 def feed_files(d: Any) -> dict[str, list[str]]:
     """The package files by package name. Only this image's dependencies are seen, so nothing stale is."""
+    import oe.package_manager
+
     kind, feed = d.getVar("IMAGE_PKGTYPE"), d.getVar("SYMBOL_STORE_FEED")
     oe.package_manager.create_packages_dir(
         d, feed, d.getVar("DEPLOY_DIR_" + kind.upper()), "package_write_" + kind, True
@@ -62,6 +66,8 @@ def feed_files(d: Any) -> dict[str, list[str]]:
 
 def debug_packages_of(d: Any, recipe: str, feed: dict[str, list[str]]) -> list[str]:
     """Chosen by content, since names vary: the kernel's is kernel-dbg, whatever its recipe is called."""
+    import oe.packagedata
+
     files = []
     for package in oe.packagedata.read_pkgdata(recipe, d).get("PACKAGES", "").split():
         data = package_data(d, "runtime", package)
