@@ -1,0 +1,1 @@
+"""perf.data, whose framing is in `oetrace.perfdata`."""

@@ -1,0 +1,60 @@
+"""Event names and Build IDs, from the sections that perf writes when it finishes."""
+
+import os
+import struct
+from contextlib import suppress
+
+from oetrace.model import Event, module_name
+from oetrace.perfdata.container import FEATURE_BUILD_ID, FEATURE_EVENT_DESC, PerfFile
+from oetrace.perfdata.mmap_record import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER
+
+_TYPE_TRACEPOINT = 2
+_WELL_KNOWN_EVENTS = {(0, 0): "cycles", (0, 1): "instructions", (1, 0): "cpu-clock", (1, 1): "task-clock"}
+_MISC_BUILD_ID_SIZE = 1 << 15
+
+
+def events_of(file: PerfFile) -> list[Event]:
+    names = [_WELL_KNOWN_EVENTS.get((a.type, a.config), f"event {a.type}:{a.config:#x}") for a in file.attributes]
+    data = file.features.get(FEATURE_EVENT_DESC, b"")
+    with suppress(struct.error):
+        count, attribute_size = struct.unpack_from(file.order + "II", data)
+        position = 8
+        for index in range(min(count, len(names))):
+            ids, length = struct.unpack_from(file.order + "II", data, position + attribute_size)
+            position += attribute_size + 8
+            name = data[position : position + length].partition(b"\0")[0].decode(errors="replace")
+            names[index] = name or names[index]
+            position += length + 8 * ids
+    return [Event(name, a.type == _TYPE_TRACEPOINT) for name, a in zip(names, file.attributes, strict=True)]
+
+
+def is_kernel_module(path: str) -> bool:
+    return ".ko" in path.rpartition("/")[2] or (path.startswith("[") and not path.startswith("[kernel."))
+
+
+class BuildIdTable:
+    """The Build IDs that perf read from the device's files after recording, by path."""
+
+    def __init__(self, file: PerfFile) -> None:
+        self.kernel: str | None = None
+        self.modules: dict[str, str] = {}
+        self.files: dict[str, str | None] = {}
+        data, position = file.features.get(FEATURE_BUILD_ID, b""), 0
+        while position + 8 <= len(data):
+            misc, size = struct.unpack_from(file.order + "4xHH", data, position)
+            self.add(misc, data[position + 8 : position + size])
+            position += max(size, 8)
+
+    def add(self, misc: int, body: bytes) -> None:
+        digits, path = body[4:24], os.fsdecode(body[28:].partition(b"\0")[0])
+        if not path or not any(digits):
+            return
+        build_id = digits[: max(2, body[24]) if misc & _MISC_BUILD_ID_SIZE else 20].hex()
+        mode = misc & CPU_MODE_MASK
+        if mode == CPU_MODE_USER:
+            # With two files under one path, there is no telling which a process had.
+            self.files[path] = build_id if self.files.get(path, build_id) == build_id else None
+        elif mode == CPU_MODE_KERNEL and is_kernel_module(path):
+            self.modules[module_name(path)] = build_id
+        elif mode == CPU_MODE_KERNEL and ("kernel.kallsyms" in path or "vmlinux" in path):
+            self.kernel = build_id

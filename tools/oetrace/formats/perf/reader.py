@@ -1,0 +1,153 @@
+"""Read perf.data in two passes: first what was mapped when, then the samples.
+
+perf writes each CPU's buffer in turn, so a sample may come before the record of the mapping that it is in.
+"""
+
+import struct
+from operator import itemgetter
+from typing import BinaryIO
+
+from oetrace.console import Progress
+from oetrace.formats.address_space import AddressSpace
+from oetrace.formats.perf.header import BuildIdTable, events_of
+from oetrace.formats.perf.processes import Processes
+from oetrace.formats.perf.samples import Layouts, Sample
+from oetrace.formats.unwinding import UnwinderFactory
+from oetrace.model import Mapping, MappingKind, Site, Trace
+from oetrace.perfdata import container
+from oetrace.perfdata.container import PerfFile, Record
+from oetrace.perfdata.mmap_record import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER
+
+_REPLAYED = {container.RECORD_MMAP, container.RECORD_MMAP2, container.RECORD_COMM, container.RECORD_FORK}
+_KEPT = {*_REPLAYED, container.RECORD_LOST, container.RECORD_LOST_SAMPLES, container.RECORD_BUILD_ID}
+# In a call chain, these values say whose addresses follow.
+_FIRST_CONTEXT = (1 << 64) - 4095
+_CONTEXT_MODES = {(1 << 64) - 128: CPU_MODE_KERNEL, (1 << 64) - 512: CPU_MODE_USER}
+_MALFORMED = (struct.error, OverflowError)
+
+
+def read_perf(file: BinaryIO, trace: Trace, unwinders: UnwinderFactory, read_on_device: dict[str, str]) -> None:
+    """`read_on_device` holds the Build IDs that a recording has beside its perf.data."""
+    perf = PerfFile(file, trace.name)
+    with Progress(f"Reading {trace.name}", perf.size) as progress:
+        kept: list[tuple[int, Record]] = []
+        for number, (kind, misc, buffer, body, end) in enumerate(perf.records()):
+            if kind in _KEPT:
+                kept.append((number, (kind, misc, buffer[body:end], 0, end - body)))
+            if not number & 0xFFF:
+                progress.update(perf.position)
+    trace.hostname = trace.hostname or perf.text_feature(container.FEATURE_HOSTNAME)
+    trace.machine = trace.machine or perf.text_feature(container.FEATURE_ARCH)
+    trace.kernel_release = trace.kernel_release or perf.text_feature(container.FEATURE_OSRELEASE)
+
+    reader = _Reader(perf, trace, unwinders, kept, read_on_device)
+    reader.read_samples()
+    if perf.damage:
+        trace.warnings.append(f"{trace.name} is incomplete: {perf.damage}. This is what it holds up to there.")
+
+
+class _Reader:
+    def __init__(
+        self,
+        perf: PerfFile,
+        trace: Trace,
+        unwinders: UnwinderFactory,
+        kept: list[tuple[int, Record]],
+        read_on_device: dict[str, str],
+    ) -> None:
+        self._perf, self._trace = perf, trace
+        self._layouts = Layouts(perf)
+        self._malformed = 0
+        table = BuildIdTable(perf)
+        self._processes = Processes(trace, perf.order, table, read_on_device)
+        self._replay(kept, table)
+        self._unwinder = unwinders(trace)
+
+    def _replay(self, kept: list[tuple[int, Record]], table: BuildIdTable) -> None:
+        timed = []
+        lost = {container.RECORD_LOST: 0, container.RECORD_LOST_SAMPLES: 0}
+        for number, record in kept:
+            kind, misc, buffer, _, end = record
+            try:
+                if kind == container.RECORD_BUILD_ID:
+                    table.add(misc, buffer)
+                elif kind in lost:
+                    position = 8 if kind == container.RECORD_LOST else 0
+                    lost[kind] += struct.unpack_from(self._perf.order + "Q", buffer, position)[0]
+                else:
+                    timed.append((self._layouts.time_of(buffer, end) if self._layouts.has_times else number, record))
+            except _MALFORMED:
+                self._malformed += 1
+        for time, record in sorted(timed, key=itemgetter(0)):
+            try:
+                self._processes.replay(time, record)
+            except _MALFORMED:
+                self._malformed += 1
+        self._processes.finish()
+        # Newer versions of perf sum up the same losses again in LOST_SAMPLES.
+        if count := max(lost.values()):
+            self._trace.warnings.append(
+                f"the kernel dropped {count} records, since perf did not keep up: "
+                "record at a lower frequency (-F), or with smaller stack dumps"
+            )
+
+    def read_samples(self) -> None:
+        trace, layouts, perf = self._trace, self._layouts, self._perf
+        events = [trace.events.add(event) for event in events_of(perf)]
+        has_stacks = False
+        with Progress(f"Unwinding {trace.name}", perf.size) as progress:
+            for number, (kind, misc, buffer, body, end) in enumerate(perf.records()):
+                if kind != container.RECORD_SAMPLE:
+                    continue
+                try:
+                    layout = layouts.of_sample(buffer, body)
+                    sample = layout.parse(buffer, body, end)
+                except _MALFORMED:
+                    self._malformed += 1
+                    continue
+                time = sample.time if layouts.has_times else number
+                thread, space = self._processes.thread(sample.pid, sample.tid, time)
+                stack = trace.stacks.add(tuple(self._stack(sample, misc & CPU_MODE_MASK, space, time)))
+                trace.samples.add(sample.time, sample.cpu, thread, events[layout.index], stack)
+                has_stacks |= layout.has_stacks
+                progress.update(perf.position)
+        trace.warnings += self._unwinder.warnings()
+        if trace.samples.time and not has_stacks:
+            trace.warnings.append(f"{trace.name} has no call stacks: use 'oetrace record cpu', or give perf -g")
+        if self._malformed:
+            trace.warnings.append(f"{self._malformed} damaged records of {trace.name} were left out")
+
+    def _stack(self, sample: Sample, mode: int, space: AddressSpace, time: int) -> list[int]:
+        kernel: list[int] = []
+        user: list[int] = []
+        is_caller, context = False, mode
+        for address in sample.chain:
+            if address >= _FIRST_CONTEXT:
+                is_caller, context = False, _CONTEXT_MODES.get(address, 0)
+            elif address > 1:
+                # A return address may already belong to the next line, or function. Its bit 0 marks Thumb code.
+                if is_caller:
+                    address -= 1 + (address & self._thumb_bit(space, context))
+                is_caller = True
+                (user if context == CPU_MODE_USER else kernel).append(self._site(address, context, space, time))
+
+        if sample.user and sample.user.stack_limit:
+            user = self._unwinder.from_dump(space, time, sample.user) or user
+        elif user:
+            user = self._unwinder.from_frame_pointers(space, time, user, sample.user)
+        if not (user if mode == CPU_MODE_USER else kernel):
+            kernel.insert(0, self._site(sample.ip, mode, space, time))
+        return kernel + user
+
+    def _thumb_bit(self, space: AddressSpace, context: int) -> bool:
+        machine = self._trace.machine
+        is_compat = context == CPU_MODE_USER and space.highest < 1 << 32 and machine.startswith("aarch64")
+        return is_compat or machine.startswith("arm")
+
+    def _site(self, address: int, context: int, space: AddressSpace, time: int) -> int:
+        if context == CPU_MODE_USER:
+            return space.site(address, time)
+        if context == CPU_MODE_KERNEL:
+            return self._processes.kernel.site(address, time)
+        elsewhere = self._trace.mappings.add(Mapping(MappingKind.NO_FILE, "[guest or hypervisor]"))
+        return self._trace.sites.add(Site(elsewhere, address))
