@@ -179,6 +179,7 @@ class PerfettoOrigin:
 
     content: bytes
     frames: dict[tuple[str, bytes, int], int]  # The site of each path, raw Build ID and rel_pc.
+    symbolized: set[int]  # The sites that it had symbols for already.
 
 
 def mapping_kind(path: str) -> MappingKind:

@@ -68,13 +68,20 @@ class AddressSpace:
             nearby = [*space._huge, *space._buckets.get(address >> _BUCKET_BITS, ())]
             generations.append([r for r in nearby if r.start <= address < r.end and r.time <= until])
             space, until = space._parent, space._forked
-        return sorted((region for regions in reversed(generations) for region in regions), key=lambda r: r.time)
+        return sorted((region for regions in reversed(generations) for region in regions), key=self._precedence)
+
+    def _precedence(self, region: Region) -> tuple[int, ...]:
+        return (region.time,)
 
 
 class KernelSpace(AddressSpace):
     """Has regions for modules only. perf's size of the kernel itself is often wrong, so that gets all the rest."""
 
     kernel_mapping = 0
+
+    def _precedence(self, region: Region) -> tuple[int, ...]:
+        # A module's size counts its data too, which lies elsewhere, so it may seem to reach over the next module.
+        return region.time, region.start
 
     def outside(self, address: int) -> int:
         return self._trace.sites.add(Site(self.kernel_mapping, address))

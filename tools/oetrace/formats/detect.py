@@ -58,7 +58,10 @@ def _read(file: BinaryIO, trace: Trace, unwinders: UnwinderFactory, depth: int =
     if head[:8] in MAGICS:
         read_perf(file, trace, unwinders, {})
     elif compression.compression_of(head):
-        with compression.decompressed(compression.window(file), trace.name) as stream, _spooled(stream, trace.name) as f:
+        with (
+            compression.decompressed(compression.window(file), trace.name) as stream,
+            _spooled(stream, trace.name) as f,
+        ):
             _read(f, trace, unwinders, depth + 1, symbols)
     elif head.startswith(recording.MAGIC) and not _is_zipped_bundle(file):
         _read_recording(file, trace, unwinders)

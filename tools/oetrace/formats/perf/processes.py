@@ -98,7 +98,9 @@ class Processes:
             mapping = Mapping(kind, "[vdso]", build_id, 0, mmap.size, bits=bits)
         else:
             mapping, offset = Mapping(kind, mmap.path if mmap.path.startswith("[") else "[anonymous]"), 0
-        region = Region(time, mmap.start, mmap.start + mmap.size, self._trace.mappings.add(mapping), mmap.start - offset)
+        region = Region(
+            time, mmap.start, mmap.start + mmap.size, self._trace.mappings.add(mapping), mmap.start - offset
+        )
         self._latest(mmap.pid).add(region)
 
     def _map_kernel(self, time: int, mmap: Mmap) -> None:

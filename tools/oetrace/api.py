@@ -1,0 +1,91 @@
+"""For scripts: open a store, load a trace, walk its stacks. docs/python.md has examples.
+
+What `__all__` names is kept from release to release. The package's other modules are not for outside use.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from oetrace.analysis.coverage import Coverage
+from oetrace.analysis.profile import Stack, profile_of
+from oetrace.errors import CheckFailedError, OetraceError
+from oetrace.model import Location, Thread
+from oetrace.store.manifest import parse_build_id
+from oetrace.symbolize.frames import Frame, Symbolizer
+from oetrace.symbolize.library import Library
+from oetrace.symbolize.loading import load
+
+__all__ = [
+    *("Coverage", "Frame", "Location", "OetraceError", "Sample", "Stack", "Store", "Thread", "Trace"),
+    *("load_trace", "open_store"),
+]
+
+_PathLike = str | os.PathLike[str]
+
+
+class Sample(NamedTuple):
+    time: int  # Nanoseconds, on the recorder's clock.
+    cpu: int
+    thread: Thread
+    event: str
+    frames: tuple[Frame, ...]  # Root first.
+
+
+class Store:
+    """One or more stores, searched together. Get one from `open_store`."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    def find(self, build_id: str) -> Path | None:
+        """The file with the best symbols for a Build ID."""
+        binary = self._library.find(parse_build_id(build_id))
+        return None if isinstance(binary, str) else binary.debug_path
+
+    def symbolize(self, build_id: str, address: int) -> list[Location]:
+        """The frames at an ELF virtual address, innermost first. Empty if no function covers it."""
+        binary = self._library.find(parse_build_id(build_id))
+        if isinstance(binary, str):
+            raise CheckFailedError(binary)
+        return binary.locations(address)
+
+
+class Trace:
+    """A recording with its names. Get one from `load_trace`."""
+
+    def __init__(self, names: Symbolizer) -> None:
+        self._names = names
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is missing from the recording or its stacks, and why."""
+        return list(self._names.trace.warnings)
+
+    def stacks(self, view: str | None = None, event: str | None = None) -> list[Stack]:
+        """Each distinct stack of each thread with its weight, heaviest first, as `report` would count them."""
+        return sorted(profile_of([self._names], view, event).stacks, key=lambda stack: -stack.weight)
+
+    def coverage(self, view: str | None = None, event: str | None = None) -> Coverage:
+        return profile_of([self._names], view, event).coverage
+
+    def samples(self) -> Iterator[Sample]:
+        """Of every event, in order of time."""
+        trace, frames = self._names.trace, cache(self._names.stack)
+        columns = trace.samples
+        for row in sorted(range(len(columns.time)), key=columns.time.__getitem__):
+            thread, event = trace.threads[columns.thread[row]], trace.events[columns.event[row]]
+            yield Sample(columns.time[row], columns.cpu[row], thread, event.name, frames(columns.stack[row]))
+
+
+def open_store(*paths: _PathLike, image: _PathLike | None = None) -> Store:
+    """Without a path, the store is $OETRACE_STORE. `image` is the manifest for recordings that lack Build IDs."""
+    return Store(Library(paths, None if image is None else Path(image)))
+
+
+def load_trace(path: _PathLike, store: Store | None = None, *, kallsyms: _PathLike | None = None) -> Trace:
+    """Read any format that `oetrace report` reads."""
+    library = (store or open_store())._library
+    return Trace(load(Path(path), library, None if kallsyms is None else Path(kallsyms)))

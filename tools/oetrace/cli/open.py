@@ -1,0 +1,42 @@
+"""Show a recording in the Perfetto UI. The trace is served from loopback, and goes only to your browser."""
+
+import argparse
+import io
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
+
+from oetrace import console
+from oetrace.analysis.profile import profile_of
+from oetrace.cli import naming
+from oetrace.errors import OetraceError
+from oetrace.output import viewer
+from oetrace.output.bundle import write_bundle
+from oetrace.symbolize.library import Library
+from oetrace.symbolize.loading import load
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="INPUT", type=Path)
+    naming.add_options(parser)
+    add("--ui", metavar="URL|FOLDER", default=viewer.PUBLIC_UI, help="the Perfetto UI (default: %(default)s)")
+    add("--port", type=int, default=viewer.PORT, help="the public UI takes only the default, %(default)s")
+    add("--no-browser", action="store_true", help="only print the address to open")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if not 0 <= arguments.port <= 0xFFFF:
+        raise OetraceError("--port must be from 0 to 65535")
+    names = load(arguments.input, Library(arguments.store, arguments.image), arguments.kallsyms)
+    naming.conclude(profile_of([names]))
+    bundle = io.BytesIO()
+    write_bundle(names, bundle)
+    with viewer.Viewer(bundle.getvalue(), arguments.ui, arguments.port) as server, suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        console.note("Serving the trace until Ctrl-C.")
+        if not arguments.no_browser:
+            # Some browsers do not return until they are closed.
+            Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        server.serve_forever()

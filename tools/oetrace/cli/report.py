@@ -1,0 +1,76 @@
+"""Turn recordings into a table, a flame graph or a file for another viewer. Several inputs are added together."""
+
+import argparse
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import BinaryIO
+
+from oetrace import atomic
+from oetrace.analysis.diff import Comparison
+from oetrace.analysis.profile import profile_of
+from oetrace.analysis.views import VIEWS
+from oetrace.cli import naming
+from oetrace.errors import OetraceError
+from oetrace.output.formats import FORMATS, format_for, render
+from oetrace.symbolize.library import Library
+from oetrace.symbolize.loading import load
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "inputs",
+        metavar="INPUT",
+        type=Path,
+        nargs="+",
+        help="a recording, perf.data, perf script text or a Perfetto trace",
+    )
+    naming.add_options(parser)
+    add("--format", choices=list(FORMATS), help="default: from the name after -o, else text")
+    add("-o", "--output", metavar="FILE", type=Path, help="default: standard output")
+    add("--view", choices=sorted(VIEWS), help="default: the one that fits the data")
+    add("--event", metavar="NAME", help="which event's samples to show, where there are several")
+    add("--diff", action="store_true", help="compare two inputs: BEFORE AFTER")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    output = None if arguments.output == Path("-") else arguments.output
+    name = arguments.format or format_for(output)
+    inputs = [Path("/dev/stdin") if path == Path("-") else path for path in arguments.inputs]
+    _check(name, inputs, output, arguments.diff)
+    library = Library(arguments.store, arguments.image)
+    # The output is opened first, so that a bad path is refused before the work.
+    with _opened(output) as destination:
+        traces = [load(path, library, arguments.kallsyms) for path in inputs]
+        first = profile_of(traces[:1] if arguments.diff else traces, arguments.view, arguments.event)
+        profiles = {"": first}
+        if arguments.diff:
+            profiles = {"before: ": first, "after: ": profile_of(traces[1:], first.view, arguments.event)}
+            destination.write(render(name, Comparison.of(*profiles.values())))
+        elif name == "perfetto":
+            from oetrace.output.bundle import write_bundle  # Its messages take long to import.
+
+            write_bundle(traces[0], destination)
+        else:
+            destination.write(render(name, first))
+        destination.flush()
+    for prefix, profile in profiles.items():
+        naming.conclude(profile, prefix)
+
+
+def _check(name: str, inputs: list[Path], output: Path | None, is_diff: bool) -> None:
+    if is_diff and len(inputs) != 2:
+        raise OetraceError("--diff takes two inputs: BEFORE AFTER")
+    if is_diff and not FORMATS[name].compares:
+        raise OetraceError(f"--diff writes {', '.join(key for key, entry in FORMATS.items() if entry.compares)}")
+    if name == "perfetto" and len(inputs) != 1:
+        raise OetraceError("a Perfetto bundle holds one trace: give one input")
+    if FORMATS[name].is_binary and output is None and sys.stdout.isatty():
+        raise OetraceError(f"the {name} format is binary: name a file with -o")
+    if output and output.is_file() and any(path.exists() and path.samefile(output) for path in inputs):
+        raise OetraceError(f"{output} is an input, and the report would overwrite it")
+
+
+def _opened(output: Path | None) -> AbstractContextManager[BinaryIO]:
+    return atomic.replacing(output) if output else nullcontext(sys.stdout.buffer)

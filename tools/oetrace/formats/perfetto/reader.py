@@ -1,0 +1,139 @@
+"""Read a Perfetto trace packet by packet."""
+
+import io
+import zlib
+from collections import defaultdict
+from typing import BinaryIO
+
+from google.protobuf.message import DecodeError
+
+from oetrace import compression
+from oetrace.console import Progress
+from oetrace.errors import OetraceError
+from oetrace.formats.perfetto import framing, heap
+from oetrace.formats.perfetto.callstacks import Callstacks, FrameKey
+from oetrace.formats.perfetto.ftrace import KernelEvents
+from oetrace.formats.perfetto.messages import protos, raw, text
+from oetrace.formats.perfetto.threads import Threads
+from oetrace.model import Event, Location, PerfettoOrigin, Trace
+
+MAX_TRACE_BYTES = 8 << 30
+MAX_PACKET_BYTES = 1 << 30
+_STATE_CLEARED = 1
+
+
+def read_perfetto(file: BinaryIO, symbols: bytes, trace: Trace) -> None:
+    """`symbols` are those that came with it in a bundle."""
+    if file.seek(0, io.SEEK_END) > MAX_TRACE_BYTES:
+        raise OetraceError(f"{trace.name} is larger than the limit of {MAX_TRACE_BYTES >> 30} GiB for a Perfetto trace")
+    file.seek(0)
+    content, reader, end = file.read(), _Reader(trace), 0
+    try:
+        with Progress(f"Reading {trace.name}", len(content)) as progress:
+            for packet, position in framing.packets(content):
+                reader.add(packet)
+                progress.update(end := position)
+        for packet, _ in framing.packets(symbols):
+            reader.add(packet)
+    except (framing.FramingError, DecodeError, zlib.error):
+        trace.warnings.append(f"{trace.name} is cut short or damaged at byte {end}. This is what it holds up to there.")
+    reader.finish(content[:end])
+
+
+class _Reader:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._threads = Threads(trace)
+        self._kernel_events = KernelEvents(trace, self._threads)
+        self._frame_sites: dict[FrameKey, int] = {}
+        self._symbols: dict[FrameKey, tuple[Location, ...]] = {}
+        # Each writer, or sequence, has a state of its own.
+        self._callstacks: dict[int, Callstacks] = defaultdict(lambda: Callstacks(trace, self._frame_sites))
+        self._events: dict[int, Event] = {}
+        self._unfinished_dumps: dict[int, list[protos.ProfilePacket]] = defaultdict(list)
+        self._lost = 0
+
+    def add(self, data: bytes, *, is_inner: bool = False) -> None:
+        packet = protos.TracePacket.FromString(data)
+        sequence = packet.trusted_packet_sequence_id
+        if packet.sequence_flags & _STATE_CLEARED or packet.incremental_state_cleared:
+            self._callstacks.pop(sequence, None)
+        if packet.HasField("interned_data"):
+            self._callstacks[sequence].intern(packet.interned_data)
+        if packet.HasField("trace_packet_defaults"):
+            self._events[sequence] = _event_of(packet.trace_packet_defaults.perf_sample_defaults.timebase)
+        match kind := packet.WhichOneof("data"):
+            case "perf_sample":
+                self._sample(packet.timestamp, packet.perf_sample, sequence)
+            case "ftrace_events":
+                self._kernel_events.add(packet.ftrace_events, self._callstacks[sequence].kernel_symbols)
+            case "profile_packet":
+                self._heap(packet.profile_packet, sequence)
+            case "process_tree":
+                self._threads.describe(packet.process_tree)
+            case "system_info" if packet.system_info.HasField("utsname"):
+                names = packet.system_info.utsname
+                self._trace.machine, self._trace.kernel_release = text(names.machine), text(names.release)
+            case "module_symbols":
+                self._module_symbols(packet.module_symbols)
+            case "compressed_packets" | "zstd_compressed_packets" if not is_inner:
+                for inner, _ in framing.packets(self._inflate(getattr(packet, kind))):
+                    self.add(inner, is_inner=True)
+
+    def _inflate(self, data: bytes) -> bytes:
+        result = io.BytesIO()
+        if compression.compression_of(data):
+            with compression.decompressed(compression.window(io.BytesIO(data)), self._trace.name) as stream:
+                compression.copy_at_most(stream, result, MAX_PACKET_BYTES, self._trace.name)
+            return result.getvalue()
+        return zlib.decompressobj().decompress(data, MAX_PACKET_BYTES)
+
+    def _sample(self, time: int, sample: protos.PerfSample, sequence: int) -> None:
+        self._lost += sample.kernel_records_lost
+        if not sample.HasField("callstack_iid"):
+            return
+        stack = self._callstacks[sequence].stack(sample.callstack_iid)
+        if stack is None:
+            self._lost += 1
+            return
+        self._threads.pids[sample.tid] = sample.pid
+        event = self._trace.events.add(self._events.get(sequence, Event("cpu-clock")))
+        self._trace.samples.add(time, sample.cpu, self._threads.index(sample.tid), event, stack)
+
+    def _heap(self, packet: protos.ProfilePacket, sequence: int) -> None:
+        self._callstacks[sequence].intern(packet)
+        self._unfinished_dumps[sequence].append(packet)
+        if not packet.continued:
+            packets = self._unfinished_dumps.pop(sequence)
+            self._lost += heap.add_dumps(packets, self._callstacks[sequence], self._threads, self._trace)
+
+    def _module_symbols(self, module: protos.ModuleSymbols) -> None:
+        for entry in module.address_symbols:
+            self._symbols[text(module.path), raw(module.build_id), entry.address] = tuple(
+                Location(text(line.function_name), text(line.source_file_name) or None, line.line_number or None)
+                for line in entry.lines
+                if line.function_name
+            )
+
+    def finish(self, content: bytes) -> None:
+        trace = self._trace
+        self._kernel_events.finish()
+        self._threads.finish()
+        trace.perfetto = PerfettoOrigin(content, self._frame_sites, set())
+        for key, site in self._frame_sites.items():
+            if locations := self._symbols.get(key):
+                trace.sites[site] = trace.sites[site]._replace(given=locations)
+                trace.perfetto.symbolized.add(site)
+        if self._lost:
+            trace.warnings.append(f"{self._lost} samples were lost while recording: give Perfetto larger buffers")
+        if self._kernel_events.has_lost_events:
+            trace.warnings.append("the kernel dropped events: raise buffer_size_kb in the ftrace config")
+        if self._unfinished_dumps:
+            trace.warnings.append("the last heap dump is incomplete, and was left out")
+
+
+def _event_of(timebase: protos.PerfEvents.Timebase) -> Event:
+    if timebase.HasField("tracepoint"):
+        return Event(text(timebase.tracepoint.name), is_tracepoint=True)
+    counter = protos.PerfEvents.Counter.Name(timebase.counter) if timebase.counter else "SW_CPU_CLOCK"
+    return Event(text(timebase.name) or counter.partition("_")[2].lower().replace("_", "-"))

@@ -1,0 +1,1 @@
+"""One writer for each output format. Each is imported only when it is asked for."""

@@ -1,0 +1,60 @@
+"""Everything in a profile, for scripts. docs/formats.md describes the keys."""
+
+import json
+from functools import cache
+from typing import Any
+
+from oetrace.analysis import ranking
+from oetrace.analysis.diff import Comparison
+from oetrace.analysis.profile import Profile
+from oetrace.symbolize.frames import Frame
+
+FORMAT = 1
+
+
+def _summary(profile: Profile) -> dict[str, Any]:
+    coverage = profile.coverage
+    return {
+        "sources": profile.sources,
+        "view": profile.view,
+        "subject": profile.subject,
+        "unit": profile.unit,
+        "total": profile.total,
+        "warnings": profile.warnings,
+        "coverage": {
+            "frames": coverage.frames,
+            "named": coverage.named,
+            "unnamed": [{"module": m, "reason": why, "frames": n} for (m, why), n in coverage.unnamed.most_common()],
+            "without_lines": coverage.limitations,
+        },
+    }
+
+
+def render(profile: Profile) -> str:
+    fields = cache(Frame._asdict)
+    functions = [
+        {"function": f.label, "module": f.module, "file": f.file, "line": f.line, "self": own, "total": total}
+        for f, own, total in ranking.functions(profile)
+    ]
+    document = {
+        "format": FORMAT,
+        **_summary(profile),
+        "threads": [{**thread._asdict(), "weight": weight} for thread, weight in ranking.threads(profile)],
+        "functions": functions,
+        "stacks": [
+            {"thread": thread._asdict(), "weight": weight, "frames": list(map(fields, frames))}
+            for thread, frames, weight in sorted(profile.stacks, key=lambda stack: -stack.weight)
+        ],
+    }
+    return json.dumps(document) + "\n"
+
+
+def render_comparison(comparison: Comparison) -> str:
+    keys = ("function", "self_before", "self_after", "total_before", "total_after")
+    document = {
+        "format": FORMAT,
+        "before": _summary(comparison.before),
+        "after": _summary(comparison.after),
+        "functions": [dict(zip(keys, change, strict=True)) for change in comparison.changes()],
+    }
+    return json.dumps(document) + "\n"

@@ -1,0 +1,85 @@
+"""A gzipped profile for pprof, complete with names, so that pprof looks for no binary."""
+
+import gzip
+from collections.abc import Iterator
+
+from oetrace.analysis.profile import Profile
+from oetrace.analysis.views import BYTES, NANOSECONDS, SAMPLES
+from oetrace.console import printable
+from oetrace.model import Table
+from oetrace.output.protobufs import declare
+from oetrace.symbolize.frames import Frame
+
+_SAMPLE_TYPES = {SAMPLES: ("samples", "count"), BYTES: ("inuse_space", "bytes"), NANOSECONDS: ("time", "nanoseconds")}
+_Profile = declare(
+    "pprof",
+    {
+        "Profile": {
+            1: "repeated ValueType sample_type",
+            2: "repeated Sample sample",
+            3: "repeated Mapping mapping",
+            4: "repeated Location location",
+            5: "repeated Function function",
+            6: "repeated string string_table",
+            13: "repeated int64 comment",
+        },
+        "ValueType": {1: "int64 type", 2: "int64 unit"},
+        "Sample": {1: "repeated uint64 location_id", 2: "repeated int64 value", 3: "repeated Label label"},
+        "Label": {1: "int64 key", 2: "int64 str"},
+        "Mapping": {
+            1: "uint64 id",
+            5: "int64 filename",
+            6: "int64 build_id",
+            7: "bool has_functions",
+            8: "bool has_filenames",
+            9: "bool has_line_numbers",
+            10: "bool has_inline_frames",
+        },
+        "Location": {1: "uint64 id", 2: "uint64 mapping_id", 3: "uint64 address", 4: "repeated Line line"},
+        "Line": {1: "uint64 function_id", 2: "int64 line"},
+        "Function": {1: "uint64 id", 2: "int64 name", 4: "int64 filename"},
+    },
+)
+
+
+def _by_address(frames: tuple[Frame, ...]) -> Iterator[tuple[Frame, ...]]:
+    """Leaf first, each function together with those inlined into it."""
+    end = len(frames)
+    for index in reversed(range(end)):
+        if not frames[index].is_inlined:
+            yield frames[index:end][::-1]
+            end = index
+
+
+def render(profile: Profile) -> bytes:
+    strings: Table[str] = Table()
+    locations: Table[tuple[Frame, ...]] = Table()
+    functions: Table[tuple[str, str | None]] = Table()
+    mappings: Table[tuple[str, str | None]] = Table()
+    strings.add("")
+
+    def string(text: str | None) -> int:
+        return strings.add(printable(text or ""))
+
+    result = _Profile(comment=map(string, [profile.subject, *profile.sources]))
+    kind, unit = _SAMPLE_TYPES[profile.unit]
+    result.sample_type.add(type=string(kind), unit=string(unit))
+    for thread, frames, weight in profile.stacks:
+        frames = frames or (Frame(thread.name, None, None, thread.process, None, 0, False, False),)
+        labels = {"thread": thread.name, "process": thread.process, "pid": str(thread.pid), "tid": str(thread.tid)}
+        result.sample.add(
+            location_id=[locations.add(group) + 1 for group in _by_address(frames)],
+            value=[min(weight, (1 << 63) - 1)],
+            label=[{"key": string(key), "str": string(value)} for key, value in labels.items()],
+        )
+    for number, group in enumerate(locations, 1):
+        lines = [{"function_id": functions.add((f.label, f.file)) + 1, "line": f.line or 0} for f in group]
+        mapping = mappings.add((group[0].module, group[0].build_id)) + 1
+        result.location.add(id=number, mapping_id=mapping, address=group[0].offset % (1 << 64), line=lines)
+    for number, (name, file) in enumerate(functions, 1):
+        result.function.add(id=number, name=string(name), filename=string(file))
+    named = dict.fromkeys(("has_functions", "has_filenames", "has_line_numbers", "has_inline_frames"), True)
+    for number, (module, build_id) in enumerate(mappings, 1):
+        result.mapping.add(id=number, filename=string(module), build_id=string(build_id), **named)
+    result.string_table.extend(strings)
+    return gzip.compress(result.SerializeToString(), mtime=0)

@@ -1,0 +1,1 @@
+"""Turn addresses into names, from the files that stores hold under a Build ID."""

@@ -1,0 +1,119 @@
+"""What a store holds for one Build ID."""
+
+from functools import cached_property
+from pathlib import Path
+
+from oetrace.elf import PF_X, PT_LOAD, ElfFile, Quality
+from oetrace.errors import OetraceError
+from oetrace.model import Location, Mapping
+from oetrace.symbolize import plt, sections, symtab
+from oetrace.symbolize.demangle import readable
+from oetrace.symbolize.relocate import section_addresses
+from oetrace.symbolize.symcache import LineTable, line_table
+from oetrace.symbolize.symtab import Function, SymbolTable
+
+# A handler returns to the first instruction of these, so as callers they are looked up one byte early.
+_SIGNAL_RETURNS = {
+    *("__kernel_rt_sigreturn", "__vdso_rt_sigreturn", "__restore", "__restore_rt"),
+    *("__default_sa_restorer", "__default_rt_sa_restorer"),
+}
+
+
+class Binary:
+    """Addresses are the file's own virtual addresses. No file is kept open, since a trace may touch thousands."""
+
+    def __init__(self, build_id: str, debug_path: Path, code_path: Path | None) -> None:
+        self.build_id = build_id
+        self.debug_path = debug_path
+        self.code_path = code_path  # None where the store has only a debug file.
+        self.paths = list(dict.fromkeys(filter(None, [debug_path, code_path])))
+        self._fault: str | None = None
+        with ElfFile.open(debug_path) as elf:
+            self.quality, self.machine, self.bits = elf.quality, elf.machine, elf.bits
+            placed = zip(elf.sections, section_addresses(elf), strict=True)
+            self.code_sections = [section._replace(address=address) for section, address in placed if section.is_code]
+        with ElfFile.open(code_path or debug_path) as elf:
+            self._segments = [segment for segment in elf.segments if segment.type == PT_LOAD]
+
+    def address_at(self, offset: int, mapping: Mapping) -> int | None:
+        """The address of an offset in the file, of which `mapping` is a part."""
+        if self.code_path:
+            loaded = (s for s in self._segments if 0 <= offset - s.offset < s.file_size)
+            return next((s.address + offset - s.offset for s in loaded), None)
+        # A debug file's offsets are not the program's. But offset and address agree modulo the alignment,
+        # which places a segment if the mapping holds all of it.
+        addresses = []
+        for segment in (s for s in self._segments if s.flags & PF_X and s.alignment):
+            lead = (segment.address - mapping.offset) % segment.alignment
+            inside = offset - mapping.offset - lead
+            if lead + segment.memory_size <= mapping.size and 0 <= inside < segment.memory_size:
+                addresses.append(segment.address + inside)
+        return addresses[0] if len(addresses) == 1 else None
+
+    def code(self, address: int, size: int) -> bytes:
+        """Empty where the store lacks it."""
+        for segment in self._segments:
+            if self.code_path and 0 <= address - segment.address <= segment.file_size - size:
+                with self.code_path.open("rb") as file:
+                    file.seek(segment.offset + address - segment.address)
+                    return file.read(size)
+        return b""
+
+    def address_of(self, symbol: str) -> int | None:
+        """None unless exactly one address has that name."""
+        with ElfFile.open(self.debug_path) as elf:
+            found = symtab.addresses_of(elf, symbol)
+        return found.pop() if len(found) == 1 else None
+
+    def locations(self, address: int) -> list[Location]:
+        """Innermost first; the last is the function that was really called. Empty if none is known."""
+        function = self.symbols.at(address)
+        found = self._lines.at(address) if self._lines else []
+        if not found:
+            return [Location(readable(function.name))] if function else []
+        # The symbol table has namespaces for static functions too, which their DWARF names lack.
+        outer = found[-1]
+        if function and (function.is_sized or not outer.function):
+            outer = found[-1] = Location(readable(function.name), outer.file, outer.line)
+        if all(location.function for location in found):
+            return found
+        return [outer] if outer.function else []
+
+    @cached_property
+    def symbols(self) -> SymbolTable:
+        functions: list[Function] = []
+        for path in self.paths:
+            try:
+                with ElfFile.open(path) as elf:
+                    functions += symtab.functions_in(elf)
+                    functions += plt.stubs_in(elf) if path == self.paths[-1] else ()
+            except OetraceError as error:
+                self._fault = str(error)
+        for function in [f for f in functions if f.name in _SIGNAL_RETURNS]:
+            functions.append(function._replace(start=function.start - 1, end=function.start, is_sized=True))
+        return SymbolTable(functions)
+
+    @cached_property
+    def _lines(self) -> LineTable | None:
+        try:
+            return line_table(self.debug_path, self.build_id) if self.quality == Quality.DWARF else None
+        except OetraceError as error:
+            self._fault = str(error)
+            return None
+
+    def why_unnamed(self) -> str:
+        if self._fault is None and self.quality < Quality.SYMTAB:
+            return f"the store has only a stripped copy of {self.build_id}: add its debug file with 'oetrace store add'"
+        return self._fault or f"no function of {self.build_id} covers these addresses"
+
+    def limitation(self) -> str | None:
+        """Why names that were found lack lines or inlined functions."""
+        if self._fault or self.quality < Quality.DWARF:
+            return self._fault or "the store has no DWARF for it: compile it with -g, or add its debug file"
+        with ElfFile.open(self.debug_path) as elf:
+            if elf.section(".gnu_debugaltlink") or elf.section(".debug_sup"):
+                return "dwz moved part of its DWARF to a shared file: add a copy from before dwz ran"
+            strings = sections.find(elf, ".debug_str")
+            if strings and elf.section(".debug_addr") and b".dwo\0" in sections.contents(elf, strings):
+                return "its DWARF is split into .dwo files: compile it without -gsplit-dwarf"
+        return None

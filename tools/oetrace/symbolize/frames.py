@@ -1,0 +1,88 @@
+"""Name the sites of a trace, each once."""
+
+from functools import cache
+from typing import NamedTuple
+
+from oetrace.model import Location, Mapping, MappingKind, Trace
+from oetrace.symbolize.binary import Binary
+from oetrace.symbolize.demangle import readable
+from oetrace.symbolize.kernel import KernelNames
+from oetrace.symbolize.library import Library
+from oetrace.symbolize.locator import Locator
+
+# The kernel maps these into processes. They have no file and no symbols, so their own name is the whole answer.
+_HELPER_PAGES = ("[vectors]", "[sigpage]", "[vsyscall]", "[uprobes]")
+_KERNEL_KINDS = (MappingKind.KERNEL, MappingKind.KERNEL_MODULE)
+
+
+class Frame(NamedTuple):
+    function: str | None
+    file: str | None
+    line: int | None
+    module: str
+    build_id: str | None
+    offset: int  # In the file; from the start of the kernel or of its module; the address itself if nothing is mapped.
+    is_inlined: bool
+    is_kernel: bool
+
+    @property
+    def label(self) -> str:
+        return self.function or f"{self.module}+{self.offset:#x}"
+
+
+class Named(NamedTuple):
+    """What is known of one site."""
+
+    frames: tuple[Frame, ...]  # Innermost first, and never empty.
+    reason: str | None  # Why it has no name.
+    binary: Binary | None  # Where its names came from, if from a store.
+
+
+class Symbolizer:
+    def __init__(self, trace: Trace, library: Library) -> None:
+        self.trace = trace
+        self.site = cache(self._site)
+        self._locator = Locator(trace, library)
+        self._kernel = KernelNames(self._locator)
+        if differing := self._locator.contradictions():
+            trace.warnings.append(
+                f"the manifest is not of the image that ran: {', '.join(differing[:3])} had another Build ID. "
+                "Names of files that were matched by path may be wrong."
+            )
+
+    def stack(self, index: int) -> tuple[Frame, ...]:
+        """Root first."""
+        site = self.site
+        return tuple([frame for number in self.trace.stacks[index] for frame in site(number).frames][::-1])
+
+    def _site(self, index: int) -> Named:
+        site = self.trace.sites[index]
+        mapping = self.trace.mappings[site.mapping]
+        is_kernel = mapping.kind in _KERNEL_KINDS
+        if is_kernel:
+            mapping = self._kernel.owner(mapping, site.address)
+        placed = self._kernel.place(mapping, site.address) if is_kernel else self._locator.place(site)
+        if not isinstance(placed, str) and (locations := placed[0].locations(placed[1])):
+            return Named(self._frames(locations, mapping, site.address), None, placed[0])
+
+        locations = [location._replace(function=readable(location.function)) for location in site.given]
+        if not locations and is_kernel:
+            locations = self._kernel.from_kallsyms(mapping, site.address)
+        elif not locations and mapping.path in _HELPER_PAGES:
+            locations = [Location(mapping.path)]
+        if locations:
+            return Named(self._frames(locations, mapping, site.address), None, None)
+        reason = placed if isinstance(placed, str) else placed[0].why_unnamed()
+        if is_kernel:
+            reason += self._kernel.kallsyms_advice()
+        return Named(self._frames([Location("")], mapping, site.address), reason, None)
+
+    def _frames(self, locations: list[Location], mapping: Mapping, address: int) -> tuple[Frame, ...]:
+        module, build_id = mapping.name, self._locator.build_id(mapping)
+        offset = address - mapping.start if address >= mapping.start else address
+        is_kernel = mapping.kind in _KERNEL_KINDS or mapping.path == "[kernel]"
+        last = len(locations) - 1
+        return tuple(
+            Frame(function or None, file, line, module, build_id, offset, depth < last, is_kernel)
+            for depth, (function, file, line) in enumerate(locations)
+        )

@@ -1,0 +1,72 @@
+"""A copy of /proc/kallsyms. It has no sizes, so a name holds only where its neighbours show that it must."""
+
+import re
+from bisect import bisect_right
+from typing import NamedTuple
+
+from oetrace.model import Kernel
+
+_LINE = re.compile(r"^[ \t]*([0-9a-fA-F]{8,16}) +(\S) +([^\s$]\S*)(?:[ \t]+\[(\S+)\])?[ \t\r]*$", re.MULTILINE)
+_PAGE = 0x1000
+_TEXT_BOUNDS = (("_stext", "_etext"), ("_sinittext", "_einittext"))
+
+
+class KernelSymbol(NamedTuple):
+    address: int
+    name: str
+    module: str  # Empty in the kernel itself.
+    is_code: bool
+
+
+def looks_like_kallsyms(text: bytes) -> bool:
+    return _LINE.search(text[: 1 << 16].decode("utf-8-sig", errors="replace")) is not None
+
+
+def _preference(symbol: KernelSymbol) -> tuple[bool, bool, int]:
+    """A function before the linker's marks, such as __irqentry_text_start, that share its address."""
+    name = symbol.name
+    is_mark = name in ("_text", "_stext", "_sinittext") or name.endswith(("_text_start", "_text_end"))
+    return not symbol.is_code, is_mark, len(name) - len(name.lstrip("_"))
+
+
+class Kallsyms:
+    def __init__(self, text: bytes) -> None:
+        best: dict[int, KernelSymbol] = {}
+        self.addresses: dict[str, int] = {}  # Of the kernel's own symbols.
+        for digits, kind, name, module in _LINE.findall(text.decode("utf-8-sig", errors="replace")):
+            symbol = KernelSymbol(int(digits, 16), name, module, kind in "tTwW")
+            if symbol.address and not name.startswith(".L"):
+                rival = best.setdefault(symbol.address, symbol)
+                if rival is not symbol and _preference(symbol) < _preference(rival):
+                    best[symbol.address] = symbol
+                if not module:
+                    self.addresses[name] = symbol.address
+        self._starts = sorted(best)
+        self._symbols = [best[start] for start in self._starts]
+        known = self.addresses
+        self._text = [range(known[first], known[last]) for first, last in _TEXT_BOUNDS if {first, last} <= known.keys()]
+
+    def why_unfit(self, kernel: Kernel) -> str | None:
+        """Another kernel's table would give wrong names that look right."""
+        if not self._starts:
+            return "kallsyms has only zeros for addresses: read it as root, with kernel.kptr_restrict below 2"
+        anchor = self.addresses.get(kernel.anchor)
+        # perf ends the kernel at a symbol, or else at the page after the last one.
+        index = bisect_right(self._starts, kernel.end_address)
+        gap = kernel.end_address - self._starts[index - 1] if kernel.end_address and index else 0
+        is_rounded = gap <= 2 * _PAGE and not kernel.end_address % _PAGE
+        if (kernel.anchor_address and anchor not in (None, kernel.anchor_address)) or (gap and not is_rounded):
+            return "kallsyms is from another kernel or another boot: give the store with vmlinux, or that boot's table"
+        return None
+
+    def at(self, address: int, module: str | None) -> KernelSymbol | None:
+        """`module` is the one that the recording has at that address, if any."""
+        index = bisect_right(self._starts, address)
+        symbol = self._symbols[index - 1] if index else None
+        if symbol is None or not symbol.is_code:
+            return None
+        if module is not None:
+            return symbol if symbol.module == module else None
+        if not symbol.module and self._text:
+            return symbol if any(address in text and symbol.address in text for text in self._text) else None
+        return symbol if index < len(self._symbols) and self._symbols[index].module == symbol.module else None

@@ -1,0 +1,90 @@
+"""Names in the kernel and its modules: from the store where it has the file, else from kallsyms."""
+
+from functools import cache, cached_property
+
+from oetrace.model import Location, Mapping, MappingKind, module_name
+from oetrace.symbolize.binary import Binary
+from oetrace.symbolize.kallsyms import Kallsyms, KernelSymbol
+from oetrace.symbolize.locator import Locator
+
+_NO_ADDRESS = (
+    "the recording does not say where the kernel lay in memory: record as root, with kernel.kptr_restrict below 2"
+)
+_NO_SECTIONS = "the recording does not say where the module's sections lay: record with oetrace, or give --kallsyms"
+
+
+class KernelNames:
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+        self._kernel = locator.trace.kernel
+        self._slide = cache(self._find_slide)
+        self._address_of = cache(Binary.address_of)
+
+    def owner(self, mapping: Mapping, address: int) -> Mapping:
+        """A module that was loaded during the recording has no mapping in it, but kallsyms knows it."""
+        if mapping.kind == MappingKind.KERNEL and isinstance(self.place(mapping, address), str):
+            symbol = self._symbol(mapping, address)
+            if symbol and symbol.module:
+                build_id = self._kernel.module_build_ids.get(symbol.module)
+                return Mapping(MappingKind.KERNEL_MODULE, f"[{symbol.module}]", build_id)
+        return mapping
+
+    def place(self, mapping: Mapping, address: int) -> tuple[Binary, int] | str:
+        """The file of a run-time address and its address there, or why that is not known."""
+        binary = self._locator.binary(mapping)
+        if isinstance(binary, str):
+            return binary
+        if mapping.kind == MappingKind.KERNEL_MODULE:
+            placed = self._in_module(binary, mapping, address)
+            return _NO_SECTIONS if placed is None else (binary, placed)
+        slide = self._slide(binary)
+        if isinstance(slide, str):
+            return slide
+        if any(0 <= address - slide - section.address < section.size for section in binary.code_sections):
+            return binary, address - slide
+        return "these addresses are outside the kernel's code: generated code, or a module that has been unloaded"
+
+    def from_kallsyms(self, mapping: Mapping, address: int) -> list[Location]:
+        symbol = self._symbol(mapping, address)
+        return [Location(symbol.name)] if symbol else []
+
+    def kallsyms_advice(self) -> str:
+        return f"; {self._kallsyms}" if isinstance(self._kallsyms, str) else ""
+
+    @cached_property
+    def _kallsyms(self) -> Kallsyms | str:
+        if not self._kernel.kallsyms:
+            return "or give that boot's /proc/kallsyms with --kallsyms"
+        table = Kallsyms(self._kernel.kallsyms)
+        return table.why_unfit(self._kernel) or table
+
+    def _symbol(self, mapping: Mapping, address: int) -> KernelSymbol | None:
+        module = module_name(mapping.path) if mapping.kind == MappingKind.KERNEL_MODULE else None
+        return None if isinstance(self._kallsyms, str) else self._kallsyms.at(address, module)
+
+    def _find_slide(self, vmlinux: Binary) -> int | str:
+        """How far KASLR moved the kernel."""
+        anchor, address = self._kernel.anchor, self._kernel.anchor_address
+        if not address and isinstance(self._kallsyms, Kallsyms):
+            anchor, address = "_stext", self._kallsyms.addresses.get("_stext", 0)
+        if not address:
+            return _NO_ADDRESS
+        linked = vmlinux.address_of(anchor)
+        return vmlinux.why_unnamed() if linked is None else address - linked
+
+    def _in_module(self, module: Binary, mapping: Mapping, address: int) -> int | None:
+        starts = self._kernel.module_sections.get(module_name(mapping.path), {})
+        # The memory of init sections is freed and used again, so they come last.
+        for section in sorted(module.code_sections, key=lambda section: section.name.startswith(".init")):
+            if section.name in starts and 0 <= address - starts[section.name] < section.size:
+                return section.address + address - starts[section.name]
+        if starts:
+            return None
+        if (symbol := self._symbol(mapping, address)) and (start := self._address_of(module, symbol.name)):
+            placed = start + address - symbol.address
+            return placed if module.symbols.at(placed) == module.symbols.at(start) else None
+        # The loader puts code first and in the file's order, but resizes PLT sections. So only the first is certain.
+        first = next((s for s in module.code_sections if s.size and not s.name.startswith(".init")), None)
+        if first and first.name == ".text" and mapping.start and 0 <= address - mapping.start < first.size:
+            return first.address + address - mapping.start
+        return None

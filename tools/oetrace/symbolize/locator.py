@@ -1,0 +1,94 @@
+"""Which stored file each mapping of a trace is."""
+
+from functools import cache, cached_property
+
+from oetrace.elf import EM_X86_64
+from oetrace.model import Mapping, MappingKind, Site, Trace, module_name
+from oetrace.perfdata.mmap_record import DELETED
+from oetrace.symbolize.binary import Binary
+from oetrace.symbolize.library import Library
+
+_NO_BUILD_ID = (
+    "the recording has no Build ID for it: record with oetrace or 'perf record --buildid-mmap', "
+    "or say which image ran with --image MANIFEST"
+)
+_NO_VDSO = (
+    "the recording has no Build ID for it, and no manifest has this kernel's: "
+    'give --store with the store of the image that ran, built with INHERIT += "tracing"'
+)
+
+
+class Locator:
+    def __init__(self, trace: Trace, library: Library) -> None:
+        self.trace = trace
+        self.library = library
+        self.binary = cache(self._binary)
+
+    def place(self, site: Site) -> tuple[Binary, int] | str:
+        """The file of a site in a process and its address there, or why that is not known."""
+        mapping = self.trace.mappings[site.mapping]
+        binary = self.binary(mapping)
+        if isinstance(binary, str):
+            return binary
+        address = binary.address_at(site.address, mapping)
+        if address is not None:
+            return binary, address
+        if binary.code_path:
+            return f"these addresses are outside the code of {binary.build_id}"
+        return f"the store has only the debug half of {binary.build_id}: add the file that ran with 'oetrace store add'"
+
+    def build_id(self, mapping: Mapping) -> str | None:
+        """A path counts only if the user said which image ran."""
+        return mapping.build_id or self._in_image(mapping)
+
+    def _binary(self, mapping: Mapping) -> Binary | str:
+        if mapping.kind == MappingKind.UNMAPPED:
+            return "nothing was mapped at these addresses: the stack walk went astray, or the kernel dropped records"
+        if mapping.kind == MappingKind.NO_FILE:
+            is_text = mapping.path.startswith(("/", "[kernel", "[vdso"))
+            return "the trace has no name for it, and no Build ID" if is_text else "this code is not from a file"
+        if mapping.kind == MappingKind.VDSO:
+            return self._vdso(mapping)
+        if build_id := self.build_id(mapping):
+            return self.library.find(build_id)
+        if self.library.image is None:
+            return _NO_BUILD_ID
+        if mapping.path.endswith(DELETED):
+            return "it was replaced while it ran, so its path does not say which build it was"
+        return "neither the recording nor the manifest has a Build ID for it"
+
+    def _vdso(self, mapping: Mapping) -> Binary | str:
+        if mapping.build_id:
+            return self.library.find(mapping.build_id)
+        kernel = self.build_id(Mapping(MappingKind.KERNEL, "[kernel]", self.trace.kernel.build_id))
+        vdsos = self.library.vdsos_of(kernel) if kernel else []
+        # x32 has a 32-bit vDSO too, but next to no programs.
+        fitting = {v.build_id for v in vdsos if v.bits == mapping.bits and (v.bits, v.machine) != (32, EM_X86_64)}
+        return self.library.find(fitting.pop()) if len(fitting) == 1 else _NO_VDSO
+
+    def _in_image(self, mapping: Mapping) -> str | None:
+        if mapping.kind == MappingKind.KERNEL:
+            return self.library.image.kernel.build_id if self.library.image and self.library.image.kernel else None
+        return self._image_paths.get(mapping.path)
+
+    @cached_property
+    def _image_paths(self) -> dict[str, str | None]:
+        """Modules are also under [name], unless two have the same."""
+        build_ids: dict[str, str | None] = {}
+        for file in self.library.image.files if self.library.image else []:
+            for path in file.paths:
+                build_ids[path] = file.build_id
+                if "/modules/" in path and ".ko" in path:
+                    name = f"[{module_name(path)}]"
+                    build_ids[name] = file.build_id if build_ids.get(name, file.build_id) == file.build_id else None
+        return build_ids
+
+    def contradictions(self) -> list[str]:
+        """The files whose recorded Build ID is not the manifest's."""
+        differing = set()
+        for mapping in self.trace.mappings:
+            listed = self._in_image(mapping)
+            # perf pads or cuts an ID to 20 bytes.
+            if listed and mapping.build_id and listed[:40].ljust(40, "0") != mapping.build_id[:40].ljust(40, "0"):
+                differing.add(mapping.path)
+        return sorted(differing)

@@ -1,0 +1,54 @@
+"""Names for the stubs through which a file calls other libraries. They have no symbols."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oetrace.elf import EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, ElfFile, string_at
+from oetrace.symbolize.demangle import readable
+from oetrace.symbolize.symbols import linked, names_of, relocations_in, symbols_in
+from oetrace.symbolize.symtab import Function
+
+SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
+
+
+class _Layout(NamedTuple):
+    slot_types: tuple[int, int]  # The relocations JUMP_SLOT and IRELATIVE.
+    header_bytes: int
+    stub_bytes: tuple[int, ...]
+
+
+_LAYOUTS = {
+    EM_AARCH64: _Layout((1026, 1032), 32, (16, 24)),
+    EM_ARM: _Layout((22, 160), 20, (12,)),
+    EM_RISCV: _Layout((5, 58), 32, (16,)),
+    EM_X86_64: _Layout((7, 37), 16, (16,)),
+}
+
+
+def stubs_in(elf: ElfFile) -> Iterator[Function]:
+    """A stub is `callee@plt` where the section's size proves its layout, and `[plt]` otherwise."""
+    layout = _LAYOUTS.get(elf.machine)
+    callees = _callees(elf, layout) if layout else []
+    for section in (s for s in elf.sections if s.name in SECTIONS and s.size):
+        start, end = section.address, section.address + section.size
+        if layout and callees and section.name in SECTIONS[:2]:
+            first = start + (layout.header_bytes if section.name == ".plt" else 0)
+            size, rest = divmod(end - first, len(callees))
+            if size in layout.stub_bytes and not rest:
+                end = first
+                for number, callee in enumerate(callees):
+                    name = f"{readable(callee)}@plt" if callee else "[plt]"
+                    yield Function(first + number * size, first + (number + 1) * size, name)
+        if start < end:
+            yield Function(start, end, "[plt]")
+
+
+def _callees(elf: ElfFile, layout: _Layout) -> list[str]:
+    """In the order of their slots, which is that of the stubs."""
+    table = elf.section(".rela.plt") or elf.section(".rel.plt")
+    if table is None or not table.link:
+        return []
+    symbols = linked(elf, table)
+    names, offsets = names_of(elf, symbols), [symbol[0] for symbol in symbols_in(elf, symbols)]
+    slots = sorted((place, index) for place, kind, index, _ in relocations_in(elf, table) if kind in layout.slot_types)
+    return [string_at(names, offsets[index]) if 0 < index < len(offsets) else "" for _, index in slots]

@@ -1,0 +1,40 @@
+"""The entries of ELF symbol and relocation tables."""
+
+import struct
+from collections.abc import Iterator
+
+from oetrace.elf import SHT_RELA, ElfError, ElfFile, Section
+
+# Offset of the name, type and binding, section index, value, size. Plain tuples: a kernel has 200,000 of them.
+Symbol = tuple[int, int, int, int, int]
+# Place, type, symbol index, and the addend unless it is kept in the place.
+Relocation = tuple[int, int, int, int | None]
+
+
+def _rows(elf: ElfFile, section: Section, codes: str) -> Iterator[tuple[int, ...]]:
+    layout = struct.Struct(elf.order + codes)
+    return layout.iter_unpack(elf.read(section.offset, section.size - section.size % layout.size))
+
+
+def symbols_in(elf: ElfFile, table: Section) -> Iterator[Symbol]:
+    if elf.bits == 64:
+        return _rows(elf, table, "IBxHQQ")  # type: ignore[return-value]
+    return ((name, info, index, value, size) for name, value, size, info, index in _rows(elf, table, "IIIBxH"))
+
+
+def linked(elf: ElfFile, section: Section) -> Section:
+    """A symbol table's strings, or a relocation table's symbols."""
+    if section.link >= len(elf.sections):
+        raise ElfError(f"{elf.name} is damaged: {section.name} refers to a section that is not there")
+    return elf.sections[section.link]
+
+
+def names_of(elf: ElfFile, table: Section) -> bytes:
+    strings = linked(elf, table)
+    return elf.read(strings.offset, strings.size)
+
+
+def relocations_in(elf: ElfFile, table: Section) -> Iterator[Relocation]:
+    codes, shift = ("QQq", 32) if elf.bits == 64 else ("IIi", 8)
+    for place, info, *addend in _rows(elf, table, codes if table.type == SHT_RELA else codes[:2]):
+        yield place, info & ((1 << shift) - 1), info >> shift, addend[0] if addend else None

@@ -1,0 +1,122 @@
+"""Lines and inlined functions, from a cache that symbolic builds once for each Build ID.
+
+The cache is read here and not through symbolic's binding, which takes several times as long for each address.
+"""
+
+import io
+import mmap
+import os
+import posixpath
+import struct
+from bisect import bisect_right
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from oetrace import atomic, console
+from oetrace.elf import ET_REL, PT_LOAD, ElfError, ElfFile
+from oetrace.model import Location
+from oetrace.symbolize.demangle import readable
+from oetrace.symbolize.relocate import linked_copy
+
+_VERSION = 9
+_HEADER = struct.Struct("=4sI36x5I16x")
+_NONE = 0xFFFFFFFF
+_FILE_WORDS, _FUNCTION_WORDS, _LOCATION_WORDS = 6, 4, 4
+_MAX_INLINE_DEPTH = 1024
+_SLOW_BYTES = 32 << 20
+# A mapping holds a file descriptor, and a trace may touch a thousand small libraries.
+_MAPPED_BYTES = 4 << 20
+
+
+class LineTable:
+    """After the header come tables of files, functions, locations and the addresses at which ranges start."""
+
+    def __init__(self, data: bytes | mmap.mmap, base: int) -> None:
+        magic, version, files, functions, locations, ranges, string_bytes = _HEADER.unpack_from(data)
+        view, position, tables = memoryview(data), _HEADER.size, []
+        for words in (files * _FILE_WORDS, functions * _FUNCTION_WORDS, locations * _LOCATION_WORDS, ranges):
+            tables.append(view[position : position + 4 * words])
+            position = (position + 4 * words + 7) & ~7
+        if (magic, version) != (b"SYMC", _VERSION) or position + string_bytes != len(data):
+            raise ValueError(f"it is not a whole symcache of version {_VERSION}")
+        self._files, self._functions, self._locations, self._ranges = (table.cast("I") for table in tables)
+        self._strings = view[position:]
+        self._base = base
+        self._first_range = locations - ranges  # The last locations are those of the ranges.
+        self._name = cache(self._read_name)
+        self._path = cache(self._read_path)
+
+    def at(self, address: int) -> list[Location]:
+        """Innermost first. A function whose name the DWARF does not hold has the name ''."""
+        index = bisect_right(self._ranges, address - self._base) - 1
+        index = self._first_range + index if index >= 0 else _NONE
+        found: list[Location] = []
+        while index != _NONE and len(found) < _MAX_INLINE_DEPTH:
+            file, line, function, index = self._locations[4 * index : 4 * index + 4]
+            # Entries without a file come from the symbol table, where symbolic guesses at sizes.
+            if function == _NONE or (file == index == _NONE and not found):
+                break
+            found.append(Location(self._name(function), self._path(file), line or None))
+        return found
+
+    def _read_name(self, function: int) -> str:
+        name = self._string(self._functions[_FUNCTION_WORDS * function])
+        return "" if name in ("?", "<unknown>") else readable(name)
+
+    def _read_path(self, file: int) -> str | None:
+        if file == _NONE:
+            return None
+        parts = list(map(self._string, self._files[_FILE_WORDS * file : _FILE_WORDS * file + 3]))
+        return posixpath.normpath(posixpath.join(*parts)) if parts[2] else None
+
+    def _string(self, offset: int) -> str:
+        if offset == _NONE:
+            return ""
+        length = shift = 0
+        while True:
+            byte = self._strings[offset]
+            length, shift, offset = length | (byte & 0x7F) << shift, shift + 7, offset + 1
+            if byte < 0x80:
+                return str(self._strings[offset : offset + length], "utf-8", "replace")
+
+
+def cache_folder() -> Path:
+    configured = os.environ.get("XDG_CACHE_HOME", "")
+    return Path(configured if os.path.isabs(configured) else os.path.expanduser("~/.cache"), "oetrace")
+
+
+def line_table(path: Path, build_id: str) -> LineTable:
+    """Raises ElfError if the DWARF cannot be read."""
+    with ElfFile.open(path) as elf:
+        base = next((segment.address for segment in elf.segments if segment.type == PT_LOAD), 0)
+        # With the size, since a store may swap a file for a better one of the same build.
+        cached = cache_folder() / f"{build_id}-{elf.size}.symcache{_VERSION}"
+        with suppress(OSError, ValueError, struct.error), cached.open("rb") as file:
+            is_large = cached.stat().st_size > _MAPPED_BYTES
+            return LineTable(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read(), base)
+        if elf.size > _SLOW_BYTES:
+            console.note(f"Indexing {elf.size >> 20} MiB of DWARF for {build_id}. This is done once.")
+        data = _build(path, linked_copy(elf) if elf.type == ET_REL else None)
+    with suppress(OSError):  # Without a cache it is only slower.
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with atomic.replacing(cached, sync=True) as destination:
+            destination.write(data)
+    return LineTable(data, base)
+
+
+def _build(path: Path, content: bytes | None) -> bytes:
+    from symbolic.debuginfo import Archive
+    from symbolic.exceptions import SymbolicError
+    from symbolic.symcache import SymCache
+
+    # symbolic opens only paths that are UTF-8.
+    if content is None and not str(path).isascii():
+        content = path.read_bytes()
+    try:
+        archive = Archive.open(str(path)) if content is None else Archive.from_bytes(content)
+        result = io.BytesIO()
+        SymCache.from_object(next(archive.iter_objects())).dump_into(result)
+    except SymbolicError as error:
+        raise ElfError(f"its DWARF cannot be read: {str(error).splitlines()[0]}") from None
+    return result.getvalue()

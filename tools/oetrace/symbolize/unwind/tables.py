@@ -1,0 +1,94 @@
+"""The unwind rules for a site, from whichever table its file has."""
+
+from contextlib import suppress
+from functools import cache, cached_property
+
+from oetrace.elf import ElfFile
+from oetrace.errors import OetraceError
+from oetrace.symbolize import plt, sections
+from oetrace.symbolize.binary import Binary
+from oetrace.symbolize.locator import Locator
+from oetrace.symbolize.unwind.architectures import ARM, Architecture
+from oetrace.symbolize.unwind.cfi import CallFrames
+from oetrace.symbolize.unwind.cfi_program import FunctionRows
+from oetrace.symbolize.unwind.exidx import ExceptionIndex
+from oetrace.symbolize.unwind.rules import Row
+
+_LONGEST_SIGNAL_RETURN = 9
+
+
+class _FileTables:
+    def __init__(self, binary: Binary) -> None:
+        self._binary = binary
+        self._call_frames = cache(self._read_call_frames)
+
+    def function_at(self, address: int) -> FunctionRows | None:
+        for name in (".eh_frame", ".debug_frame"):
+            if (table := self._call_frames(name)) and (function := table.function_at(address)):
+                return function
+        return None
+
+    def _read_call_frames(self, name: str) -> CallFrames | None:
+        for path in self._binary.paths:
+            with suppress(OetraceError), ElfFile.open(path) as elf:
+                if section := sections.find(elf, name):
+                    return CallFrames(elf, section)
+        return None
+
+    @cached_property
+    def exception_index(self) -> ExceptionIndex | None:
+        with suppress(OetraceError), ElfFile.open(self._binary.paths[-1]) as elf:
+            if section := elf.section(".ARM.exidx"):
+                return ExceptionIndex(elf, section)
+        return None
+
+
+class UnwindTables:
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+        self._of_file = cache(_FileTables)
+
+    def place(self, site: int) -> tuple[Binary, int] | None:
+        placed = self._locator.place(self._locator.trace.sites[site])
+        return None if isinstance(placed, str) else placed
+
+    def function_name(self, site: int) -> str:
+        placed = self.place(site)
+        function = placed[0].symbols.at(placed[1]) if placed else None
+        return function.name if function else ""
+
+    def all_rows(self, site: int) -> list[Row]:
+        """Of the function that a site is in, if it has DWARF's kind of table."""
+        placed = self.place(site)
+        function = self._of_file(placed[0]).function_at(placed[1]) if placed else None
+        return function.rows if function else []
+
+    def row(self, site: int, architecture: Architecture) -> Row | None:
+        placed = self.place(site)
+        if placed is None or placed[0].machine != architecture.machine:
+            return None
+        binary, address = placed
+        tables = self._of_file(binary)
+        function = tables.function_at(address)
+        # What tables say of a signal return is often incomplete, and what the kernel saves there is fixed.
+        if (function is None or function.rows[0].is_signal) and (row := _signal_return(binary, address, architecture)):
+            return row
+        if function:
+            return function.at(address)
+        if any(s.name in plt.SECTIONS and 0 <= address - s.address < s.size for s in binary.code_sections):
+            return architecture.entry_row
+        row = tables.exception_index.row_at(address) if architecture is ARM and tables.exception_index else None
+        if row and not row.is_signal and (symbol := binary.symbols.at(address)) and symbol.start == address:
+            return architecture.entry_row
+        return row
+
+
+def _signal_return(binary: Binary, address: int, architecture: Architecture) -> Row | None:
+    """A caller's site is one byte before that code, and a sample may be anywhere in it."""
+    reach = _LONGEST_SIGNAL_RETURN
+    before = binary.code(address - reach, reach).rjust(reach, b"\0")
+    after = next(filter(None, (binary.code(address, size) for size in range(reach + 1, 0, -1))), b"")
+    for code, row in architecture.signal_returns.items():
+        if code in (before + after)[reach - len(code) + 1 : reach + len(code) + 1]:
+            return row
+    return None

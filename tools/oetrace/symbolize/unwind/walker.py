@@ -1,0 +1,148 @@
+"""Walk a copied stack from the sample's registers to the outermost frame."""
+
+import sys
+from array import array
+from collections.abc import Sequence
+from functools import cache
+
+from oetrace.formats.address_space import AddressSpace
+from oetrace.formats.perf.samples import UserState
+from oetrace.model import MappingKind, Trace
+from oetrace.symbolize.unwind import vdso
+from oetrace.symbolize.unwind.architectures import AARCH64, ARM, Architecture
+from oetrace.symbolize.unwind.registers import BeyondDumpError, Passed, Registers
+from oetrace.symbolize.unwind.rules import Kind, Row, Rule, UnwindError
+from oetrace.symbolize.unwind.shortfalls import Cause
+from oetrace.symbolize.unwind.tables import UnwindTables
+
+_NATIVE_ORDER = "<" if sys.byteorder == "little" else ">"
+_MAX_FRAMES = 1 << 14  # More than the largest dump can hold.
+# The usual frame: its size, the return address's offset from its end, and its saved registers.
+_Plain = tuple[int, int, dict[int, Rule]]
+_OUTERMOST: _Plain = (0, 0, {})
+
+
+def address_mask(architecture: Architecture, space: AddressSpace) -> int:
+    """Strips the Thumb bit from a return address, or its signature, which lies above every mapped address."""
+    return (1 << space.highest.bit_length()) - 1 if architecture is AARCH64 else ~1 if architecture is ARM else -1
+
+
+class Walker:
+    def __init__(self, trace: Trace, tables: UnwindTables, architecture: Architecture, register_mask: int) -> None:
+        self.architecture = architecture
+        present = [bit for bit in range(register_mask.bit_length()) if register_mask >> bit & 1]
+        known = architecture.from_perf
+        self.positions = {known[bit]: position for position, bit in enumerate(present) if bit in known}
+        self.row = cache(lambda site: tables.row(site, architecture))
+        self._trace, self._tables = trace, tables
+        self._plain: dict[int, _Plain | None] = {}
+
+    def kind_of(self, site: int) -> MappingKind:
+        return self._trace.mappings[self._trace.sites[site].mapping].kind
+
+    def walk(self, space: AddressSpace, time: int, state: UserState) -> tuple[list[int], Cause | None]:
+        """The sites, leaf first, and why they end early if they do."""
+        architecture, known, plain_frames = self.architecture, space.sites, self._plain
+        words, shift = _words(state, architecture.word_bytes), architecture.word_bytes.bit_length() - 1
+        mask, count = address_mask(architecture, space), len(words)
+        pc, sp = state.registers[self.positions[architecture.pc]], state.registers[self.positions[architecture.sp]]
+        base, site = sp, space.site(pc & ~1 if architecture is ARM else pc, time)
+        sites: list[int] = []
+        passed: list[Passed] = []
+        registers: Registers | None = None
+        innermost = 0  # The depth of the latest frame that was interrupted, and so has made no call.
+        try:
+            for depth in range(_MAX_FRAMES):
+                plain = plain_frames[site] if site in plain_frames else self._classify(site)
+                if plain is _OUTERMOST:
+                    sites.append(site)
+                    break
+                if plain and (index := (sp + plain[0] + plain[1] - base) >> shift) >= 0:
+                    sites.append(site)
+                    if index >= count:
+                        raise BeyondDumpError
+                    sp += plain[0]
+                    pc = words[index] & mask
+                    passed.append((plain[2], sp))
+                    address = pc - 1
+                else:
+                    if depth and self.kind_of(site) == MappingKind.UNMAPPED:
+                        raise UnwindError
+                    sites.append(site)
+                    if registers is None:
+                        values = {register: state.registers[place] for register, place in self.positions.items()}
+                        registers = Registers(architecture, state, values)
+                    pc, sp, is_signal = self._step(space, time, sites, depth == innermost, registers, pc, sp, passed)
+                    innermost = depth + 1 if is_signal else innermost
+                    address = pc if is_signal else pc - 1
+                if not pc:
+                    break
+                site = known[address] if address in known else space.site(address, time)
+        except UnwindError as error:
+            # A dump that is shorter than asked for has reached the top of the stack.
+            if isinstance(error, BeyondDumpError) and state.stack_size == state.stack_limit:
+                return sites, Cause.DUMP_SIZE
+            is_missing = self.kind_of(sites[-1]) in (MappingKind.FILE, MappingKind.VDSO)
+            return sites, Cause.NO_FILE if is_missing and not self._tables.place(sites[-1]) else Cause.NO_TABLE
+        return sites, None
+
+    def _classify(self, site: int) -> _Plain | None:
+        row, architecture, plain = self.row(site), self.architecture, None
+        slot = row.slot(row.return_column) if row else None
+        if row and row.is_outermost:
+            plain = _OUTERMOST
+        elif row and slot is not None and row.cfa_register == architecture.sp and row.cfa_offset > 0:
+            is_aligned = not (slot | row.cfa_offset) % architecture.word_bytes
+            is_unusual = row.cfa_expression or row.is_signal or architecture.sp in row.rules
+            if is_aligned and not is_unusual and all(rule.kind == Kind.AT_OFFSET for rule in row.rules.values()):
+                plain = row.cfa_offset, slot, row.rules
+        self._plain[site] = plain
+        return plain
+
+    def _step(
+        self,
+        space: AddressSpace,
+        time: int,
+        sites: list[int],
+        is_innermost: bool,
+        registers: Registers,
+        pc: int,
+        sp: int,
+        passed: list[Passed],
+    ) -> tuple[int, int, bool]:
+        """From any frame: the caller's program counter and stack pointer, and whether a signal interrupted it."""
+        architecture, mask = self.architecture, address_mask(self.architecture, space)
+        row: Row | None = self.row(sites[-1])
+        is_improvised = row is None and self.kind_of(sites[-1]) == MappingKind.VDSO
+        if is_improvised:
+            from_outside = not is_innermost and self.kind_of(sites[-2]) != MappingKind.VDSO
+            row = vdso.row_in_vdso(
+                architecture,
+                registers,
+                passed,
+                is_innermost,
+                from_outside,
+                lambda address: self.kind_of(space.site((address & mask) - 1, time)) == MappingKind.VDSO,
+            )
+        # A frame that has made a call has lost what was in the link register.
+        if row is None or not (is_innermost or row.return_column in row.rules):
+            raise UnwindError
+        pc, caller_sp = registers.step(row, pc, sp, passed)
+        pc &= mask
+        if pc and not row.is_signal:
+            if caller_sp < sp + (not is_innermost):
+                raise UnwindError
+            if is_improvised and (above := self.row(space.site(pc - 1, time))):
+                caller_sp = vdso.stack_pointer_above_vdso(above, registers, passed, caller_sp)
+        return pc, caller_sp, row.is_signal
+
+
+def _words(state: UserState, word_bytes: int) -> Sequence[int]:
+    end = state.stack_start + state.stack_size - state.stack_size % word_bytes
+    view = memoryview(state.buffer)[state.stack_start : end]
+    words = view.cast("Q") if word_bytes == 8 else view.cast("I")
+    if state.order == _NATIVE_ORDER:
+        return words
+    swapped = array(words.format, words)
+    swapped.byteswap()
+    return swapped
