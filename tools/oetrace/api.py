@@ -19,8 +19,17 @@ from oetrace.symbolize.library import Library
 from oetrace.symbolize.loading import load
 
 __all__ = [
-    *("Coverage", "Frame", "Location", "OetraceError", "Sample", "Stack", "Store", "Thread", "Trace"),
-    *("load_trace", "open_store"),
+    "Coverage",
+    "Frame",
+    "Location",
+    "OetraceError",
+    "Sample",
+    "Stack",
+    "Store",
+    "Thread",
+    "Trace",
+    "load_trace",
+    "open_store",
 ]
 
 _PathLike = str | os.PathLike[str]

@@ -4,6 +4,7 @@ import enum
 from array import array
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 _Value = TypeVar("_Value", bound=Hashable)
@@ -77,17 +78,13 @@ class Event(NamedTuple):
     is_tracepoint: bool = False
 
 
-def _column(code: str) -> "array[int]":
-    return field(default_factory=lambda: array(code))
-
-
 @dataclass
 class Samples:
-    time: "array[int]" = _column("Q")  # Nanoseconds, as every time here.
-    cpu: "array[int]" = _column("I")
-    thread: "array[int]" = _column("I")
-    event: "array[int]" = _column("I")
-    stack: "array[int]" = _column("I")
+    time: "array[int]" = field(default_factory=partial(array, "Q"))  # Nanoseconds, as every time here.
+    cpu: "array[int]" = field(default_factory=partial(array, "I"))
+    thread: "array[int]" = field(default_factory=partial(array, "I"))
+    event: "array[int]" = field(default_factory=partial(array, "I"))
+    stack: "array[int]" = field(default_factory=partial(array, "I"))
 
     def add(self, time: int, cpu: int, thread: int, event: int, stack: int) -> None:
         self.time.append(time)
@@ -101,10 +98,10 @@ class Samples:
 class Switches:
     """From `time` on, `cpu` runs `thread`. The thread before it was left in `previous_state`, the kernel's mask."""
 
-    time: "array[int]" = _column("Q")
-    cpu: "array[int]" = _column("I")
-    thread: "array[int]" = _column("I")
-    previous_state: "array[int]" = _column("q")
+    time: "array[int]" = field(default_factory=partial(array, "Q"))
+    cpu: "array[int]" = field(default_factory=partial(array, "I"))
+    thread: "array[int]" = field(default_factory=partial(array, "I"))
+    previous_state: "array[int]" = field(default_factory=partial(array, "q"))
 
     def add(self, time: int, cpu: int, thread: int, previous_state: int) -> None:
         self.time.append(time)
@@ -117,10 +114,10 @@ class Switches:
 class Slices:
     """Finished calls. `stack` ends in the function that was called."""
 
-    time: "array[int]" = _column("Q")
-    duration: "array[int]" = _column("Q")
-    thread: "array[int]" = _column("I")
-    stack: "array[int]" = _column("I")
+    time: "array[int]" = field(default_factory=partial(array, "Q"))
+    duration: "array[int]" = field(default_factory=partial(array, "Q"))
+    thread: "array[int]" = field(default_factory=partial(array, "I"))
+    stack: "array[int]" = field(default_factory=partial(array, "I"))
 
     def add(self, time: int, duration: int, thread: int, stack: int) -> None:
         self.time.append(time)

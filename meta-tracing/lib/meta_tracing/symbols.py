@@ -35,9 +35,10 @@ def scan_rootfs(d: Any) -> None:
     lists = [d.getVar("IMAGE_MANIFEST"), d.expand("${IMGDEPLOYDIR}/${IMAGE_LINK_NAME}.manifest")]
     lists += sorted(glob.glob(glob.escape(d.getVar("IMGDEPLOYDIR")) + "/*.manifest"))
     found = next((path for path in lists if path and os.path.exists(path)), None)
-    if not found:
+    if found:
+        shutil.copyfile(found, os.path.join(scan, "packages"))
+    else:
         bb.fatal("symbol-store needs the image's list of packages: do not empty IMAGE_MANIFEST")
-    shutil.copyfile(found, os.path.join(scan, "packages"))
 
 
 def package_data(d: Any, folder: str, package: str) -> dict[str, str]:

@@ -67,7 +67,7 @@ class AddressSpace:
         while space:
             nearby = [*space._huge, *space._buckets.get(address >> _BUCKET_BITS, ())]
             generations.append([r for r in nearby if r.start <= address < r.end and r.time <= until])
-            space, until = space._parent, space._forked
+            until, space = space._forked, space._parent
         return sorted((region for regions in reversed(generations) for region in regions), key=self._precedence)
 
     def _precedence(self, region: Region) -> tuple[int, ...]:

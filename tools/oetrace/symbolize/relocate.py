@@ -21,11 +21,15 @@ _OPERATIONS = {
     elves.EM_ARM: {2: (_SET, 32), 106: (_IGNORE, 32)},
     elves.EM_X86_64: {1: (_SET, 64), 10: (_SET, 32), 11: (_SET, 32), 17: (_IGNORE, 64), 21: (_IGNORE, 32)},
     elves.EM_RISCV: {
-        **{1: (_SET, 32), 2: (_SET, 64), 52: (_SUBTRACT, 6), 53: (_SET, 6)},
+        1: (_SET, 32),
+        2: (_SET, 64),
+        52: (_SUBTRACT, 6),
+        53: (_SET, 6),
         **{33 + n: (_ADD, 8 << n) for n in range(4)},
         **{37 + n: (_SUBTRACT, 8 << n) for n in range(4)},
         **{54 + n: (_SET, 8 << n) for n in range(3)},
-        **{60: (_SET, _ULEB128), 61: (_SUBTRACT, _ULEB128)},
+        60: (_SET, _ULEB128),
+        61: (_SUBTRACT, _ULEB128),
     },
 }
 

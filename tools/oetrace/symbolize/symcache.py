@@ -116,7 +116,7 @@ def _build(path: Path, content: bytes | None) -> bytes:
     try:
         archive = Archive.open(str(path)) if content is None else Archive.from_bytes(content)
         result = io.BytesIO()
-        SymCache.from_object(next(archive.iter_objects())).dump_into(result)
+        SymCache.from_object(next(archive.iter_objects())).dump_into(result)  # type: ignore[no-untyped-call]
     except SymbolicError as error:
         raise ElfError(f"its DWARF cannot be read: {str(error).splitlines()[0]}") from None
     return result.getvalue()

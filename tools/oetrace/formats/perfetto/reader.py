@@ -51,7 +51,7 @@ class _Reader:
         self._callstacks: dict[int, Callstacks] = defaultdict(lambda: Callstacks(trace, self._frame_sites))
         self._events: dict[int, Event] = {}
         self._unfinished_dumps: dict[int, list[protos.ProfilePacket]] = defaultdict(list)
-        self._lost = 0
+        self._lost = self._stackless = 0
 
     def add(self, data: bytes, *, is_inner: bool = False) -> None:
         packet = protos.TracePacket.FromString(data)
@@ -90,9 +90,11 @@ class _Reader:
 
     def _sample(self, time: int, sample: protos.PerfSample, sequence: int) -> None:
         self._lost += sample.kernel_records_lost
-        if not sample.HasField("callstack_iid"):
+        if sample.kernel_records_lost or sample.HasField("producer_event") or not sample.HasField("tid"):
             return
-        stack = self._callstacks[sequence].stack(sample.callstack_iid)
+        has_stack = sample.HasField("callstack_iid")
+        self._stackless += not has_stack
+        stack = self._callstacks[sequence].stack(sample.callstack_iid) if has_stack else self._trace.stacks.add(())
         if stack is None:
             self._lost += 1
             return
@@ -126,6 +128,8 @@ class _Reader:
                 trace.perfetto.symbolized.add(site)
         if self._lost:
             trace.warnings.append(f"{self._lost} samples were lost while recording: give Perfetto larger buffers")
+        if self._stackless:
+            trace.warnings.append(f"{self._stackless} samples have no stack, since Perfetto did not unwind them")
         if self._kernel_events.has_lost_events:
             trace.warnings.append("the kernel dropped events: raise buffer_size_kb in the ftrace config")
         if self._unfinished_dumps:

@@ -18,13 +18,13 @@ class Cause(enum.Enum):
         "are cut short, since they are deeper than the {dump} bytes copied with each sample: "
         "record with a larger --stack-size (for perf: --call-graph dwarf,SIZE), up to 65528"
     )
-    NO_FILE = "end in {modules}, since unwinding needs that file from a store"
+    NO_FILE = "end in {modules}: unwinding needs each file from a store"
     NO_TABLE = (
-        "end in {modules}, which has no usable unwind table there: add its debug file to the store, "
+        "end in code without a usable unwind table, in {modules}: add its debug file to the store, "
         'or build it with TRACING_UNWIND = "unwind-tables"'
     )
     NO_FRAME_POINTERS = (
-        "lack callers, since {modules} has code without frame pointers: record with --unwind dwarf "
+        "lack callers, since there is code without frame pointers in {modules}: record with --unwind dwarf "
         '(for perf: --call-graph dwarf), or build it with TRACING_UNWIND = "frame-pointers"'
     )
     ARM_FRAME_POINTERS = (

@@ -1,0 +1,14 @@
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kas", metavar="FILES", help="run the Yocto tests, in the build of these kas files")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        for name in ("OETRACE_STORE", "DEBUGINFOD_URLS"):
+            patch.delenv(name, raising=False)
+        yield

@@ -1,0 +1,20 @@
+"""Guests in QEMU to record in, for the tests, the demos and the benchmark. None of it needs root."""
+
+import os
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+
+
+class TestbedError(Exception):
+    """Something that a guest needs cannot be had, or does not work."""
+
+    __test__ = False
+
+
+def cache_folder(*parts: str) -> Path:
+    """For downloads, which are kept between runs."""
+    root = os.environ.get("OETRACE_TESTBED_CACHE") or CHECKOUT / ".testbed"
+    folder = Path(root, *parts).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,90 @@
+"""A guest from Debian's kernel and packages, which boots in seconds and needs no Yocto build."""
+
+import lzma
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from oetrace.store import ingest
+from oetrace.store.writer import StoreWriter
+from testbed import CHECKOUT, debian
+from testbed.machines import Machine
+
+SUITE = "trixie"
+_PACKAGES = ["busybox-static", "dropbear-bin", "libstdc++6", "linux-perf", "python3"]
+_MODULES = ["virtio_mmio", "virtio_pci", "virtio-rng", "virtio_net"]
+_UNUSED = ["usr/share", "usr/lib/*/gconv", "usr/lib/*/perl", "usr/lib/*/perl-base", "usr/lib/python3*/config-*"]
+_FILES = {
+    "etc/passwd": "root::0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n",
+    "etc/group": "root:x:0:\n",
+    "usr/bin/oetrace": '#!/bin/sh\nPYTHONPATH=/opt/oetrace exec python3 -m oetrace "$@"\n',
+    "init": """#!/usr/bin/busybox sh
+/usr/bin/busybox --install -s /usr/bin
+mkdir -p /dev /etc/dropbear /proc /root /sys /tmp
+chmod 1777 /tmp
+mount -t devtmpfs dev /dev
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mount -t tracefs tracefs /sys/kernel/tracing
+for module in /modules/*/*.ko; do insmod "$module"; done
+hostname debian-guest
+ip address add 10.0.2.15/24 dev eth0
+ip link set eth0 up
+dropbearkey -t ed25519 -f /etc/dropbear/key
+exec dropbear -B -E -F -r /etc/dropbear/key
+""",
+}
+
+
+class Image(NamedTuple):
+    kernel: Path
+    root: Path  # The initramfs.
+    store: Path
+
+
+def assemble(machine: Machine, folder: Path) -> Image:
+    """The store has the C library with its debug files. The kernel is named by kallsyms."""
+    archive, tree = debian.Archive(SUITE, machine.name), folder / "tree"
+    debian.unpack(archive.download(archive.with_dependencies(_PACKAGES)), tree)
+    for path in [path for pattern in _UNUSED for path in tree.glob(pattern)]:
+        shutil.rmtree(path)
+    for name, content in _FILES.items():
+        (tree / name).write_text(content)
+        (tree / name).chmod(0o755)
+    shutil.copytree(CHECKOUT / "tools/oetrace", tree / "opt/oetrace/oetrace")
+
+    image = Image(folder / "kernel", folder / "root.cpio", folder / "store")
+    _add_kernel(archive.download([archive.dependency_of(machine.kernel_package)]), folder, tree, image.kernel)
+    listing = b"\0".join(bytes(path.relative_to(tree)) for path in sorted(tree.rglob("*")))
+    with image.root.open("wb") as output:
+        command = ["cpio", "--create", "--null", "--quiet", "--format=newc", "--owner=0:0"]
+        subprocess.run(command, input=listing, cwd=tree, stdout=output, check=True)
+
+    writer = StoreWriter(image.store)
+    for package in archive.download(["libc6", "libc6-dbg", "libstdc++6"]):
+        ingest.add_path(writer, package, ingest.Tally())
+    return image
+
+
+def _add_kernel(packages: list[Path], folder: Path, tree: Path, kernel: Path) -> None:
+    unpacked = folder / "kernel-package"
+    debian.unpack(packages, unpacked)
+    shutil.copyfile(next(unpacked.glob("boot/vmlinu*")), kernel)
+    available = {path.name.partition(".")[0].replace("-", "_"): path for path in unpacked.rglob("*.ko*")}
+    for number, (name, content) in enumerate(dict(_with_dependencies(_MODULES, available)).items()):
+        (tree / f"modules/{number:02}").mkdir(parents=True)
+        (tree / f"modules/{number:02}/{name}.ko").write_bytes(content)
+    shutil.rmtree(unpacked)
+
+
+def _with_dependencies(names: list[str], available: dict[str, Path]) -> Iterator[tuple[str, bytes]]:
+    """In the order to load them. One that is not there is built in."""
+    for name in (name.replace("-", "_") for name in names):
+        if path := available.get(name):
+            content = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+            if needs := re.search(rb"\0depends=([\w,-]+)\0", content):
+                yield from _with_dependencies(needs[1].decode().split(","), available)
+            yield name, content

@@ -1,0 +1,39 @@
+"""The processors that a guest can have."""
+
+from typing import NamedTuple
+
+
+class Machine(NamedTuple):
+    name: str  # Debian's.
+    triplet: str
+    kernel_package: str
+    qemu: tuple[str, ...]
+    console: str
+    bus: str  # Of its virtio devices.
+
+
+# The processor "max" signs return addresses; Debian's libraries ask for that.
+ARM64 = Machine(
+    "arm64",
+    "aarch64-linux-gnu",
+    "linux-image-cloud-arm64",
+    ("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off,sme=off"),
+    "ttyAMA0",
+    "device",
+)
+ARMHF = Machine(
+    "armhf",
+    "arm-linux-gnueabihf",
+    "linux-image-armmp",
+    ("qemu-system-arm", "-M", "virt,highmem=off", "-cpu", "cortex-a15"),
+    "ttyAMA0",
+    "device",
+)
+AMD64 = Machine(
+    "amd64", "x86_64-linux-gnu", "linux-image-cloud-amd64", ("qemu-system-x86_64", "-M", "q35"), "ttyS0", "pci"
+)
+RISCV64 = Machine(
+    "riscv64", "riscv64-linux-gnu", "linux-image-riscv64", ("qemu-system-riscv64", "-M", "virt"), "ttyS0", "device"
+)
+QEMUARM64 = ARM64._replace(qemu=("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57"), bus="pci")
+DEBIAN_MACHINES = {machine.name: machine for machine in (ARM64, ARMHF, AMD64, RISCV64)}

@@ -1,0 +1,81 @@
+"""Boot a guest and reach it over ssh, through a port on loopback. The guest itself can reach nothing."""
+
+import os
+import shlex
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from oetrace.target.ssh import SshTarget
+from testbed import TestbedError
+from testbed.machines import Machine
+
+_BOOT_SECONDS = 300
+# Each boot makes a new host key, and the user's own settings and keys have no part in this.
+_SSH_OPTIONS = [
+    *("StrictHostKeyChecking=no", f"UserKnownHostsFile={os.devnull}", "LogLevel=ERROR", "BatchMode=yes"),
+    *("PubkeyAuthentication=no", "ProxyCommand=none", "ConnectTimeout=120"),
+]
+
+
+class Guest:
+    def __init__(self, url: str, target: SshTarget) -> None:
+        self.target = target
+        self.record_options = ["--target", url, *(f"--ssh-option={option}" for option in _SSH_OPTIONS)]
+
+    def run(self, script: str) -> str:
+        return self.target.run(f"PATH=/usr/sbin:/usr/bin:/sbin:/bin\n{script}").decode(errors="replace")
+
+    def get(self, path: str, destination: Path) -> Path:
+        self.target.get(path, destination)
+        return destination
+
+    def put(self, folder: Path, path: str) -> None:
+        """Copy a folder's contents."""
+        content = subprocess.run(["tar", "-C", folder, "-c", "."], capture_output=True, check=True).stdout
+        script = f"mkdir -p {shlex.quote(path)} && tar -xo -C {shlex.quote(path)}"
+        subprocess.run(self.target.argv(script), input=content, check=True)
+
+
+@contextmanager
+def boot(machine: Machine, kernel: Path, root: Path, log: Path, cpus: int = 1) -> Iterator[Guest]:
+    """`root` is an ext4 image, which is left unchanged, or else an initramfs."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [
+        *(*machine.qemu, "-m", "1024", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
+        *("-serial", "stdio", "-kernel", str(kernel), "-device", f"virtio-rng-{machine.bus}"),
+        *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"),
+        *("-device", f"virtio-net-{machine.bus},netdev=net" + ",romfile=" * (machine.bus == "pci")),
+    ]
+    arguments = f"console={machine.console} panic=-1 quiet"
+    if root.suffix == ".ext4":
+        command += ["-drive", f"if=none,id=root,format=raw,snapshot=on,file={str(root).replace(',', ',,')}"]
+        command += ["-device", f"virtio-blk-{machine.bus},drive=root", "-append", f"{arguments} root=/dev/vda rw"]
+    else:
+        command += ["-initrd", str(root), "-append", arguments]
+    with log.open("wb") as output:
+        qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        _wait_for_ssh(qemu, port, log)
+        url = f"ssh://root@127.0.0.1:{port}"
+        with closing(SshTarget(url, _SSH_OPTIONS)) as target:
+            yield Guest(url, target)
+    finally:
+        qemu.kill()
+        qemu.wait()
+
+
+def _wait_for_ssh(qemu: "subprocess.Popen[bytes]", port: int, log: Path) -> None:
+    """QEMU accepts connections from the start, so only the server's greeting counts."""
+    deadline = time.monotonic() + _BOOT_SECONDS
+    while qemu.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=3) as connection:
+            if connection.recv(4) == b"SSH-":
+                return
+        time.sleep(0.5)
+    raise TestbedError(f"the guest did not come up. Its console ends with:\n{log.read_text(errors='replace')[-2000:]}")

@@ -1,0 +1,79 @@
+import shutil
+from contextlib import contextmanager
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from support.commands import folded, oetrace
+from testbed import debian_guest, qemu, workload, yocto
+from testbed.machines import DEBIAN_MACHINES, QEMUARM64, Machine
+
+TEST_IMAGES = ["tracing-test-image", "tracing-test-image-minimal"]
+_numbers = count()
+
+
+class Device(NamedTuple):
+    """A guest that runs, with the workload at /usr/bin/wl and with the store of what it was built from."""
+
+    machine: Machine
+    guest: qemu.Guest
+    store: Path
+    folder: Path
+
+    def new_path(self, suffix=".oetrace"):
+        return self.folder / f"{next(_numbers)}{suffix}"
+
+    def record(self, *arguments):
+        path = self.new_path()
+        oetrace("record", "cpu", *self.guest.record_options, "-o", path, *arguments)
+        return path
+
+    def folded(self, recording, *arguments):
+        return folded(recording, "--store", self.store, *arguments)
+
+    def install(self, folder):
+        workload.install(self.machine, folder, self.store, self.guest, f"/opt/{folder.name}")
+        return f"/opt/{folder.name}"
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    kas_files = request.config.getoption("--kas")
+    if not kas_files:
+        pytest.skip("needs the upstream layers and a Yocto build of hours: run scripts/test --kas kas/qemuarm64.yml")
+    build = yocto.Build(f"{kas_files}:kas/tests.yml")
+    result = build.bitbake(*TEST_IMAGES)
+    assert result.returncode == 0, result.stdout
+    return build
+
+
+@pytest.fixture(scope="session")
+def debian_image(tmp_path_factory):
+    return cache(lambda machine: debian_guest.assemble(machine, tmp_path_factory.mktemp(machine.name)))
+
+
+@pytest.fixture(scope="session")
+def boot(request, tmp_path_factory, debian_image):
+    """Takes the name of a Debian architecture, or of a Yocto image."""
+
+    @contextmanager
+    def booted(name, cpus=1):
+        machine, folder = DEBIAN_MACHINES.get(name, QEMUARM64), tmp_path_factory.mktemp(name)
+        image = debian_image(machine) if name in DEBIAN_MACHINES else request.getfixturevalue("build").image(name)
+        with qemu.boot(machine, image.kernel, image.root, folder / "console.log", cpus) as guest:
+            device = Device(machine, guest, image.store, folder)
+            if name in DEBIAN_MACHINES:
+                guest.run(f"ln -s {device.install(workload.build(machine, folder / 'workload'))}/wl /usr/bin/wl")
+            yield device
+        shutil.rmtree(folder)
+
+    return booted
+
+
+@pytest.fixture(scope="module")
+def device(request, boot):
+    with boot(request.param) as device:
+        yield device

@@ -1,0 +1,127 @@
+"""`oetrace record cpu` on real kernels: on Debian's always, and on the Yocto images with --kas."""
+
+import json
+import signal
+import subprocess
+import time
+import zipfile
+
+import pytest
+
+from oetrace.cli.main import main
+from support.commands import OETRACE, STACK_A, STACK_B, STACK_C, oetrace, refusal
+
+pytestmark = pytest.mark.parametrize(
+    "device", ["arm64", "tracing-test-image", "tracing-test-image-minimal"], indirect=True
+)
+ROUNDS = "60"
+
+
+def assert_workload_is_named(device, recording):
+    stacks = device.folded(recording)
+    shares = [100 * stacks.through(stack) / stacks.through("app::run_cpu") for stack in (STACK_A, STACK_B, STACK_C)]
+    assert shares == pytest.approx([60, 30, 10], abs=5)
+
+    report = json.loads(oetrace("report", recording, "--store", device.store, "--format", "json").stdout)
+    coverage = report["coverage"]
+    print(f"shares {shares}, {coverage['named']} of {coverage['frames']} frames named")
+    assert coverage["named"] >= 0.99 * coverage["frames"], coverage
+    frames = [frame for stack in report["stacks"] for frame in stack["frames"]]
+    named = {(frame["module"], frame["function"]) for frame in frames}
+    assert {("libc.so.6", "__libc_start_call_main"), ("[kernel]", "el0t_64_sync")} <= named
+    inlined = {(f["function"], f["file"].rpartition("/")[2], f["line"]) for f in frames if f["is_inlined"]}
+    assert {("mix_inner", "plugin.cpp", 4), ("mix_outer", "plugin.cpp", 8), ("dispatch", "main.cpp", 18)} <= inlined
+
+
+def leftovers(device):
+    return device.guest.run("ls -d /tmp/oetrace-* 2>/dev/null; pidof perf; :").split()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+
+
+@pytest.fixture
+def busy(device):
+    """The PID of a workload that does not end."""
+    pid = device.guest.run("wl cpu 1000000 >/dev/null 2>&1 & echo $!").strip()
+    yield pid
+    device.guest.run(f"kill {pid}")
+
+
+def test_the_kernel_has_the_function_graph_tracer(device):
+    assert "function_graph" in device.guest.run("cat /sys/kernel/tracing/available_tracers").split()
+
+
+def test_over_ssh_against_dropbear(device):
+    assert device.guest.run("pidof dropbear")
+    assert_workload_is_named(device, device.record("--", "wl", "cpu", ROUNDS))
+    assert leftovers(device) == []
+
+
+def test_on_the_device(device):
+    if not device.guest.run("command -v oetrace; :"):
+        pytest.skip("tracing-minimal has no oetrace on the device")
+    device.guest.run(f"oetrace record cpu -o /tmp/cpu.oetrace -- wl cpu {ROUNDS}")
+    assert_workload_is_named(device, device.guest.get("/tmp/cpu.oetrace", device.new_path()))
+
+
+def test_with_dwarf(device):
+    assert_workload_is_named(device, device.record("--unwind", "dwarf", "--", "wl", "cpu", ROUNDS))
+
+
+def test_a_running_process_by_name_and_the_whole_system(device, busy):
+    for arguments in (["-p", "wl"], ["-p", busy], []):
+        stacks = device.folded(device.record("-d", "1", *arguments))
+        assert stacks.through(STACK_A) > 0.4 * stacks.total()
+
+
+def test_build_ids_are_read_on_the_device_where_the_kernel_records_none(device, monkeypatch):
+    monkeypatch.setattr("oetrace.record.cpu._FIRST_KERNEL_WITH_BUILD_ID_MMAP", (99, 0))
+    recording = device.new_path()
+    assert main(["record", "cpu", *device.guest.record_options, "-o", str(recording), "--", "wl", "cpu", ROUNDS]) == 0
+    facts = json.loads(zipfile.ZipFile(recording).read("recording.json"))
+    assert "--buildid-mmap" not in facts["command"]
+    assert_workload_is_named(device, recording)
+
+
+def test_a_program_that_was_deleted_while_it_ran(device):
+    pid = device.guest.run(
+        "mkdir /tmp/old && cp $(dirname $(readlink -f /usr/bin/wl))/* /tmp/old\n"
+        "/tmp/old/wl cpu 1000000 >/dev/null 2>&1 &\n"
+        "until grep -q plugin.so /proc/$!/maps; do sleep 1; done; rm -r /tmp/old; echo $!"
+    ).strip()
+    stacks = device.folded(device.record("-d", "1", "-p", pid))
+    device.guest.run(f"kill {pid}")
+    assert stacks.through(STACK_A) > 0.4 * stacks.total()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_recording_and_keeps_it(device, busy, number):
+    recording = device.new_path()
+    with subprocess.Popen([*OETRACE, "record", "cpu", *device.guest.record_options, "-o", recording]) as recorder:
+        wait_until(lambda: device.guest.run("find /tmp -name perf.data -size +100"))
+        recorder.send_signal(number)
+    assert recorder.returncode == 0
+    assert device.folded(recording).through(STACK_A) > 0
+    assert leftovers(device) == []
+
+
+def test_arguments_reach_the_command_as_they_are(device):
+    words = ["a b", "$(reboot)", "it's", '"; exit 3', "*", ""]
+    script = 'printf "<%s>" "$@" > /tmp/words; wl cpu 2'
+    device.record("--", "sh", "-c", script, "sh", *words)
+    assert device.guest.run("cat /tmp/words") == "".join(f"<{word}>" for word in words)
+
+
+def test_what_cannot_be_recorded_is_refused_with_its_cause(device):
+    record = ["record", "cpu", *device.guest.record_options, "-o", device.new_path()]
+    assert "no process 'absent'" in refusal(*record, "-p", "absent")
+    assert "no command 'absent'" in refusal(*record, "--", "absent")
+    assert "No such file" in refusal(*record, "-o", device.folder / "absent/x", "-d", "1")
+    pid = device.guest.run("sleep 1000 >/dev/null 2>&1 & echo $!; sleep 1").strip()
+    assert "used no CPU time" in oetrace(*record, "-d", "0.2", "-p", pid, status=1).stderr
+    assert leftovers(device) == []

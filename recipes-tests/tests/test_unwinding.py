@@ -1,0 +1,133 @@
+"""Fresh DWARF recordings from each architecture, unwound here."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.commands import STACK_A, STACK_B, STACK_C, folded, oetrace
+from testbed import workload
+
+pytestmark = pytest.mark.parametrize("device", ["arm64", "armhf", "amd64", "riscv64"], indirect=True)
+SOURCE = Path(__file__).with_name("awkward.c")
+NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+# The flags of each build, and the architectures that it is for.
+BUILDS = {
+    "default": ("-g -fomit-frame-pointer", None),
+    "debug-frame-only": (f"-g -gz -fomit-frame-pointer {NO_TABLES}", None),
+    "no-pie-with-frame-pointers": ("-g -no-pie -fno-omit-frame-pointer", None),
+    "signed-return-addresses": ("-g -mbranch-protection=pac-ret+leaf+bti", ["arm64"]),
+    "exidx-only-thumb": ("-g0 -mthumb -funwind-tables", ["armhf"]),
+    "exidx-only-arm": ("-g0 -marm -funwind-tables -fno-omit-frame-pointer", ["armhf"]),
+}
+
+
+def install_awkward(device, flags):
+    folder = device.new_path("")
+    folder.mkdir()
+    command = [f"{device.machine.triplet}-gcc", "-O2", "-pthread", "-Wl,--build-id", *flags.split()]
+    subprocess.run([*command, "-o", folder / "awkward", SOURCE], check=True)
+    return device.install(folder) + "/awkward"
+
+
+def matching(stacks, pattern):
+    return sum(weight for stack, weight in stacks.items() if re.search(pattern, stack))
+
+
+def assert_whole(stacks, part, whole):
+    """Nearly all stacks that have the frames of one pattern have those of the other."""
+    assert matching(stacks, whole) >= 0.95 * matching(stacks, part) > 0, stacks
+
+
+def test_the_workload_reaches_main(device):
+    flags = "-fomit-frame-pointer" + " -mthumb" * (device.machine.name == "armhf")
+    program = device.install(workload.build(device.machine, device.new_path(""), flags)) + "/wl"
+    stacks = device.folded(device.record("--unwind", "dwarf", "--", program, "cpu", "100"))
+    print(f"{stacks.through('main')} of {stacks.total()} samples reach main")
+    assert stacks.through("main") >= 0.95 * stacks.total()
+    shares = [100 * stacks.through(stack) / stacks.through("app::run_cpu") for stack in (STACK_A, STACK_B, STACK_C)]
+    assert shares == pytest.approx([60, 30, 10], abs=5)
+
+
+def test_record_chooses_the_unwinding_that_works(device):
+    stacks = device.folded(device.record("--", "wl", "cpu", "10"))
+    assert_whole(stacks, ";mix_inner", re.escape(STACK_A))
+
+
+def test_awkward_frames(device):
+    for name, (flags, machines) in BUILDS.items():
+        if machines is None or device.machine.name in machines:
+            print(name)
+            modes = ["signal", "frames", "thread", "clock"]
+            stacks = device.folded(device.record("--unwind", "dwarf", "--", install_awkward(device, flags), *modes))
+            assert_whole(stacks, ";on_signal;spin", ";main;run_signal;interrupted;[^;]+;on_signal;spin")
+            assert_whole(stacks, ";realigned;spin", ";main;run_frames;realigned;spin")
+            assert_whole(stacks, "^worker", '^worker: "one";.*start_thread;in_thread;spin')
+            assert_whole(stacks, ";spin", ";(on_signal|realigned|in_thread);spin")
+            # Debian's vDSO is in no store. Only on aarch64 can it be left without its tables.
+            if device.machine.name == "arm64":
+                assert_whole(stacks, r"clock_gettime;\[vdso\]", r";main;run_clock;clock_gettime;\[vdso\]")
+
+
+def test_a_stack_deeper_than_the_dump_is_reported_with_the_fix(device):
+    program = install_awkward(device, "-g")
+    cut = device.folded(device.record("--unwind", "dwarf", "--", program, "deep"))
+    assert cut.through("main;deep") < 0.05 * cut.through("deep;spin")
+    assert re.search("deeper than the 8192 bytes.*--stack-size", cut.messages)
+    whole = device.folded(
+        device.record("--unwind", "dwarf", "--stack-size", "32768", "-F", "200", "--", program, "deep")
+    )
+    assert_whole(whole, ";spin", ";main" + ";deep" * 21 + ";spin")
+    assert "--stack-size" not in whole.messages
+
+
+def test_code_without_any_table_is_reported_with_the_fix(device):
+    program = install_awkward(device, f"-g0 {NO_TABLES}")
+    stacks = device.folded(device.record("--unwind", "dwarf", "--", program, "frames"))
+    assert stacks.through("awkward;spin") == stacks.through("spin") > 0
+    assert re.search('in awkward.*TRACING_UNWIND = "unwind-tables"', stacks.messages)
+
+
+def test_a_walk_without_frame_pointers_is_reported_with_the_fix(device):
+    program = device.install(workload.build(device.machine, device.new_path(""), "-fomit-frame-pointer")) + "/wl"
+    stacks = device.folded(device.record("--unwind", "fp", "--", program, "cpu", "10"))
+    assert stacks.through(STACK_A) == 0
+    assert re.search("lack callers.*--unwind dwarf", stacks.messages)
+
+
+def test_a_walk_with_frame_pointers_is_whole(device):
+    if device.machine.name not in ("arm64", "amd64"):
+        pytest.skip("a walk along frame pointers is whole only on aarch64 and x86-64")
+    # Even so GCC gives a leaf without a stack frame no record on x86-64, unless it does not optimize.
+    flags = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer" + " -O0" * (device.machine.name == "amd64")
+    program = device.install(workload.build(device.machine, device.new_path(""), flags)) + "/wl"
+    stacks = device.folded(device.record("--unwind", "fp", "--", program, "cpu", "10"))
+    assert_whole(stacks, "crc_leaf", re.escape(STACK_B))
+    assert not re.search("lack callers.*(plugin|libwork)", stacks.messages)
+
+
+def test_plain_perf_with_fork_exec_and_several_events(device):
+    program = install_awkward(device, "-g")
+    events = "-e cpu-clock/freq=500/ -e sched:sched_process_fork -e sched:sched_process_exec"
+    record = f"perf record -q {events} --call-graph dwarf --buildid-mmap"
+    command = f"{program} fork /usr/bin/wl cpu 10 >&2"
+    # In pipe mode, the command's output would land among perf's.
+    for script in (f"{record} -z -o /tmp/p.data -- {command}", f"{record} -o - -- sh -c '{command}' > /tmp/p.data"):
+        device.guest.run(script)
+        recording = device.guest.get("/tmp/p.data", device.new_path(".data"))
+        stacks = device.folded(recording)
+        assert_whole(stacks, "^awkward;.*spin", "^awkward;.*main;in_child;spin")
+        assert_whole(stacks, ";mix_inner", "^wl;.*" + re.escape(STACK_A))
+        assert "sched:sched_process_fork" in stacks.messages
+        assert device.folded(recording, "--event", "sched:sched_process_exec").total() >= 2
+
+
+def test_a_store_with_only_the_debug_halves(device):
+    """No store here has the code, so only .debug_frame can unwind, and offsets are placed without program headers."""
+    folder = workload.build(device.machine, device.new_path(""), f"{NO_TABLES} -fno-exceptions")
+    recording = device.record("--unwind", "dwarf", "--", device.install(folder) + "/wl", "cpu", "10")
+    for path in folder.iterdir():
+        subprocess.run([f"{device.machine.triplet}-objcopy", "--only-keep-debug", path], check=True)
+    oetrace("store", "add", store := device.new_path(".store"), folder)
+    assert_whole(folded(recording, "--store", store), ";mix_inner", re.escape(STACK_A))

@@ -1,0 +1,1 @@
+"""What the tests of tools/ and of recipes-tests/ share."""

@@ -1,0 +1,45 @@
+"""Run oetrace as a user does, and read its folded stacks."""
+
+import subprocess
+import sys
+from collections import Counter
+
+STACK_A = "main;app::run_cpu;app::stage_a;dispatch;dsp::Filter<int, 4>::run;plugin_entry;plugin_hot;mix_outer;mix_inner"
+STACK_B = "main;app::run_cpu;app::stage_b;dsp::checksum;dsp::crc_leaf"
+STACK_C = "main;app::run_cpu;" + "app::recurse;" * 5 + "app::local_leaf"
+OETRACE = [sys.executable, "-m", "oetrace"]
+
+
+def oetrace(*arguments, status=0, program=OETRACE, **options):
+    result = subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def refusal(*arguments, status=2, **options):
+    """The one line with which a command fails."""
+    lines = oetrace(*arguments, status=status, **options).stderr.splitlines()
+    assert len(lines) == 1, lines
+    return lines[0]
+
+
+class Folded(Counter):
+    messages = ""
+
+    def ending(self, frames):
+        return sum(weight for stack, weight in self.items() if f";{stack}".endswith(f";{frames}"))
+
+    def through(self, frames):
+        return sum(weight for stack, weight in self.items() if f";{frames};" in f";{stack};")
+
+    def split(self):
+        """The samples of the workload's three stacks."""
+        return tuple(map(self.ending, (STACK_A, STACK_B, STACK_C)))
+
+
+def folded(*arguments, **options):
+    result = oetrace("report", *arguments, "--format", "folded", **options)
+    stacks = Folded({stack: int(n) for stack, _, n in (line.rpartition(" ") for line in result.stdout.splitlines())})
+    stacks.messages = result.stderr
+    return stacks
