@@ -1,0 +1,66 @@
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from oetrace.store import ingest
+from oetrace.store.writer import StoreWriter
+from support import browser as browsers
+from support import perfetto_engine
+from support.commands import oetrace
+from support.samples import DATA, outside
+
+# Seeded and quick. A slow machine must not fail them.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def root(tmp_path_factory):
+    """The workload's binaries, where the recorded device had them."""
+    root = tmp_path_factory.mktemp("root")
+    (root / "opt").mkdir()
+    subprocess.run(["tar", "-xf", DATA / "workload.tar.xz", "-C", root / "opt"], check=True)
+    return root
+
+
+@pytest.fixture(scope="session")
+def store(root, tmp_path_factory):
+    store = tmp_path_factory.mktemp("store")
+    oetrace("store", "add", store, root, "--name", "samples")
+    return store
+
+
+@pytest.fixture(scope="session")
+def store_with_libc(root, tmp_path_factory):
+    whole = shutil.copytree(root, tmp_path_factory.mktemp("whole") / "root")
+    shutil.copytree(outside("workload/libc-arm64"), whole / "usr/lib/aarch64-linux-gnu", copy_function=shutil.copyfile)
+    oetrace("store", "add", whole.with_name("store"), whole, outside("recordings/vdso.so"), "--name", "samples")
+    return whole.with_name("store")
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Adds files to this test's own store, and returns the store."""
+
+    def add(*paths):
+        writer = StoreWriter(tmp_path / "store")
+        for path in paths:
+            ingest.add_path(writer, path, ingest.Tally())
+        return tmp_path / "store"
+
+    return add
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with browsers.headless_chromium() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def perfetto_ui():
+    return perfetto_engine.download()

@@ -1,0 +1,112 @@
+"""Seeded damage to every kind of input gives a result or an OetraceError, and never another exception."""
+
+import io
+import lzma
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oetrace import recording as recordings
+from oetrace.analysis.profile import profile_of
+from oetrace.elf import ElfFile
+from oetrace.errors import OetraceError
+from oetrace.output.bundle import write_bundle
+from oetrace.output.formats import render
+from oetrace.store import ingest
+from oetrace.store.manifest import Manifest
+from oetrace.store.writer import StoreWriter
+from oetrace.symbolize.library import Library
+from oetrace.symbolize.loading import load
+from support import binaries
+from support.samples import DATA, recording
+
+SCRIPT = b"wl 7/8 [001] 2.5: 100 cpu-clock:\n\t 620 mix (inlined)\n\t 620 hot+0x4 (/p.so)\n\t ffff10 [unknown] ([unknown])\n\n"
+edits = st.lists(st.tuples(st.floats(0, 1), st.binary(min_size=1, max_size=8)), min_size=1, max_size=6)
+cuts = st.one_of(st.just(1.0), st.floats(0, 1))
+
+
+def damaged(data, changes, cut=1.0):
+    data = bytearray(data)
+    for place, new in changes:
+        position = int(place * (len(data) - 1))
+        data[position : position + len(new)] = new
+    return bytes(data[: int(cut * len(data))])
+
+
+def report_everything(path, library):
+    with suppress(OetraceError):
+        names = load(path, library)
+        profile = profile_of([names])
+        assert 0 <= profile.coverage.named <= profile.coverage.frames
+        assert all(render(name, profile) is not None for name in ("text", "json", "folded", "pprof"))
+        write_bundle(names, io.BytesIO())
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    def head(name, size):
+        return lzma.decompress(recording(name).read_bytes())[:size]
+
+    perf_data, packed = tmp_path_factory.mktemp("inputs") / "perf.data", io.BytesIO()
+    perf_data.write_bytes(head("fp-buildid-mmap", 6000))
+    recordings.write(packed, recordings.Facts("cpu", "perf", []), b"ffff0000 T _text\n", perf_data)
+    return {
+        "fp": perf_data.read_bytes(),
+        "dwarf": head("dwarf", 30000),
+        "zstd": head("dwarf-zstd", 8000),
+        "recording": packed.getvalue(),
+        "samples": (DATA / "cpu.pftrace").read_bytes()[:1500],
+        "heap": (DATA / "heap.pftrace").read_bytes(),
+        "script": SCRIPT * 2,
+        "xz": lzma.compress(SCRIPT),
+    }
+
+
+@pytest.fixture(scope="module")
+def library(store):
+    return Library([store], image=store)
+
+
+@pytest.mark.parametrize("kind", ["fp", "dwarf", "zstd", "recording", "samples", "heap", "script", "xz"])
+@given(changes=edits, cut=cuts)
+def test_traces(inputs, library, tmp_path, kind, changes, cut):
+    (tmp_path / "input").write_bytes(damaged(inputs[kind], changes, cut))
+    report_everything(tmp_path / "input", library)
+
+
+@pytest.mark.parametrize("part", ["headers", ".symtab", ".rela.plt", ".eh_frame", ".eh_frame_hdr", ".debug_info"])
+@given(changes=edits)
+def test_stored_files(root, store, tmp_path, monkeypatch, part, changes):
+    program = root / "opt/a64-nofp/wl"
+    data = program.read_bytes()
+    with ElfFile.open(program) as elf:
+        start, size = (
+            (elf.sections_offset, len(data) - elf.sections_offset) if part == "headers" else elf.section(part)[4:6]
+        )
+    path = StoreWriter(tmp_path / "store").store.debug_path(binaries.build_id(program))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data[:start] + damaged(data[start : start + size], changes)[:size] + data[start + size :])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(path))  # No cache can be written there, so each is read anew.
+    if not (tmp_path / "input").exists():
+        (tmp_path / "input").write_bytes(lzma.decompress(recording("dwarf").read_bytes())[:600000])
+    report_everything(tmp_path / "input", Library([tmp_path / "store", store], image=store))
+
+
+@given(changes=edits, cut=cuts)
+def test_archives(tmp_path, changes, cut):
+    (tmp_path / "input").write_bytes(
+        damaged(lzma.decompress((DATA / "workload.tar.xz").read_bytes())[:2048], changes, cut)
+    )
+    tally = ingest.Tally()
+    with suppress(OetraceError):
+        ingest.add_path(StoreWriter(tmp_path / "store"), tmp_path / "input", tally)
+    assert tally.added == 0
+
+
+@given(changes=edits)
+def test_manifests(store, tmp_path, changes):
+    (tmp_path / "input").write_bytes(damaged(next(store.glob("manifests/*")).read_bytes(), changes))
+    with suppress(OetraceError):
+        assert "ELF files" in Manifest.load(tmp_path / "input").coverage()
