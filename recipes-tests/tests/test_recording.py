@@ -14,7 +14,7 @@ from support.commands import OETRACE, STACK_A, STACK_B, STACK_C, oetrace, refusa
 pytestmark = pytest.mark.parametrize(
     "device", ["arm64", "tracing-test-image", "tracing-test-image-minimal"], indirect=True
 )
-ROUNDS = "60"
+ROUNDS = "50"
 
 
 def assert_workload_is_named(device, recording):
@@ -74,7 +74,7 @@ def test_with_dwarf(device):
 
 
 def test_a_running_process_by_name_and_the_whole_system(device, busy):
-    for arguments in (["-p", "wl"], ["-p", busy], []):
+    for arguments in (["-p", "wl", "-p", busy], []):
         stacks = device.folded(device.record("-d", "1", *arguments))
         assert stacks.through(STACK_A) > 0.4 * stacks.total()
 

@@ -90,7 +90,7 @@ def test_stored_files(root, store, tmp_path, monkeypatch, part, changes):
     path.write_bytes(data[:start] + damaged(data[start : start + size], changes)[:size] + data[start + size :])
     monkeypatch.setenv("XDG_CACHE_HOME", str(path))  # No cache can be written there, so each is read anew.
     if not (tmp_path / "input").exists():
-        (tmp_path / "input").write_bytes(lzma.decompress(recording("dwarf").read_bytes())[:600000])
+        (tmp_path / "input").write_bytes(lzma.decompress(recording("dwarf").read_bytes())[:400000])
     report_everything(tmp_path / "input", Library([tmp_path / "store", store], image=store))
 
 

@@ -11,6 +11,7 @@ from oetrace.symbolize.unwind.rules import Kind, Row, Rule, UnwindError
 
 # A frame that was passed: where it saved registers, and its CFA.
 Passed = tuple[dict[int, Rule], int]
+_MAX_IRREGULAR_STEPS = 32
 
 
 class BeyondDumpError(UnwindError):
@@ -25,6 +26,15 @@ class Registers:
         self._state = state
         self._values = values
         self._base = values[architecture.sp]
+        self._irregular_steps = 0
+
+    def check_progress(self, row: Row, caller_sp: int) -> None:
+        """A damaged table could lead in circles. An ordinary frame uses up some of the dump; others are few."""
+        slot = row.slot(row.return_column)
+        if row.is_signal or slot is None or not self._base <= caller_sp + slot < self._base + self._state.stack_size:
+            self._irregular_steps += 1
+            if self._irregular_steps > _MAX_IRREGULAR_STEPS:
+                raise UnwindError
 
     def memory(self, address: int, size: int) -> int:
         state, offset = self._state, address - self._base

@@ -94,7 +94,12 @@ class Walker:
         elif row and slot is not None and row.cfa_register == architecture.sp and row.cfa_offset > 0:
             is_aligned = not (slot | row.cfa_offset) % architecture.word_bytes
             is_unusual = row.cfa_expression or row.is_signal or architecture.sp in row.rules
-            if is_aligned and not is_unusual and all(rule.kind == Kind.AT_OFFSET for rule in row.rules.values()):
+            if (
+                is_aligned
+                and -row.cfa_offset <= slot < 0
+                and not is_unusual
+                and all(rule.kind == Kind.AT_OFFSET for rule in row.rules.values())
+            ):
                 plain = row.cfa_offset, slot, row.rules
         self._plain[site] = plain
         return plain
@@ -129,6 +134,7 @@ class Walker:
             raise UnwindError
         pc, caller_sp = registers.step(row, pc, sp, passed)
         pc &= mask
+        registers.check_progress(row, caller_sp)
         if pc and not row.is_signal:
             if caller_sp < sp + (not is_innermost):
                 raise UnwindError

@@ -1,0 +1,1 @@
+"""oetrace side by side with its peers. scripts/benchmark runs it."""

@@ -1,0 +1,86 @@
+"""What can be checked of the layer without BitBake."""
+
+import ast
+import re
+import shutil
+import sys
+
+import pytest
+
+from meta_tracing import kconfig, kconfig_check
+from support import binaries
+from support.commands import oetrace, refusal
+from testbed import CHECKOUT
+
+RECIPES = CHECKOUT / "meta-tracing/recipes-devtools/oetrace"
+KCONFIG = """
+menuconfig FTRACE
+	bool "Tracers"
+	help
+	  depends on nothing, whatever this text says
+if FTRACE
+config FUNCTION_TRACER
+	bool "Functions"
+	depends on HAVE_FUNCTION_TRACER && (SMP || !BROKEN)
+endif
+config DEBUG_INFO_REDUCED
+	bool
+config VENDOR
+	bool
+	select DEBUG_INFO_REDUCED
+"""
+
+
+def test_options_are_merged_into_a_vendors_config(tmp_path):
+    path = tmp_path / ".config"
+    path.write_text('CONFIG_NAME="a=b"\n# CONFIG_FTRACE is not set\nCONFIG_DWARF4=y\nCONFIG_SPLIT=y\nCONFIG_OWN=y\n')
+    kconfig.merge_into_file(path, ["FTRACE", "DWARF5|DWARF4", "SPLIT=n", "REDUCED=n"], ["OWN", "COSTLY"])
+    expected = {"NAME": '"a=b"', "FTRACE": "y", "DWARF4": "y", "SPLIT": "n", "REDUCED": "n", "OWN": "y", "COSTLY": "n"}
+    assert kconfig.read_config(path) == expected
+
+
+def test_a_dropped_option_is_explained(tmp_path):
+    (tmp_path / "Kconfig").write_text(KCONFIG)
+    (tmp_path / ".config").write_text("CONFIG_FTRACE=y\nCONFIG_VENDOR=y\nCONFIG_DEBUG_INFO_REDUCED=y\n")
+    required = ["FTRACE", "FUNCTION_TRACER", "DEBUG_INFO_REDUCED=n", "UPROBES"]
+    assert kconfig_check.dropped_options(tmp_path / ".config", required, str(tmp_path), "arm64") == [
+        "CONFIG_FUNCTION_TRACER depends on HAVE_FUNCTION_TRACER, which this configuration does not meet",
+        "CONFIG_DEBUG_INFO_REDUCED must be off, but is selected by CONFIG_VENDOR",
+        "CONFIG_UPROBES does not exist in this kernel",
+    ]
+
+
+def installed_by(recipe, folder):
+    """The command that the recipe's own files make, with nothing but the standard library beside them."""
+    text = (RECIPES / "oetrace.inc").read_text() + next(RECIPES.glob(f"{recipe}_*.bb")).read_text()
+    for module in " ".join(re.findall(r'OETRACE_MODULES \+?= "([^"]*)"', text)).replace("\\", "").split():
+        path = folder / f"oetrace/{module}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / f"tools/oetrace/{module}.py", path)
+    return {"program": [sys.executable, "-ESB", "-m", "oetrace"], "cwd": folder}
+
+
+def test_the_devices_recipe_has_the_recorder_alone(tmp_path):
+    device = installed_by("oetrace", tmp_path)
+    assert "--unwind" in oetrace("record", "--help", **device).stdout
+    assert "run it on the host" in refusal("report", "x", **device)
+    assert "works on the host" in refusal("record", "cpu", "--target", "ssh://127.0.0.1", **device)
+
+
+def test_the_native_recipe_has_the_store(tmp_path):
+    native, program = installed_by("oetrace-native", tmp_path), binaries.compiled(tmp_path)
+    binaries.run("tar", "--zstd", "-cf", "t.tar.zst", "t", cwd=tmp_path)
+    oetrace("store", "add", "store", "t.tar.zst", **native)
+    assert oetrace("store", "find", "store", binaries.build_id(program), **native).stdout
+
+
+@pytest.mark.parametrize("recipe", ["oetrace", "oetrace-native"])
+def test_a_recipe_takes_no_file_that_it_does_not_need(tmp_path, recipe):
+    installed_by(recipe, tmp_path)
+    paths = list(tmp_path.rglob("*.py"))
+    imports = [
+        node for path in paths for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)
+    ]
+    used = {name for node in imports for alias in node.names for name in (node.module, f"{node.module}.{alias.name}")}
+    modules = {".".join(path.relative_to(tmp_path).with_suffix("").parts) for path in paths if path.stem[0] != "_"}
+    assert modules - used == {"oetrace.cli.record" if recipe == "oetrace" else "oetrace.cli.store"}

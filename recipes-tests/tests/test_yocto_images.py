@@ -1,0 +1,114 @@
+"""The images that BitBake built, and their stores."""
+
+import hashlib
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from oetrace.elf import ElfFile, Quality
+from oetrace.store.layout import Store
+from oetrace.store.manifest import Manifest
+from support.commands import oetrace
+from testbed import agreement
+
+FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
+
+
+@pytest.fixture(scope="module")
+def roots(build, tmp_path_factory):
+    roots = {name: tmp_path_factory.mktemp(name) for name in (FULL, MINIMAL)}
+    for name, root in roots.items():
+        subprocess.run(
+            ["/sbin/debugfs", "-R", f"rdump / {root}", build.image(name).root], capture_output=True, check=True
+        )
+    return roots
+
+
+def elf_files(root):
+    files = (path for path in root.rglob("*") if path.is_file() and not path.is_symlink())
+    return [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+
+
+def manifest_of(build, name):
+    (manifest,) = Store(build.image(name).store).manifests()
+    return manifest
+
+
+def test_tracing_minimal_has_perf_and_no_python(roots):
+    assert (roots[MINIMAL] / "usr/bin/perf").exists()
+    assert list(roots[MINIMAL].rglob("*python*")) == []
+    assert list(roots[FULL].rglob("libpython*"))
+
+
+@pytest.mark.parametrize("name", [FULL, MINIMAL])
+def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, roots, name):
+    store, manifest = Store(build.image(name).store), manifest_of(build, name)
+    entries = {path: entry for entry in manifest.files for path in entry.paths}
+    shipped = {f"/{path.relative_to(roots[name])}": path for path in elf_files(roots[name])}
+    assert shipped.keys() == entries.keys()
+    for device_path, path in shipped.items():
+        entry = entries[device_path]
+        with ElfFile.open(path) as elf, ElfFile.open(store.find(entry.build_id)) as stored:
+            assert (elf.build_id, hashlib.sha256(path.read_bytes()).hexdigest()) == (entry.build_id, entry.sha256)
+            assert elf.quality < Quality.DWARF, f"{device_path} ships with DWARF"
+            assert (stored.quality.label, stored.has_code, stored.segments) == (entry.quality, True, elf.segments)
+        assert entry.package
+        assert (entry.quality == "dwarf") != bool(entry.reason)
+    print(manifest.coverage())
+    assert [entry.package for entry in manifest.files if entry.reason] == ["tracing-test-blob"] * (name == MINIMAL)
+
+
+def test_the_workload_is_stripped(roots):
+    for path in (roots[FULL] / "usr/lib/tracing-workload").iterdir():
+        with ElfFile.open(path) as elf:
+            assert elf.quality == Quality.DYNSYM
+
+
+def test_the_history_holds_the_same_files(build):
+    history, store = Path(build.variable("SYMBOL_STORE_DIR", FULL)), build.image(FULL).store
+    (path,) = Store(store).manifest_paths()
+    assert (history / "manifests" / path.name).read_bytes() == path.read_bytes()
+    assert Manifest.load(path).build_ids() == set(Store(store).build_ids()) <= set(Store(history).build_ids())
+
+
+def test_names_agree_with_llvm_symbolizer(build):
+    manifest, store = manifest_of(build, FULL), build.image(FULL).store
+    libraries = {
+        file.paths[0]: file.build_id for file in manifest.files if "/lib" in file.paths[0] and ".so." in file.paths[0]
+    }
+    for name, build_id in {**libraries, "vmlinux": manifest.kernel.build_id}.items():
+        result = agreement.compare(store, build_id, 20000 if name == "vmlinux" else 2000)
+        print(name, result.summary())
+        assert result.share >= 0.99, (name, result.summary())
+
+
+def leaves(device, recording):
+    report = json.loads(oetrace("report", recording, "--store", device.store, "--format", "json").stdout)
+    return [[(f["module"], f["function"], f["line"]) for f in stack["frames"]] for stack in report["stacks"]]
+
+
+@pytest.mark.parametrize("device", [MINIMAL], indirect=True)
+class TestInTheGuest:
+    SPIN = "echo 200 > /sys/module/spin/parameters/millions"
+
+    def assert_module_is_named(self, device, recording):
+        assert leaves(device, recording)[0][-2:] == [("[spin]", "spin_set", 18), ("[spin]", "spin_mix", 8)]
+
+    def test_a_module_loaded_during_the_recording(self, device):
+        device.guest.run("rmmod spin; :")
+        self.assert_module_is_named(device, device.record("--", "sh", "-c", f"modprobe spin; {self.SPIN}"))
+
+    def test_a_loaded_module(self, device):
+        device.guest.run("modprobe dummy; modprobe spin")
+        self.assert_module_is_named(device, device.record("--", "sh", "-c", self.SPIN))
+
+    def test_a_module_in_plain_perf_data(self, device):
+        device.guest.run(f"modprobe spin; perf record -q -g -o /tmp/perf.data -- sh -c '{self.SPIN}'")
+        self.assert_module_is_named(device, device.guest.get("/tmp/perf.data", device.new_path()))
+
+    @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
+    def test_the_vdso_through_the_manifest(self, device, unwind):
+        stacks = device.folded(device.record("--unwind", unwind, "--", "wl", "vdso", "3000000"))
+        assert stacks.through("main;app::run_vdso;clock_gettime;__kernel_clock_gettime") > 0.7 * stacks.total(), stacks

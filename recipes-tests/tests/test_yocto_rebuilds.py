@@ -1,0 +1,69 @@
+"""What BitBake does when something changes. Each change is for one run, and is undone at the end."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from oetrace.store.layout import Store
+from support.commands import STACK_A, folded
+from testbed import yocto
+
+IMAGE = "tracing-test-image-minimal"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _put_back(build):
+    yield
+    assert build.bitbake("tracing-test-image", IMAGE).returncode == 0
+
+
+def workload_id(store):
+    (manifest,) = Store(store).manifests()
+    return next(file.build_id for file in manifest.files if file.paths == ["/usr/lib/tracing-workload/wl"])
+
+
+def test_an_old_recording_is_still_named_after_a_rebuild(build, boot, tmp_path):
+    with boot(IMAGE) as device:
+        recording = shutil.copy(device.record("--", "wl", "cpu", "20"), tmp_path)
+    before, old_id = folded(recording, "--store", device.store), workload_id(device.store)
+    assert before.through(STACK_A) > 0
+
+    conf = 'CXXFLAGS:append:pn-tracing-workload = " -Dstage_a=renamed"\nTRACING_UNWIND:pn-tracing-workload = "frame-pointers"'
+    result = build.bitbake(IMAGE, conf=conf)
+    assert result.returncode == 0, result.stdout
+    assert f"{IMAGE}: symbol store: " in result.stdout
+    assert workload_id(device.store) != old_id
+    assert Store(device.store).find(old_id) is None
+    assert b"-mno-omit-leaf-frame-pointer" in Store(device.store).find(workload_id(device.store)).read_bytes()
+    assert folded(recording, "--store", device.store).through("app::stage_a") == 0
+    assert folded(recording, "--store", Path(build.variable("SYMBOL_STORE_DIR", IMAGE))) == before
+
+
+def test_the_policy_can_fail_the_build_over_a_blob(build):
+    result = build.bitbake(IMAGE, conf='SYMBOL_STORE_POLICY = "error"\nSYMBOL_STORE_ALLOW_MISSING = ""')
+    assert result.returncode != 0
+    assert "These files ship without symbols" in result.stdout, result.stdout
+    assert "blob: it is stripped" in result.stdout
+
+
+def test_an_image_feature_without_its_kernel_group_names_the_line_to_add(build):
+    result = build.bitbake("--dry-run", IMAGE, conf='TRACING_KERNEL_FEATURES = "debug-info"')
+    assert result.returncode != 0
+    assert 'TRACING_KERNEL_FEATURES:append = " perf"' in result.stdout, result.stdout
+
+
+def test_a_required_option_that_the_kernel_drops_fails_the_build(build):
+    conf = 'TRACING_KERNEL_REQUIRED[probes] = "KPROBES KPROBES_SANITY_TEST"'
+    result = build.bitbake("-c", "configure", "virtual/kernel", conf=conf)
+    assert result.returncode != 0
+    assert "CONFIG_KPROBES_SANITY_TEST depends on KUNIT" in result.stdout, result.stdout
+
+
+def test_the_kas_file_alone_resolves_with_linux_yocto(build, tmp_path, monkeypatch):
+    monkeypatch.setenv("KAS_BUILD_DIR", str(tmp_path))
+    result = yocto.Build("kas/qemuarm64.yml").bitbake("--dry-run", "tracing-demo-image")
+    print(result.stdout[-400:])
+    assert result.returncode == 0, result.stdout[-4000:]
+    assert "linux-yocto" in result.stdout
+    assert "linux-offline" not in result.stdout

@@ -1,0 +1,5 @@
+# shellcheck shell=sh
+# Read by the other scripts, with what to set up in $purpose. Leaves them in the checkout, with .venv in use.
+cd "$(dirname "$0")/.." || exit
+scripts/setup "${purpose:?}"
+export PATH="$PWD/.venv/bin:$PATH" PYTHONPATH="$PWD/recipes-tests/lib"

@@ -1,0 +1,44 @@
+"""The package as users install it, away from the checkout."""
+
+import shutil
+import sys
+
+import pytest
+
+from support.binaries import run
+from support.commands import folded, oetrace
+from support.samples import recording
+from testbed import CHECKOUT
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """What a commit of the checkout would hold."""
+    folder = tmp_path_factory.mktemp("repository")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(CHECKOUT / name, folder)
+    shutil.copytree(CHECKOUT / "tools/oetrace", folder / "tools/oetrace")
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-q", "-m", "Test"]):
+        run("git", "-C", folder, *command)
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_report_gives_the_known_answers(repository, root, tmp_path, monkeypatch, source):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.chdir(tmp_path)
+    requirement = f"git+{repository.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", repository)
+        requirement = next(tmp_path.glob("oetrace-*.whl"))
+    run(sys.executable, "-m", "venv", "venv")
+    run("venv/bin/pip", "install", "-q", "--no-compile", requirement)
+    program = ["venv/bin/oetrace"]
+    oetrace("store", "add", "store", root, program=program)
+    assert folded(recording("fp"), "--store", "store", program=program).split() == (596, 285, 100)
+    assert folded(recording("fp-buildid-mmap"), "--store", "store", program=program).split() == (739, 375, 125)
+    for name in ("report.html", "bundle.tar"):
+        oetrace("report", recording("fp"), "--store", "store", "-o", name, program=program)
+        assert b"mix_inner" in (tmp_path / name).read_bytes()
+    shutil.rmtree("venv")

@@ -1,0 +1,134 @@
+"""`oetrace store add`, `find` and `list`."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from oetrace.elf import ElfFile, Quality
+from support import binaries
+from support.binaries import compiled, run
+from support.commands import OETRACE, oetrace, refusal
+
+
+def snapshot(store):
+    files = (path for path in store.rglob("*") if path.is_symlink() or path.is_file())
+    return {path.relative_to(store): os.readlink(path) if path.is_symlink() else path.read_bytes() for path in files}
+
+
+def assert_holds_whole(store, program):
+    build_id = binaries.build_id(program)
+    path = store / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
+    assert oetrace("store", "find", store, build_id).stdout == f"{path}\n"
+    assert path.with_suffix("").samefile(path)
+    with ElfFile.open(path) as stored, ElfFile.open(program) as original:
+        assert (stored.quality, stored.has_code, stored.segments) == (Quality.DWARF, True, original.segments)
+    checksums = json.loads((store / "checksums" / build_id[:2] / f"{build_id[2:]}.json").read_text())
+    assert checksums["debug"] == [hashlib.sha256(path.read_bytes()).hexdigest()]
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    program = compiled(tmp_path_factory.mktemp("program"))
+    binaries.split(program)
+    return program
+
+
+@pytest.fixture
+def tree(program, tmp_path):
+    shutil.copytree(program.parent / "stripped", tmp_path / "tree/usr/bin")
+    return tmp_path / "tree"
+
+
+def test_equal_inputs_give_equal_bytes_in_any_order(program, tree, tmp_path):
+    halves = [tree / "usr/bin/t", tree / "usr/bin/.debug/t"]
+    oetrace("store", "add", tmp_path / "one", *halves)
+    oetrace("store", "add", tmp_path / "two", *reversed(halves), *halves)
+    assert_holds_whole(tmp_path / "one", program)
+    assert snapshot(tmp_path / "one") == snapshot(tmp_path / "two")
+
+
+def test_a_poorer_file_never_replaces_a_richer_one(program, tree, tmp_path):
+    oetrace("store", "add", tmp_path / "store", program)
+    before = snapshot(tmp_path / "store")
+    assert "0 files added, 2 already there" in oetrace("store", "add", tmp_path / "store", tree).stderr
+    assert snapshot(tmp_path / "store") == before
+
+
+def packed(tree, kind):
+    path = tree.with_name("package")
+    if kind.startswith("deb"):
+        (tree / "DEBIAN").mkdir(mode=0o755)
+        (tree / "DEBIAN/control").write_text(
+            "Package: t\nVersion: 1\nArchitecture: all\nMaintainer: t\nDescription: t\n"
+        )
+        run("dpkg-deb", "--root-owner-group", f"-Z{kind[4:]}", "--build", tree, path)
+    elif kind == "ipk":
+        (tree.parent / "debian-binary").write_text("2.0\n")
+        run("tar", "-C", tree, "--zstd", "-cf", tree.parent / "data.tar.zst", ".")
+        run("ar", "rc", path, "debian-binary", "data.tar.zst", cwd=tree.parent)
+    elif kind.startswith("rpm"):
+        spec = "Name: t\nVersion: 1\nRelease: 1\nSummary: t\nLicense: MIT\nAutoReqProv: no\n%description\nt\n%files\n/usr\n"
+        (tree.parent / "t.spec").write_text(spec)
+        settings = [f"_topdir {tree.parent}", f"_dbpath {tree.parent}/db", f"_binary_payload w1.{kind[4:]}"]
+        defines = [f"--define={setting}" for setting in [*settings, "_build_id_links none"]]
+        run("rpmbuild", "-bb", "--quiet", *defines, "--buildroot", tree, tree.parent / "t.spec")
+        next(tree.parent.glob("RPMS/*/*.rpm")).rename(path)
+    else:
+        run("tar", "-C", tree, f"--{kind[4:]}", "-cf", path, ".")
+    return path
+
+
+@pytest.mark.parametrize("kind", ["deb-xz", "deb-zstd", "ipk", "rpm-gzdio", "rpm-zstdio", "tar-gzip", "tar-bzip2"])
+def test_packages_and_tarballs(program, tree, tmp_path, kind):
+    package = packed(tree, kind)
+    oetrace("store", "add", tmp_path / "store", package)
+    assert_holds_whole(tmp_path / "store", program)
+    package.write_bytes(package.read_bytes()[:-200])
+    assert "damaged" in refusal("store", "add", tmp_path / "other", package)
+
+
+def test_a_root_file_system_gets_a_manifest(program, tree, tmp_path):
+    shutil.rmtree(tree / "usr/bin/.debug")
+    os.link(tree / "usr/bin/t", tree / "usr/bin/u")
+    (tree / "usr/bin/host").symlink_to("/bin/sh")
+    shutil.copy(compiled(tmp_path / "anonymous", "-Wl,--build-id=none"), tree / "usr/bin/anonymous")
+    path = oetrace("store", "add", tmp_path / "store", tree, program, "--name", "../my image").stdout.strip()
+    assert os.path.dirname(path) == str(tmp_path / "store/manifests")
+    with open(path) as file:
+        anonymous, named = json.load(file)["files"]
+    assert (named["paths"], named["quality"]) == (["/usr/bin/t", "/usr/bin/u"], "dwarf")
+    assert named["sha256"] == hashlib.sha256((tree / "usr/bin/t").read_bytes()).hexdigest()
+    assert (anonymous["build_id"], "--build-id" in anonymous["reason"]) == (None, True)
+    assert "1 of 2 ELF files with DWARF" in oetrace("store", "list", tmp_path / "store").stdout
+
+
+def test_stores_merge_by_hard_link_with_their_manifests(store, tmp_path):
+    oetrace("store", "add", tmp_path / "team", store)
+    assert snapshot(tmp_path / "team") == snapshot(store)
+    path = next(store.glob(".build-id/*/*.debug"))
+    assert path.samefile(tmp_path / "team" / path.relative_to(store))
+
+
+def test_several_writers_at_once(program, tree, tmp_path):
+    halves = [tree / "usr/bin/t", tree / "usr/bin/.debug/t"] * 3
+    writers = [subprocess.Popen([*OETRACE, "store", "add", tmp_path / "store", half]) for half in halves]
+    assert [writer.wait() for writer in writers] == [0] * 6
+    assert_holds_whole(tmp_path / "store", program)
+
+
+def test_bad_input_is_refused_with_its_cause(program, store, tmp_path):
+    (tmp_path / "cut").write_bytes(program.read_bytes()[:3000])
+    new = tmp_path / "new"
+    assert "cut short" in refusal("store", "add", new, tmp_path / "cut")
+    assert "not an ELF file" in refusal("store", "add", new, program.with_suffix(".c"))
+    assert "does not exist" in refusal("store", "add", new, tmp_path / "absent")
+    assert "the store comes first" in refusal("store", "add", program, new)
+    assert "not a Build ID" in refusal("store", "find", store, "../../etc")
+    assert "no file with Build ID" in refusal("store", "find", store, "00" * 20, status=1)
+    assert "is not a store" in refusal("store", "list", program.parent)
+    (new / "store.json").write_text('{"format": 2}')
+    assert "upgrade oetrace" in refusal("store", "list", new)
