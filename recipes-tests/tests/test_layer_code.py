@@ -17,7 +17,7 @@ KCONFIG = """
 menuconfig FTRACE
 	bool "Tracers"
 	help
-	  depends on nothing, whatever this text says
+		depends on nothing, whatever this text says
 if FTRACE
 config FUNCTION_TRACER
 	bool "Functions"

@@ -29,7 +29,8 @@ def test_an_old_recording_is_still_named_after_a_rebuild(build, boot, tmp_path):
     before, old_id = folded(recording, "--store", device.store), workload_id(device.store)
     assert before.through(STACK_A) > 0
 
-    conf = 'CXXFLAGS:append:pn-tracing-workload = " -Dstage_a=renamed"\nTRACING_UNWIND:pn-tracing-workload = "frame-pointers"'
+    conf = 'CXXFLAGS:append:pn-tracing-workload = " -Dstage_a=renamed"\n'
+    conf += 'TRACING_UNWIND:pn-tracing-workload = "frame-pointers"'
     result = build.bitbake(IMAGE, conf=conf)
     assert result.returncode == 0, result.stdout
     assert f"{IMAGE}: symbol store: " in result.stdout

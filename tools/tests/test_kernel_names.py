@@ -27,8 +27,8 @@ int running(volatile int *p) { return twice(p) + 1; }
 @pytest.fixture
 def vmlinux(tmp_path):
     source = binaries.PROGRAM.replace("puts(argv[0]); putchar(argc);", "")
-    script = f"SECTIONS {{ . = {LINKED:#x}; _text = .; _stext = .; .text : {{ *(.text*) }} _etext = .; .notes : {{ *(.note*) }} }}"
-    (tmp_path / "link").write_text(script)
+    layout = "_text = .; _stext = .; .text : { *(.text*) } _etext = .; .notes : { *(.note*) }"
+    (tmp_path / "link").write_text(f"SECTIONS {{ . = {LINKED:#x}; {layout} }}")
     return compiled(tmp_path, "-g -nostdlib -static -no-pie -Wl,-T,link,-e,main", source=source, name="vmlinux")
 
 

@@ -71,8 +71,8 @@ def packed(tree, kind):
         run("tar", "-C", tree, "--zstd", "-cf", tree.parent / "data.tar.zst", ".")
         run("ar", "rc", path, "debian-binary", "data.tar.zst", cwd=tree.parent)
     elif kind.startswith("rpm"):
-        spec = "Name: t\nVersion: 1\nRelease: 1\nSummary: t\nLicense: MIT\nAutoReqProv: no\n%description\nt\n%files\n/usr\n"
-        (tree.parent / "t.spec").write_text(spec)
+        spec = "Name: t\nVersion: 1\nRelease: 1\nSummary: t\nLicense: MIT\nAutoReqProv: no\n"
+        (tree.parent / "t.spec").write_text(spec + "%description\nt\n%files\n/usr\n")
         settings = [f"_topdir {tree.parent}", f"_dbpath {tree.parent}/db", f"_binary_payload w1.{kind[4:]}"]
         defines = [f"--define={setting}" for setting in [*settings, "_build_id_links none"]]
         run("rpmbuild", "-bb", "--quiet", *defines, "--buildroot", tree, tree.parent / "t.spec")
