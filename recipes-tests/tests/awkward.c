@@ -68,8 +68,9 @@ FRAME void run_frames(int size)
 
 FRAME void deep(int levels)
 {
-	char padding[1000];
+	char padding[1000] = { 1 }; // Written to, since the kernel copies no page that has never been touched.
 
+	KEEP(padding);
 	levels ? deep(levels - 1) : spin();
 	KEEP(padding);
 }

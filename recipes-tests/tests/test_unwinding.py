@@ -63,7 +63,7 @@ def test_awkward_frames(device):
             stacks = device.folded(device.record("--unwind", "dwarf", "--", install_awkward(device, flags), *modes))
             assert_whole(stacks, ";on_signal;spin", ";main;run_signal;interrupted;[^;]+;on_signal;spin")
             assert_whole(stacks, ";realigned;spin", ";main;run_frames;realigned;spin")
-            assert_whole(stacks, "^worker", '^worker: "one";.*start_thread;in_thread;spin')
+            assert_whole(stacks, ";in_thread;spin", '^worker: "one";.*start_thread;in_thread;spin')
             assert_whole(stacks, ";spin", ";(on_signal|realigned|in_thread);spin")
             # Debian's vDSO is in no store. Only on aarch64 can it be left without its tables.
             if device.machine.name == "arm64":

@@ -107,9 +107,9 @@ def test_short_long_and_padded_build_ids(tmp_path, stored):
         name: compiled(tmp_path / name, f"-g -Dmiddle=in_{name} -Wl,--build-id={s}") for name, s in styles.items()
     }
     store = open_store(stored(*programs.values()))
-    address = binaries.symbols(programs["md5"])["in_md5"].start
     as_recorded = {"md5": binaries.build_id(programs["md5"]) + "0" * 8, "short": short, "long": long[:40]}
     for name, build_id in {**as_recorded, "zeros": short + "0" * 24}.items():
+        address = binaries.symbols(programs[name])[f"in_{name}"].start
         assert store.symbolize(build_id, address)[-1].function == f"in_{name}"
 
 

@@ -13,6 +13,8 @@ from support.samples import recording
 @pytest.fixture
 def show(browser, store, tmp_path):
     def show(*arguments):
+        browser.get("about:blank")
+        browser.get_log("browser")  # Drops what earlier pages logged.
         oetrace("report", *arguments, "--store", store, "-o", tmp_path / "report.html")
         browser.get((tmp_path / "report.html").as_uri())
         return Page(browser)
@@ -66,7 +68,7 @@ def test_search(show):
     assert page.search("CRC_leaf") == "Matched: 28.1 %"
     assert [box.text for box in page.browser.find_elements(By.CLASS_NAME, "match")] == ["dsp::crc_leaf"]
     assert page.search("Filter<int, 4>") == page.search("mix_") == "Matched: 58.8 %"
-    assert page.search("/(crc|local)_leaf$/") == "Matched: 37.9 %"
+    assert page.search("/(crc|local)_leaf$/") == "Matched: 38.0 %"
     assert page.search("/(/") == "Matched: 0.0 %"
 
 

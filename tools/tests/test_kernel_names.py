@@ -27,7 +27,7 @@ int running(volatile int *p) { return twice(p) + 1; }
 @pytest.fixture
 def vmlinux(tmp_path):
     source = binaries.PROGRAM.replace("puts(argv[0]); putchar(argc);", "")
-    layout = "_text = .; _stext = .; .text : { *(.text*) } _etext = .; .notes : { *(.note*) }"
+    layout = "_text = .; _stext = .; .text : { *(.text*) } _etext = .; .notes : { *(.note.gnu.build-id) }"
     (tmp_path / "link").write_text(f"SECTIONS {{ . = {LINKED:#x}; {layout} }}")
     return compiled(tmp_path, "-g -nostdlib -static -no-pie -Wl,-T,link,-e,main", source=source, name="vmlinux")
 

@@ -47,7 +47,7 @@ def test_thumb_stacks_reach_main(store):
 def test_dwarf_stacks_reach_main_at_least_as_often_as_with_perf(store_with_libc):
     reference = lzma.decompress((DATA / "dwarf.reference.folded.xz").read_bytes()).decode()
     by_perf = sum(int(line.split()[-1]) for line in reference.splitlines() if ";main;" in line)
-    assert folded(recording("dwarf"), "--store", store_with_libc).through("main") >= by_perf >= 1012
+    assert folded(recording("dwarf"), "--store", store_with_libc).through("main") >= max(by_perf, 1012)
 
 
 def test_a_large_recording(store):

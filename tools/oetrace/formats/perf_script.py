@@ -27,10 +27,11 @@ def looks_like_perf_script(head: bytes) -> bool:
 def _split_frame(line: str) -> tuple[int, str, str] | None:
     """ADDRESS SYMBOL (FILE), where both of the last two may hold spaces and parentheses."""
     address, _, rest = line.strip().partition(" ")
-    symbol, found, path = (" " + rest.removesuffix(")").removesuffix(" (deleted)")).rpartition(" (")
-    if not (found and rest.endswith(")") and _ADDRESS.fullmatch(address)):
+    text = " " + rest.removesuffix(")").removesuffix(" (deleted)")
+    split = text.find(" (/") if " (/" in text else text.rfind(" (")
+    if not (split >= 0 and rest.endswith(")") and _ADDRESS.fullmatch(address)):
         return None
-    return int(address, 16), _OFFSET.sub("", symbol.strip()), path
+    return int(address, 16), _OFFSET.sub("", text[:split].strip()), text[split + 2 :]
 
 
 def read_perf_script(lines: Iterable[bytes], trace: Trace) -> None:

@@ -26,21 +26,31 @@ class CpuRequest:
     stack_bytes: int = 8192
 
 
+@dataclass
+class Perf:
+    """What the device's perf can do."""
+
+    usage: str
+    is_root: bool
+
+
 def default_unwinding(machine: str) -> str:
     """Compilers keep frame pointers by default only on aarch64."""
     return "fp" if machine.startswith("aarch64") else "dwarf"
 
 
-def perf_command(request: CpuRequest, facts: recording.Facts, perf_help: str, pids: list[int], data: str) -> list[str]:
+def perf_command(request: CpuRequest, facts: recording.Facts, perf: Perf, pids: list[int], data: str) -> list[str]:
     unwind = default_unwinding(facts.machine) if request.unwind == "auto" else request.unwind
     # The timer, not the cycle counter, whose interrupt many boards leave unconnected.
     command = ["perf", "record", "-o", data, "-e", "cpu-clock", "-F", str(request.frequency)]
-    if "--sample-cpu" in perf_help:
+    if "--sample-cpu" in perf.usage:
         command.append("--sample-cpu")
     command += ["--call-graph", "fp" if unwind == "fp" else f"dwarf,{request.stack_bytes}"]
+    if unwind == "dwarf" and perf.is_root:
+        command += ["-m", "2M"]  # The default holds only 60 stack dumps, but only root may lock more.
     # perf's own search for Build IDs is slow, writes to ~/.debug and misses callers' files.
     command += ["--no-buildid", "--no-buildid-cache"]
-    if "buildid-mmap" in perf_help and device.kernel_at_least(facts.kernel_release, _FIRST_KERNEL_WITH_BUILD_ID_MMAP):
+    if "buildid-mmap" in perf.usage and device.kernel_at_least(facts.kernel_release, _FIRST_KERNEL_WITH_BUILD_ID_MMAP):
         command.append("--buildid-mmap")
     if pids:
         command += ["-p", ",".join(map(str, pids))]
@@ -58,12 +68,12 @@ def record_cpu(target: Target, request: CpuRequest, output: Path) -> int:
     """Write the recording, and return how many samples it holds."""
     facts = recording.Facts(recipe="cpu", engine="perf", command=[])
     device.describe(target, facts)
-    perf_help = _check_programs(target, request)
+    perf = _check_programs(target, request)
     pids = device.find_processes(target, request.processes) if request.processes else []
 
     # The output is opened first: a path that cannot be written should not cost a recording.
     with session.scratch_file(target, "perf.data") as data, atomic.replacing(output, sync=True) as destination:
-        facts.command = perf_command(request, facts, perf_help, pids, data)
+        facts.command = perf_command(request, facts, perf, pids, data)
         console.note(f"Recording on {target.name}. Ctrl-C stops it and keeps the recording.")
         status = session.run_recorder(target, facts.command, request.duration if request.command else None)
         if not target.run(f"if [ -s {shlex.quote(data)} ]; then echo yes; fi"):
@@ -88,9 +98,8 @@ def record_cpu(target: Target, request: CpuRequest, output: Path) -> int:
     return samples
 
 
-def _check_programs(target: Target, request: CpuRequest) -> str:
-    """Return perf's usage text, which tells what this perf can do."""
-    script = "command -v perf >/dev/null && section perf && perf record -h 2>&1"
+def _check_programs(target: Target, request: CpuRequest) -> Perf:
+    script = "section user; id -u; command -v perf >/dev/null && section perf && perf record -h 2>&1"
     if request.command:
         script += f"\ncommand -v {shlex.quote(request.command[0])} >/dev/null && section command"
     answers = target.sections(script)
@@ -98,7 +107,7 @@ def _check_programs(target: Target, request: CpuRequest) -> str:
         raise OetraceError(f'{target.name} has no perf: add IMAGE_FEATURES += "tracing-minimal" to its image')
     if request.command and "command" not in answers:
         raise OetraceError(f"there is no command '{request.command[0]}' on {target.name}")
-    return answers["perf"].decode(errors="replace")
+    return Perf(answers["perf"].decode(errors="replace"), answers["user"].strip() == b"0")
 
 
 def _survey(path: Path) -> tuple[int, list[Mmap], str]:

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from oetrace import atomic, console
-from oetrace.elf import ET_REL, PT_LOAD, ElfError, ElfFile
+from oetrace.elf import ET_REL, PT_LOAD, SHF_EXECINSTR, ElfError, ElfFile
 from oetrace.model import Location
 from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.relocate import linked_copy
@@ -54,8 +54,7 @@ class LineTable:
         found: list[Location] = []
         while index != _NONE and len(found) < _MAX_INLINE_DEPTH:
             file, line, function, index = self._locations[4 * index : 4 * index + 4]
-            # Entries without a file come from the symbol table, where symbolic guesses at sizes.
-            if function == _NONE or (file == index == _NONE and not found):
+            if function == _NONE:
                 break
             found.append(Location(self._name(function), self._path(file), line or None))
         return found
@@ -97,7 +96,7 @@ def line_table(path: Path, build_id: str) -> LineTable:
             return LineTable(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read(), base)
         if elf.size > _SLOW_BYTES:
             console.note(f"Indexing {elf.size >> 20} MiB of DWARF for {build_id}. This is done once.")
-        data = _build(path, linked_copy(elf) if elf.type == ET_REL else None)
+        data = _build(linked_copy(elf) if elf.type == ET_REL else _without_symbols(elf))
     with suppress(OSError):  # Without a cache it is only slower.
         cached.parent.mkdir(parents=True, exist_ok=True)
         with atomic.replacing(cached, sync=True) as destination:
@@ -105,18 +104,24 @@ def line_table(path: Path, build_id: str) -> LineTable:
     return LineTable(data, base)
 
 
-def _build(path: Path, content: bytes | None) -> bytes:
+def _without_symbols(elf: ElfFile) -> bytes:
+    """symbolic guesses at symbols' sizes, and lets a Thumb symbol cut into DWARF. But it skips those outside code."""
+    table = elf.read(elf.sections_offset, len(elf.sections) * elf.section_header_size)
+    rows = elf.section_layout.iter_unpack(table)
+    headers = [elf.section_layout.pack(name, kind, flags & ~SHF_EXECINSTR, *rest) for name, kind, flags, *rest in rows]
+    end = elf.sections_offset + len(table)
+    return b"".join([elf.read(0, elf.sections_offset), *headers, elf.read(end, elf.size - end)])
+
+
+def _build(content: bytes) -> bytes:
     from symbolic.debuginfo import Archive
     from symbolic.exceptions import SymbolicError
     from symbolic.symcache import SymCache
 
-    # symbolic opens only paths that are UTF-8.
-    if content is None and not str(path).isascii():
-        content = path.read_bytes()
+    result = io.BytesIO()
     try:
-        archive = Archive.open(str(path)) if content is None else Archive.from_bytes(content)
-        result = io.BytesIO()
-        SymCache.from_object(next(archive.iter_objects())).dump_into(result)  # type: ignore[no-untyped-call]
+        file = next(Archive.from_bytes(content).iter_objects())
+        SymCache.from_object(file).dump_into(result)  # type: ignore[no-untyped-call]
     except SymbolicError as error:
         raise ElfError(f"its DWARF cannot be read: {str(error).splitlines()[0]}") from None
     return result.getvalue()

@@ -18,6 +18,7 @@ class Cause(enum.Enum):
         "are cut short, since they are deeper than the {dump} bytes copied with each sample: "
         "record with a larger --stack-size (for perf: --call-graph dwarf,SIZE), up to 65528"
     )
+    SHORT_DUMP = "are cut short where the kernel's copy of them ends early, as it does at a page that is not in memory"
     NO_FILE = "end in {modules}: unwinding needs each file from a store"
     NO_TABLE = (
         "end in code without a usable unwind table, in {modules}: add its debug file to the store, "

@@ -79,12 +79,16 @@ class Walker:
                     break
                 site = known[address] if address in known else space.site(address, time)
         except UnwindError as error:
-            # A dump that is shorter than asked for has reached the top of the stack.
-            if isinstance(error, BeyondDumpError) and state.stack_size == state.stack_limit:
-                return sites, Cause.DUMP_SIZE
-            is_missing = self.kind_of(sites[-1]) in (MappingKind.FILE, MappingKind.VDSO)
-            return sites, Cause.NO_FILE if is_missing and not self._tables.place(sites[-1]) else Cause.NO_TABLE
+            return sites, self._cause(error, sites[-1], state)
         return sites, None
+
+    def _cause(self, error: UnwindError, site: int, state: UserState) -> Cause | None:
+        if isinstance(error, BeyondDumpError):
+            return Cause.DUMP_SIZE if state.stack_size == state.stack_limit else Cause.SHORT_DUMP
+        if self.kind_of(site) == MappingKind.UNMAPPED:
+            return None  # As during exec. The coverage tells of it.
+        is_missing = self.kind_of(site) != MappingKind.NO_FILE and not self._tables.place(site)
+        return Cause.NO_FILE if is_missing else Cause.NO_TABLE
 
     def _classify(self, site: int) -> _Plain | None:
         row, architecture, plain = self.row(site), self.architecture, None
