@@ -24,7 +24,7 @@ class Table(list[_Value], Generic[_Value]):
         return index
 
 
-class MappingKind(enum.Enum):
+class MappingKind(enum.IntEnum):
     FILE = enum.auto()
     VDSO = enum.auto()
     KERNEL = enum.auto()

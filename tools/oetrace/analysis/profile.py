@@ -60,5 +60,5 @@ def profile_of(traces: Sequence[Symbolizer], view: str | None = None, event: str
 
 def _describe(trace: Trace) -> str:
     release = trace.kernel_release and f"Linux {trace.kernel_release}"
-    device = ", ".join(filter(None, [trace.hostname, trace.machine, release]))
+    device = ", ".join(part for part in (trace.hostname, trace.machine, release) if part not in ("", "(none)"))
     return f"{trace.name} ({device})" if device else trace.name

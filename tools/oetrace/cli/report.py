@@ -1,6 +1,7 @@
 """Turn recordings into a table, a flame graph or a file for another viewer. Several inputs are added together."""
 
 import argparse
+import gc
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -15,6 +16,9 @@ from oetrace.errors import OetraceError
 from oetrace.output.formats import FORMATS, format_for, render
 from oetrace.symbolize.library import Library
 from oetrace.symbolize.loading import load
+
+# Nearly all that is made lives to the end, so looking for garbage at the usual rate only takes time.
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     name = arguments.format or format_for(output)
     inputs = [Path("/dev/stdin") if path == Path("-") else path for path in arguments.inputs]
     _check(name, inputs, output, arguments.diff)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     library = Library(arguments.store, arguments.image)
     # The output is opened first, so that a bad path is refused before the work.
     with _opened(output) as destination:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from oetrace.model import UNMAPPED, Site, Trace
 
-_BUCKET_BITS = 20
+_PAGE_BITS, _BUCKET_BITS = 12, 20
 _MAX_BUCKETS = 1024
 
 
@@ -31,6 +31,7 @@ class AddressSpace:
         self._parent, self._forked = parent, forked
         self._buckets: dict[int, list[Region]] = defaultdict(list)
         self._huge: list[Region] = []
+        self._pages: dict[int, list[Region]] = {}
         self._changing: dict[int, tuple[list[int], list[int]]] = {}
 
     def add(self, region: Region) -> None:
@@ -47,7 +48,10 @@ class AddressSpace:
         if site is not None:
             return site
         if address not in self._changing:
-            regions = self._regions_at(address)
+            page = address >> _PAGE_BITS
+            if page not in self._pages:
+                self._pages[page] = self._regions_in(page << _PAGE_BITS, (page + 1) << _PAGE_BITS)
+            regions = [region for region in self._pages[page] if region.start <= address < region.end]
             sites = [self._trace.sites.add(Site(r.mapping, address - r.bias)) for r in regions]
             if len(set(sites)) < 2:
                 site = self.sites[address] = sites[0] if sites else self.outside(address)
@@ -60,13 +64,13 @@ class AddressSpace:
         """The site of an address that no region covers."""
         return self._trace.sites.add(Site(self._trace.mappings.add(UNMAPPED), address))
 
-    def _regions_at(self, address: int) -> list[Region]:
+    def _regions_in(self, start: int, end: int) -> list[Region]:
         generations: list[list[Region]] = []
         space: AddressSpace | None = self
         until = 1 << 64
         while space:
-            nearby = [*space._huge, *space._buckets.get(address >> _BUCKET_BITS, ())]
-            generations.append([r for r in nearby if r.start <= address < r.end and r.time <= until])
+            nearby = [*space._huge, *space._buckets.get(start >> _BUCKET_BITS, ())]
+            generations.append([r for r in nearby if r.start < end and start < r.end and r.time <= until])
             until, space = space._forked, space._parent
         return sorted((region for regions in reversed(generations) for region in regions), key=self._precedence)
 

@@ -120,28 +120,17 @@ class PerfFile:
 
     def records(self) -> Iterator[Record]:
         """One pass over the records, in file order. A buffer is valid for as long as it is held."""
-        self.position = self._start
-        yield from self._split()
-        self._header_records_wanted = False
-
-    def _next_chunk(self) -> bytes:
-        chunk = self._read(self.position, max(0, min(_CHUNK, self._end - self.position)))
-        self.position += len(chunk)
-        return chunk
-
-    def _split(self) -> Iterator[Record]:
         unpack_header = struct.Struct(self.order + "IHH").unpack_from
         inflater = _Inflater(self)
-        buffer, position = b"", 0
-        while chunk := self._next_chunk():
-            skipped = max(0, position - len(buffer))
-            buffer, position = buffer[position:] + chunk, skipped
+        self.position = self._start
+        while self.position < self._end:
+            buffer, position = self._read(self.position, min(_CHUNK, self._end - self.position)), 0
             limit = len(buffer)
             while position + 8 <= limit:
                 kind, misc, size = unpack_header(buffer, position)
                 if size < 8 or not 0 < kind < _MAX_RECORD_TYPE:
-                    self.damage = f"it is damaged near byte {self.position - limit + position}"
-                    return
+                    self.damage = f"it is damaged near byte {self.position + position}"
+                    break
                 body, end = position + 8, position + size
                 if end > limit:
                     break
@@ -152,8 +141,12 @@ class PerfFile:
                     yield from inflater.records(kind, buffer[body:end])
                 else:
                     position += self._handle_own_record(kind, buffer[body:end].ljust(8, b"\0"))
-        if position != len(buffer):
+            if not position:
+                break
+            self.position += position
+        if self.position != self._end:
             self.damage = self.damage or "it was cut short"
+        self._header_records_wanted = False
 
     def _handle_own_record(self, kind: int, body: bytes) -> int:
         """Take in a record that perf itself wrote, and return the size of any payload that follows it."""

@@ -38,8 +38,10 @@ class Binary:
     def address_at(self, offset: int, mapping: Mapping) -> int | None:
         """The address of an offset in the file, of which `mapping` is a part."""
         if self.code_path:
-            loaded = (s for s in self._segments if 0 <= offset - s.offset < s.file_size)
-            return next((s.address + offset - s.offset for s in loaded), None)
+            for segment in self._segments:
+                if 0 <= offset - segment.offset < segment.file_size:
+                    return segment.address + offset - segment.offset
+            return None
         # A debug file's offsets are not the program's. But offset and address agree modulo the alignment,
         # which places a segment if the mapping holds all of it.
         addresses = []
@@ -73,11 +75,16 @@ class Binary:
             return [Location(readable(function.name))] if function else []
         # The symbol table has namespaces for static functions too, which their DWARF names lack.
         outer = found[-1]
-        if function and (function.is_sized or not outer.function):
-            outer = found[-1] = Location(readable(function.name), outer.file, outer.line)
-        if all(location.function for location in found):
-            return found
-        return [outer] if outer.function else []
+        if (
+            function
+            and (function.is_sized or not outer.function)
+            and (name := readable(function.name)) != outer.function
+        ):
+            outer = found[-1] = Location(name, outer.file, outer.line)
+        for location in found:
+            if not location.function:
+                return [outer] if outer.function else []
+        return found
 
     @cached_property
     def symbols(self) -> SymbolTable:

@@ -42,6 +42,7 @@ class Symbolizer:
     def __init__(self, trace: Trace, library: Library) -> None:
         self.trace = trace
         self.site = cache(self._site)
+        self._module = cache(self._describe_module)
         self._locator = Locator(trace, library)
         self._kernel = KernelNames(self._locator)
         if differing := self._locator.contradictions():
@@ -78,11 +79,17 @@ class Symbolizer:
         return Named(self._frames([Location("")], mapping, site.address), reason, None)
 
     def _frames(self, locations: list[Location], mapping: Mapping, address: int) -> tuple[Frame, ...]:
-        module, build_id = mapping.name, self._locator.build_id(mapping)
+        module, build_id, is_kernel = self._module(mapping)
         offset = address - mapping.start if address >= mapping.start else address
-        is_kernel = mapping.kind in _KERNEL_KINDS or mapping.path == "[kernel]"
-        last = len(locations) - 1
-        return tuple(
-            Frame(function or None, file, line, module, build_id, offset, depth < last, is_kernel)
-            for depth, (function, file, line) in enumerate(locations)
+        frames = [
+            Frame(function or None, file, line, module, build_id, offset, depth < len(locations), is_kernel)
+            for depth, (function, file, line) in enumerate(locations, 1)
+        ]
+        return tuple(frames)
+
+    def _describe_module(self, mapping: Mapping) -> tuple[str, str | None, bool]:
+        return (
+            mapping.name,
+            self._locator.build_id(mapping),
+            mapping.kind in _KERNEL_KINDS or mapping.path == "[kernel]",
         )

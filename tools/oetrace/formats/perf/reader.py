@@ -110,7 +110,8 @@ class _Reader:
                 stack = trace.stacks.add(tuple(self._stack(sample, misc & CPU_MODE_MASK, space, time)))
                 trace.samples.add(sample.time, sample.cpu, thread, events[layout.index], stack)
                 has_stacks |= layout.has_stacks
-                progress.update(perf.position)
+                if not number & 0xFF:
+                    progress.update(perf.position)
         trace.warnings += self._unwinder.warnings()
         if trace.samples.time and not has_stacks:
             trace.warnings.append(f"{trace.name} has no call stacks: use 'oetrace record cpu', or give perf -g")

@@ -8,7 +8,7 @@ class UnwindError(Exception):
     """A table is damaged, or asks for something that is not known."""
 
 
-class Kind(enum.Enum):
+class Kind(enum.IntEnum):
     """Where the caller's value of a register is. A register without a rule is unchanged."""
 
     UNDEFINED = enum.auto()
@@ -37,7 +37,8 @@ class Row(NamedTuple):
 
     @property
     def is_outermost(self) -> bool:
-        return self.rules.get(self.return_column) == Rule(Kind.UNDEFINED)
+        rule = self.rules.get(self.return_column)
+        return rule is not None and rule.kind == Kind.UNDEFINED
 
     def slot(self, register: int) -> int | None:
         """The offset from the CFA at which a register was saved."""

@@ -2,24 +2,34 @@
 
 import sys
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from operator import itemgetter
+from typing import NamedTuple
 
 from oetrace.formats.address_space import AddressSpace
 from oetrace.formats.perf.samples import UserState
 from oetrace.model import MappingKind, Trace
 from oetrace.symbolize.unwind import vdso
 from oetrace.symbolize.unwind.architectures import AARCH64, ARM, Architecture
+from oetrace.symbolize.unwind.plain_frames import OUTERMOST, PlainFrames
 from oetrace.symbolize.unwind.registers import BeyondDumpError, Passed, Registers
-from oetrace.symbolize.unwind.rules import Kind, Row, Rule, UnwindError
+from oetrace.symbolize.unwind.rules import Row, UnwindError
 from oetrace.symbolize.unwind.shortfalls import Cause
 from oetrace.symbolize.unwind.tables import UnwindTables
 
 _NATIVE_ORDER = "<" if sys.byteorder == "little" else ">"
 _MAX_FRAMES = 1 << 14  # More than the largest dump can hold.
-# The usual frame: its size, the return address's offset from its end, and its saved registers.
-_Plain = tuple[int, int, dict[int, Rule]]
-_OUTERMOST: _Plain = (0, 0, {})
+_MAX_MEMOS = 1 << 16
+
+
+class _Memo(NamedTuple):
+    """A walk through plain frames alone. The same registers and the same words in the same places give it again."""
+
+    read: Callable[[Sequence[int]], object]
+    words: object
+    words_needed: int
+    sites: list[int]
 
 
 def address_mask(architecture: Architecture, space: AddressSpace) -> int:
@@ -35,52 +45,79 @@ class Walker:
         self.positions = {known[bit]: position for position, bit in enumerate(present) if bit in known}
         self.row = cache(lambda site: tables.row(site, architecture))
         self._trace, self._tables = trace, tables
-        self._plain: dict[int, _Plain | None] = {}
+        self._plain_frames = PlainFrames(self.row, architecture)
+        self._memos: dict[tuple[AddressSpace, int, int], _Memo] = {}
 
     def kind_of(self, site: int) -> MappingKind:
         return self._trace.mappings[self._trace.sites[site].mapping].kind
 
     def walk(self, space: AddressSpace, time: int, state: UserState) -> tuple[list[int], Cause | None]:
         """The sites, leaf first, and why they end early if they do."""
-        architecture, known, plain_frames = self.architecture, space.sites, self._plain
-        words, shift = _words(state, architecture.word_bytes), architecture.word_bytes.bit_length() - 1
-        mask, count = address_mask(architecture, space), len(words)
-        pc, sp = state.registers[self.positions[architecture.pc]], state.registers[self.positions[architecture.sp]]
-        base, site = sp, space.site(pc & ~1 if architecture is ARM else pc, time)
+        architecture, positions = self.architecture, self.positions
+        link = state.registers[positions[architecture.lr]] if architecture.lr in positions else 0
+        key = space, state.registers[positions[architecture.pc]], link
+        words, memo = _words(state, architecture.word_bytes), self._memos.get(key)
+        if memo and len(words) >= memo.words_needed and memo.read(words) == memo.words:
+            return memo.sites, None
         sites: list[int] = []
-        passed: list[Passed] = []
-        registers: Registers | None = None
-        innermost = 0  # The depth of the latest frame that was interrupted, and so has made no call.
         try:
-            for depth in range(_MAX_FRAMES):
-                plain = plain_frames[site] if site in plain_frames else self._classify(site)
-                if plain is _OUTERMOST:
-                    sites.append(site)
-                    break
-                if plain and (index := (sp + plain[0] + plain[1] - base) >> shift) >= 0:
-                    sites.append(site)
-                    if index >= count:
-                        raise BeyondDumpError
-                    sp += plain[0]
-                    pc = words[index] & mask
-                    passed.append((plain[2], sp))
-                    address = pc - 1
-                else:
-                    if depth and self.kind_of(site) == MappingKind.UNMAPPED:
-                        raise UnwindError
-                    sites.append(site)
-                    if registers is None:
-                        values = {register: state.registers[place] for register, place in self.positions.items()}
-                        registers = Registers(architecture, state, values)
-                    pc, sp, is_signal = self._step(space, time, sites, depth == innermost, registers, pc, sp, passed)
-                    innermost = depth + 1 if is_signal else innermost
-                    address = pc if is_signal else pc - 1
-                if not pc:
-                    break
-                site = known[address] if address in known else space.site(address, time)
+            indexes = self._walk(space, time, state, words, link, sites)
         except UnwindError as error:
             return sites, self._cause(error, sites[-1], state)
+        if indexes:
+            if len(self._memos) >= _MAX_MEMOS:
+                self._memos.clear()
+            read = itemgetter(*indexes)
+            self._memos[key] = _Memo(read, read(words), indexes[-1] + 1, sites)
         return sites, None
+
+    def _walk(
+        self, space: AddressSpace, time: int, state: UserState, words: Sequence[int], link: int, sites: list[int]
+    ) -> list[int] | None:
+        """Fill in `sites`. Returns the indexes of the words that were read, if the result depends on nothing else."""
+        architecture, known, plain_frames = self.architecture, space.sites, self._plain_frames
+        mask, shift = address_mask(architecture, space), architecture.word_bytes.bit_length() - 1
+        pc, sp = state.registers[self.positions[architecture.pc]], state.registers[self.positions[architecture.sp]]
+        base, address = sp, pc & ~1 if architecture is ARM else pc
+        passed: list[Passed] = []
+        indexes: list[int] = []
+        registers: Registers | None = None
+        is_timeless = True
+        innermost = 0  # The depth of the latest frame that was interrupted, and so has made no call.
+        for depth in range(_MAX_FRAMES):
+            site = known.get(address)
+            if site is None:
+                site = space.site(address, time)
+                is_timeless &= address in known
+            plain = plain_frames[site]
+            if plain is None and depth and self.kind_of(site) == MappingKind.UNMAPPED:
+                raise UnwindError
+            sites.append(site)
+            if plain is OUTERMOST:
+                break
+            size, slot, saved = plain or OUTERMOST
+            if plain and slot is not None and sp >= base:
+                sp += size
+                indexes.append((sp + slot - base) >> shift)
+                if indexes[-1] >= len(words):
+                    raise BeyondDumpError
+                pc = words[indexes[-1]] & mask
+                passed.append((saved, sp))
+                address = pc - 1
+            elif plain and link and not depth:
+                sp, pc = sp + size, link & mask
+                passed.append((saved, sp))
+                address = pc - 1
+            else:
+                if registers is None:
+                    values = {register: state.registers[place] for register, place in self.positions.items()}
+                    registers = Registers(architecture, state, values)
+                pc, sp, is_signal = self._step(space, time, sites, depth == innermost, registers, pc, sp, passed)
+                innermost = depth + 1 if is_signal else innermost
+                address = pc if is_signal else pc - 1
+            if not pc:
+                break
+        return indexes if is_timeless and registers is None else None
 
     def _cause(self, error: UnwindError, site: int, state: UserState) -> Cause | None:
         if isinstance(error, BeyondDumpError):
@@ -89,24 +126,6 @@ class Walker:
             return None  # As during exec. The coverage tells of it.
         is_missing = self.kind_of(site) != MappingKind.NO_FILE and not self._tables.place(site)
         return Cause.NO_FILE if is_missing else Cause.NO_TABLE
-
-    def _classify(self, site: int) -> _Plain | None:
-        row, architecture, plain = self.row(site), self.architecture, None
-        slot = row.slot(row.return_column) if row else None
-        if row and row.is_outermost:
-            plain = _OUTERMOST
-        elif row and slot is not None and row.cfa_register == architecture.sp and row.cfa_offset > 0:
-            is_aligned = not (slot | row.cfa_offset) % architecture.word_bytes
-            is_unusual = row.cfa_expression or row.is_signal or architecture.sp in row.rules
-            if (
-                is_aligned
-                and -row.cfa_offset <= slot < 0
-                and not is_unusual
-                and all(rule.kind == Kind.AT_OFFSET for rule in row.rules.values())
-            ):
-                plain = row.cfa_offset, slot, row.rules
-        self._plain[site] = plain
-        return plain
 
     def _step(
         self,
