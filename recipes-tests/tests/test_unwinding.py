@@ -8,6 +8,7 @@ import pytest
 
 from support.commands import STACK_A, STACK_B, STACK_C, folded, oetrace
 from testbed import workload
+from testbed.machines import ARMHF
 
 pytestmark = pytest.mark.parametrize("device", ["arm64", "armhf", "amd64", "riscv64"], indirect=True)
 SOURCE = Path(__file__).with_name("awkward.c")
@@ -68,6 +69,15 @@ def test_awkward_frames(device):
             # Debian's vDSO is in no store. Only on aarch64 can it be left without its tables.
             if device.machine.name == "arm64":
                 assert_whole(stacks, r"clock_gettime;\[vdso\]", r";main;run_clock;clock_gettime;\[vdso\]")
+
+
+def test_a_32_bit_program_under_a_64_bit_kernel(device):
+    if device.machine.name != "arm64":
+        pytest.skip("only arm64 runs another architecture's programs here")
+    program = install_awkward(device._replace(machine=ARMHF), "-g -static -funwind-tables")
+    stacks = device.folded(device.record("--unwind", "dwarf", "--", program, "signal", "frames"))
+    assert_whole(stacks, ";on_signal;spin", ";main;run_signal;interrupted;[^;]+;on_signal;spin")
+    assert_whole(stacks, ";realigned;spin", ";main;run_frames;realigned;spin")
 
 
 def test_a_stack_deeper_than_the_dump_is_reported_with_the_fix(device):

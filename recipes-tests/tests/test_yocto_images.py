@@ -11,7 +11,7 @@ from oetrace.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Manifest
 from support.commands import oetrace
-from testbed import agreement
+from testbed import agreement, qemu
 
 FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
 
@@ -20,9 +20,8 @@ FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
 def roots(build, tmp_path_factory):
     roots = {name: tmp_path_factory.mktemp(name) for name in (FULL, MINIMAL)}
     for name, root in roots.items():
-        subprocess.run(
-            ["/sbin/debugfs", "-R", f"rdump / {root}", build.image(name).root], capture_output=True, check=True
-        )
+        image = qemu.plain_copy(build.image(name).root, root.with_name("root.ext4"))
+        subprocess.run(["/sbin/debugfs", "-R", f"rdump / {root}", image], capture_output=True, check=True)
     return roots
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -134,6 +135,15 @@ def test_plt_stubs(tmp_path, stored, triplet, flags):
     stubs = {line.split()[1].strip("<>:"): int(line.split()[0], 16) for line in listing if line.endswith("@plt>:")}
     for name in ("puts@plt", "putchar@plt"):
         assert frames(stored(program), program, stubs[name] + 4) == [(name, None, None)]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11) or not shutil.which("rustc"), reason="needs rustc and Python 3.11")
+def test_rust(tmp_path, stored):
+    source = "mod dsp { #[inline(never)] pub fn mix() { std::process::exit(3) } }\nfn main() { dsp::mix() }\n"
+    (tmp_path / "app.rs").write_text(source)
+    run("rustc", "-g", "-Cprefer-dynamic", "-Clink-arg=-Wl,--build-id", "app.rs", cwd=tmp_path)
+    (code,) = (addresses for name, addresses in binaries.symbols(tmp_path / "app").items() if "3dsp3mix" in name)
+    assert frames(stored(tmp_path / "app"), tmp_path / "app", code.start) == [("app::dsp::mix", "app.rs", 1)]
 
 
 def test_assembly_without_sizes(tmp_path, stored):

@@ -9,7 +9,7 @@ import pytest
 from oetrace.elf import PF_X, PT_LOAD, ElfFile
 from support import binaries
 from support.commands import folded, oetrace, refusal
-from support.perf_writer import PerfWriter
+from support.perf_writer import KERNEL, PerfWriter
 from support.samples import recording
 
 BASE = 0x5500000000
@@ -132,6 +132,15 @@ def test_nothing_is_looked_up_by_its_path_on_the_host(programs, tmp_path):
     writer.mmap(7, BASE, 0x1000, 0, str(programs[3].parent / "1/t"))
     writer.sample(7, [BASE + programs[2]["middle"].start])
     assert folded(writer.write(tmp_path), "--store", programs[3]).through("middle") == 0
+
+
+def test_a_deferred_user_stack_joins_its_samples(programs, tmp_path):
+    writer, symbols, cookie = simple(programs, PerfWriter()), programs[2], 0x100000005
+    for _ in range(2):
+        writer.sample(7, [0xFFFF800000001000, (1 << 64) - 640, cookie], mode=KERNEL)
+    writer.record(22, 0, writer.pack("4Q", cookie, 2, BASE + symbols["middle"].start, BASE + symbols["main"].stop), 7)
+    stacks = folded(writer.write(tmp_path), "--store", programs[3])
+    assert stacks == {"t;main;middle": 1, "t;main;middle;[kernel]+0xffff800000001000": 2}
 
 
 def test_lost_records_are_reported(programs, tmp_path):

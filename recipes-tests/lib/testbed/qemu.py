@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 import time
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from oetrace.compression import decompressed
 from oetrace.target.ssh import SshTarget
 from testbed import TestbedError
 from testbed.machines import Machine
@@ -40,9 +42,15 @@ class Guest:
         subprocess.run(self.target.argv(script), input=content, check=True)
 
 
+def plain_copy(image: Path, copy: Path) -> Path:
+    with image.open("rb") as file, decompressed(file, str(image)) as content, copy.open("wb") as output:
+        shutil.copyfileobj(content, output)
+    return copy
+
+
 @contextmanager
 def boot(machine: Machine, kernel: Path, root: Path, log: Path, cpus: int = 1) -> Iterator[Guest]:
-    """`root` is an ext4 image, which is left unchanged, or else an initramfs."""
+    """`root` is an ext4 image, of which the guest gets a copy beside `log`, or else an initramfs."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -53,8 +61,9 @@ def boot(machine: Machine, kernel: Path, root: Path, log: Path, cpus: int = 1) -
         *("-device", f"virtio-net-{machine.bus},netdev=net" + ",romfile=" * (machine.bus == "pci")),
     ]
     arguments = f"console={machine.console} panic=-1 quiet"
-    if root.suffix == ".ext4":
-        command += ["-drive", f"if=none,id=root,format=raw,snapshot=on,file={str(root).replace(',', ',,')}"]
+    if ".ext4" in root.suffixes:
+        root = plain_copy(root, log.with_name("root.ext4"))
+        command += ["-drive", f"if=none,id=root,format=raw,file={str(root).replace(',', ',,')}"]
         command += ["-device", f"virtio-blk-{machine.bus},drive=root", "-append", f"{arguments} root=/dev/vda rw"]
     else:
         command += ["-initrd", str(root), "-append", arguments]

@@ -19,10 +19,12 @@ from oetrace.perfdata.container import PerfFile, Record
 from oetrace.perfdata.mmap_record import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER
 
 _REPLAYED = {container.RECORD_MMAP, container.RECORD_MMAP2, container.RECORD_COMM, container.RECORD_FORK}
-_KEPT = {*_REPLAYED, container.RECORD_LOST, container.RECORD_LOST_SAMPLES, container.RECORD_BUILD_ID}
+_LOSSES = (container.RECORD_LOST, container.RECORD_LOST_SAMPLES)
+_KEPT = {*_REPLAYED, *_LOSSES, container.RECORD_BUILD_ID, container.RECORD_CALLCHAIN_DEFERRED}
 # In a call chain, these values say whose addresses follow.
 _FIRST_CONTEXT = (1 << 64) - 4095
-_CONTEXT_MODES = {(1 << 64) - 128: CPU_MODE_KERNEL, (1 << 64) - 512: CPU_MODE_USER}
+_KERNEL_CONTEXT, _USER_CONTEXT, _DEFERRED_CONTEXT = ((1 << 64) - number for number in (128, 512, 640))
+_CONTEXT_MODES = {_KERNEL_CONTEXT: CPU_MODE_KERNEL, _USER_CONTEXT: CPU_MODE_USER}
 _MALFORMED = (struct.error, OverflowError)
 
 
@@ -58,6 +60,7 @@ class _Reader:
         self._perf, self._trace = perf, trace
         self._layouts = Layouts(perf)
         self._malformed = 0
+        self._deferred_chains: dict[int, tuple[int, ...]] = {}
         table = BuildIdTable(perf)
         self._processes = Processes(trace, perf.order, table, read_on_device)
         self._replay(kept, table)
@@ -65,12 +68,15 @@ class _Reader:
 
     def _replay(self, kept: list[tuple[int, Record]], table: BuildIdTable) -> None:
         timed = []
-        lost = {container.RECORD_LOST: 0, container.RECORD_LOST_SAMPLES: 0}
+        lost = dict.fromkeys(_LOSSES, 0)
         for number, record in kept:
             kind, misc, buffer, _, end = record
             try:
                 if kind == container.RECORD_BUILD_ID:
                     table.add(misc, buffer)
+                elif kind == container.RECORD_CALLCHAIN_DEFERRED:
+                    cookie, length = struct.unpack_from(self._perf.order + "QQ", buffer)
+                    self._deferred_chains[cookie] = struct.unpack_from(f"{self._perf.order}{length}Q", buffer, 16)
                 elif kind in lost:
                     position = 8 if kind == container.RECORD_LOST else 0
                     lost[kind] += struct.unpack_from(self._perf.order + "Q", buffer, position)[0]
@@ -121,8 +127,11 @@ class _Reader:
     def _stack(self, sample: Sample, mode: int, space: AddressSpace, time: int) -> list[int]:
         kernel: list[int] = []
         user: list[int] = []
-        is_caller, context = False, mode
-        for address in sample.chain:
+        is_caller, context, chain = False, mode, sample.chain
+        # With "fp,defer" the user's part comes in a record of its own, to which the last word is the key.
+        if len(chain) > 1 and chain[-2] == _DEFERRED_CONTEXT:
+            chain = (*chain[:-2], _USER_CONTEXT, *self._deferred_chains.get(chain[-1], ()))
+        for address in chain:
             if address >= _FIRST_CONTEXT:
                 is_caller, context = False, _CONTEXT_MODES.get(address, 0)
             elif address > 1:
