@@ -3,8 +3,9 @@
 LICENSE = "MIT"
 
 # nooelint: oelint.var.badimagefeature
-IMAGE_FEATURES += "allow-empty-password allow-root-login empty-root-password ssh-server-dropbear"
-IMAGE_INSTALL = "packagegroup-core-boot ${CORE_IMAGE_EXTRA_INSTALL}"
+IMAGE_FEATURES += "allow-empty-password allow-root-login empty-root-password"
+# Not the feature ssh-server-dropbear, which builds OpenSSH for its sftp server.
+IMAGE_INSTALL = "dropbear packagegroup-core-boot ${CORE_IMAGE_EXTRA_INSTALL}"
 IMAGE_LINGUAS = ""
 IMAGE_ROOTFS_EXTRA_SPACE = "65536"
 
