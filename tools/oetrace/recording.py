@@ -6,10 +6,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO, BinaryIO
 
+from oetrace import typed_json
 from oetrace.errors import OetraceError
 
 FORMAT = 1
@@ -71,13 +72,11 @@ class Recording:
                 raise OetraceError(
                     f"{self._name} has format {document['format']}, and this oetrace reads {FORMAT}: upgrade oetrace"
                 )
-            facts = Facts(**{f.name: document[f.name] for f in fields(Facts) if f.name in document})
+            facts = typed_json.convert(Facts, document)
             for build_id in [*facts.module_build_ids.values(), *facts.file_build_ids.values()]:
                 bytes.fromhex(build_id)
             bytes.fromhex(facts.kernel_build_id or "")
-            if not all(isinstance(a, int) for sections in facts.module_sections.values() for a in sections.values()):
-                raise TypeError("a module's address is not a number")
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise OetraceError(f"{self._name} is damaged: {FACTS}: {error}") from None
         return facts
 

@@ -64,12 +64,13 @@ def test_a_devices_names_stay_text(tmp_path):
     assert b"\x1b" not in (tmp_path / "text").read_bytes()
 
 
-def test_perf_script_text(tmp_path):
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_perf_script_text(tmp_path, line_end):
     text = (
         "# comment\nWeb Content 7/8 [001] 2.5: 100 cpu-clock:\n\t 620 mix (inlined)\n"
         "\t 620 _ZN3app3hotEv+0x4 (/a (b).so)\n\t 700 f(int, char) (/usr/bin/p)\n\t ff10 [unknown] ([unknown])\n\n"
     )
-    (tmp_path / "script").write_text(text * 2, "utf-8-sig", newline="\r\n")
+    (tmp_path / "script").write_text(text * 2, "utf-8-sig", newline=line_end)
     assert folded(tmp_path / "script") == {"Web Content;[unknown]+0xff10;f(int, char);app::hot;mix": 2}
 
 

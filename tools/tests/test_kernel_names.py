@@ -55,7 +55,7 @@ def test_from_vmlinux_under_kaslr(vmlinux, stored, tmp_path):
 def test_from_kallsyms(vmlinux, tmp_path):
     table = kallsyms(vmlinux, lambda address: address + SLIDE)
     path = kernel_recording(vmlinux).write(tmp_path)
-    for encoding, newline in [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]:
+    for encoding, newline in [("utf-8", "\n"), ("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]:
         (tmp_path / "saved").write_text(table.read_text(), encoding, newline=newline)
         assert folded(path, "--kallsyms", tmp_path / "saved") == {"swapper;middle;leaf": 1}
     assert "not a copy of /proc/kallsyms" in refusal("report", path, "--kallsyms", vmlinux.with_suffix(".c"))

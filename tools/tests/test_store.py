@@ -132,3 +132,21 @@ def test_bad_input_is_refused_with_its_cause(program, store, tmp_path):
     assert "is not a store" in refusal("store", "list", program.parent)
     (new / "store.json").write_text('{"format": 2}')
     assert "upgrade oetrace" in refusal("store", "list", new)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"image": 7}, "image must be text, but is 7"),
+        ({"files": {}}, "files must be a list, but is an object"),
+        ({"files": [{"paths": ["/a", None]}]}, "files[0].paths[1] must be text, but is null"),
+        ({"kernel": {"build_id": None}}, "kernel.quality is missing"),
+        ({"kernel": {"build_id": None, "quality": "DWARF."}}, "kernel.quality must be one of dwarf, symtab, dynsym"),
+        ({"kernel": {"build_id": "../x", "quality": "none"}}, "'../x' is not a Build ID"),
+    ],
+)
+def test_a_wrong_value_in_a_manifest_is_named(program, tmp_path, change, message):
+    oetrace("store", "add", tmp_path / "store", program)
+    (tmp_path / "store/manifests").mkdir(exist_ok=True)
+    (tmp_path / "store/manifests/a.json").write_text(json.dumps({"format": 1, "image": "a", "later": 1, **change}))
+    assert message in refusal("store", "list", tmp_path / "store")

@@ -9,7 +9,7 @@ LIC_FILES_CHKSUM = "file://${COMMON_LICENSE_DIR}/MIT;md5=0835ade698e0bcf8506ecda
 # nooelint: oelint.vars.fileextrapaths oelint.vars.outofcontext
 FILESEXTRAPATHS:prepend := "${THISDIR}/../../../tools:"
 
-OETRACE_MODULES = "__init__ __main__ cli/__init__ cli/main console elf errors"
+OETRACE_MODULES = "__init__ __main__ cli/__init__ cli/main console elf errors typed_json"
 SRC_URI = "${@' '.join('file://oetrace/%s.py;subdir=${BP}' % name for name in d.getVar('OETRACE_MODULES').split())}"
 
 inherit python3native

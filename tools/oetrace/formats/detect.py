@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -73,7 +72,7 @@ def _read(file: BinaryIO, trace: Trace, unwinders: UnwinderFactory, depth: int =
 
         read_perfetto(file, symbols, trace)
     elif perf_script.looks_like_perf_script(head):
-        perf_script.read_perf_script(iter(partial(file.readline, perf_script.MAX_LINE_BYTES + 1), b""), trace)
+        perf_script.read_perf_script(file, trace)
     elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise OetraceError(f"{trace.name} is UTF-16 text, as PowerShell's > writes it: save it as UTF-8")
     else:
@@ -86,8 +85,7 @@ def _read(file: BinaryIO, trace: Trace, unwinders: UnwinderFactory, depth: int =
 def _read_recording(file: BinaryIO, trace: Trace, unwinders: UnwinderFactory) -> None:
     with recording.read(file, trace.name) as opened:
         facts = opened.facts
-        trace.hostname, trace.machine = str(facts.hostname), str(facts.machine)
-        trace.kernel_release = str(facts.kernel_release)
+        trace.hostname, trace.machine, trace.kernel_release = facts.hostname, facts.machine, facts.kernel_release
         trace.kernel = Kernel(
             facts.kernel_build_id,
             kallsyms=opened.text(recording.KALLSYMS),

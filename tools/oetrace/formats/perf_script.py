@@ -1,12 +1,15 @@
 """The text that `perf script` prints. It has no Build IDs, so its own names are all there is."""
 
+import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import BinaryIO
 
+from oetrace.compression import window
 from oetrace.errors import OetraceError
 from oetrace.model import UNMAPPED, Event, Location, Mapping, MappingKind, Site, Thread, Trace, mapping_kind
 
-MAX_LINE_BYTES = 1 << 16
+MAX_LINE_LENGTH = 1 << 16
 # COMM [PID/]TID [[CPU]] [TIME:] [PERIOD] EVENT: REST, where COMM may hold spaces.
 _HEADER = re.compile(
     r" *(?P<comm>\S.{0,63}?) +(?:(?P<pid>-?\d{1,9})/)?(?P<tid>-?\d{1,9}) +(?:\[(?P<cpu>\d{1,6})\] +)?"
@@ -34,15 +37,21 @@ def _split_frame(line: str) -> tuple[int, str, str] | None:
     return int(address, 16), _OFFSET.sub("", text[:split].strip()), text[split + 2 :]
 
 
-def read_perf_script(lines: Iterable[bytes], trace: Trace) -> None:
+def _lines(file: BinaryIO, name: str) -> Iterator[str]:
+    """With any line ends, and without the byte order mark of each file that was joined to make this one."""
+    with io.TextIOWrapper(window(file), "utf-8", errors="replace") as text:
+        while line := text.readline(MAX_LINE_LENGTH + 1):
+            if len(line) > MAX_LINE_LENGTH:
+                raise OetraceError(f"{name} has a line longer than the limit of {MAX_LINE_LENGTH} characters")
+            yield line.removeprefix("\ufeff").rstrip()
+
+
+def read_perf_script(file: BinaryIO, trace: Trace) -> None:
     header: re.Match[str] | None = None
     frames: list[str] = []
     sites: dict[tuple[str, ...], int] = {}
     skipped = 0
-    for raw in lines:
-        if len(raw) > MAX_LINE_BYTES:
-            raise OetraceError(f"{trace.name} has a line longer than the limit of {MAX_LINE_BYTES} bytes")
-        line = raw.decode("utf-8-sig", errors="replace").rstrip()
+    for line in _lines(file, trace.name):
         if not line or line.startswith("#"):
             continue
         match = None if line.startswith("\t") else _HEADER.fullmatch(line)

@@ -6,6 +6,7 @@ The symbol-store class works out from BitBake's data where those are, and hands 
 from dataclasses import dataclass
 from pathlib import Path
 
+from oetrace import typed_json
 from oetrace.elf import ET_REL, ElfFile, Quality
 from oetrace.errors import OetraceError
 from oetrace.store import ingest, sources
@@ -31,11 +32,9 @@ class Plan:
 
     @classmethod
     def load(cls, path: Path) -> "Plan":
-        document = load_versioned_json(path, "a harvest plan")
-        del document["format"]
         try:
-            return cls(**document)
-        except TypeError as error:
+            return typed_json.convert(cls, load_versioned_json(path, "a harvest plan"))
+        except ValueError as error:
             raise OetraceError(f"{path} is not a harvest plan: {error}") from None
 
 

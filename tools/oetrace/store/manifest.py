@@ -3,18 +3,18 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from oetrace import typed_json
 from oetrace.elf import MAX_BUILD_ID_BYTES, Quality
 from oetrace.errors import OetraceError
 
 FORMAT = 1
 MAX_JSON_BYTES = 256 << 20
 _BUILD_ID = re.compile(rf"(?:[0-9a-f]{{2}}){{2,{MAX_BUILD_ID_BYTES}}}")
-_Entry = TypeVar("_Entry", "ShippedFile", "Kernel", "Vdso", "Manifest")
 
 
 def parse_build_id(text: str) -> str:
@@ -95,25 +95,22 @@ class Manifest:
     def load(cls, path: Path) -> "Manifest":
         document = load_versioned_json(path, "a manifest")
         try:
-            manifest = _from_dict(cls, document)
-            manifest.files = [_from_dict(ShippedFile, entry) for entry in document.get("files", [])]
-            if kernel := document.get("kernel"):
-                manifest.kernel = _from_dict(Kernel, kernel)
-                manifest.kernel.vdsos = [_from_dict(Vdso, entry) for entry in kernel.get("vdsos", [])]
-            for file in manifest.files:
-                if not isinstance(file.paths, list) or not all(isinstance(name, str) for name in file.paths):
-                    raise TypeError("paths must be a list of strings")
-                Quality[file.quality.upper()]
-            for build_id in manifest.build_ids():
-                parse_build_id(build_id)
-        except (AttributeError, KeyError, TypeError, OetraceError) as error:
+            manifest = typed_json.convert(cls, document)
+            manifest._check()
+        except (ValueError, OetraceError) as error:
             raise OetraceError(f"{path} is not a sound manifest: {error}") from None
         return manifest
 
-
-def _from_dict(kind: type[_Entry], values: dict[str, Any]) -> _Entry:
-    """Keys that a later release added are ignored."""
-    return kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})
+    def _check(self) -> None:
+        labels = [quality.label for quality in reversed(Quality)]
+        qualities = {f"files[{index}]": file.quality for index, file in enumerate(self.files)}
+        if self.kernel:
+            qualities["kernel"] = self.kernel.quality
+        for key, quality in qualities.items():
+            if quality not in labels:
+                raise ValueError(f"{key}.quality must be one of {', '.join(labels)}, but is {json.dumps(quality)[:40]}")
+        for build_id in self.build_ids():
+            parse_build_id(build_id)
 
 
 def load_versioned_json(path: Path, kind: str) -> dict[str, Any]:

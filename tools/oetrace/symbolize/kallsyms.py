@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from oetrace.model import Kernel
 
-_LINE = re.compile(r"^[ \t]*([0-9a-fA-F]{8,16}) +(\S) +([^\s$]\S*)(?:[ \t]+\[(\S+)\])?[ \t\r]*$", re.MULTILINE)
+_LINE = re.compile(r"^[ \t]*([0-9a-fA-F]{8,16}) +(\S) +([^\s$]\S*)(?:[ \t]+\[(\S+)\])?[ \t]*$", re.MULTILINE)
 _PAGE = 0x1000
 _TEXT_BOUNDS = (("_stext", "_etext"), ("_sinittext", "_einittext"))
 
@@ -18,8 +18,13 @@ class KernelSymbol(NamedTuple):
     is_code: bool
 
 
+def _decoded(text: bytes) -> str:
+    """A copy from a serial console has carriage returns."""
+    return text.decode("utf-8-sig", errors="replace").replace("\r", "\n")
+
+
 def looks_like_kallsyms(text: bytes) -> bool:
-    return _LINE.search(text[: 1 << 16].decode("utf-8-sig", errors="replace")) is not None
+    return _LINE.search(_decoded(text[: 1 << 16])) is not None
 
 
 def _preference(symbol: KernelSymbol) -> tuple[bool, bool, int]:
@@ -33,7 +38,7 @@ class Kallsyms:
     def __init__(self, text: bytes) -> None:
         best: dict[int, KernelSymbol] = {}
         self.addresses: dict[str, int] = {}  # Of the kernel's own symbols.
-        for digits, kind, name, module in _LINE.findall(text.decode("utf-8-sig", errors="replace")):
+        for digits, kind, name, module in _LINE.findall(_decoded(text)):
             symbol = KernelSymbol(int(digits, 16), name, module, kind in "tTwW")
             if symbol.address and not name.startswith(".L"):
                 rival = best.setdefault(symbol.address, symbol)
