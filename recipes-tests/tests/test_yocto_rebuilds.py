@@ -64,7 +64,9 @@ def test_a_required_option_that_the_kernel_drops_fails_the_build(build):
 def test_the_kas_file_alone_resolves_with_linux_yocto(build, tmp_path, monkeypatch):
     monkeypatch.setenv("KAS_BUILD_DIR", str(tmp_path / "build"))
     monkeypatch.setenv("SSTATE_DIR", str(tmp_path / "sstate"))
-    result = yocto.Build("kas/qemuarm64.yml").bitbake("--dry-run", "tracing-demo-image")
+    # A dry run fetches nothing, but OE-Core would check for a network first.
+    (conf := tmp_path / "no-network.conf").write_text('BB_NO_NETWORK = "1"\n')
+    result = yocto.Build("kas/qemuarm64.yml").bitbake("--postread", str(conf), "--dry-run", "tracing-demo-image")
     print(result.stdout[-400:])
     assert result.returncode == 0, result.stdout[-4000:]
     assert "linux-yocto" in result.stdout
