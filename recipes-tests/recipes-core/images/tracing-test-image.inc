@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: MIT
-require recipes-core/images/tracing-open-image.inc
+# A relative path, since oelint-adv does not look in other layers.
+# nooelint: oelint.file.includerelpath
+require ../../../meta-tracing/recipes-core/images/tracing-open-image.inc
 
 IMAGE_INSTALL += "kernel-module-dummy tracing-test-module tracing-workload"
