@@ -1,8 +1,15 @@
+import signal
+
 import pytest
 
 
 def pytest_addoption(parser):
     parser.addoption("--kas", metavar="FILES", help="run the Yocto tests, in the build of these kas files")
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would the commands that the tests stop with it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

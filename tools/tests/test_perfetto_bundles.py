@@ -4,7 +4,7 @@ import signal
 import subprocess
 import tarfile
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -109,6 +109,9 @@ def opened(*arguments):
             yield server.stdout.readline().strip()
         finally:
             server.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(60)
+            server.kill()
     assert server.returncode == 0
 
 
