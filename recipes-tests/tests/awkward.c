@@ -19,7 +19,7 @@ static volatile sig_atomic_t handled;
 
 FRAME void spin(void)
 {
-	for (unsigned i = 0; i < 30000000; i++)
+	for (unsigned i = 0; i < 60000000; i++)
 		KEEP(i);
 }
 
@@ -87,7 +87,7 @@ FRAME void run_clock(void)
 {
 	struct timespec now;
 
-	for (int i = 0; i < 300000; i++)
+	for (int i = 0; i < 1500000; i++)
 		clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
 

@@ -13,6 +13,8 @@ from testbed.machines import ARMHF
 pytestmark = pytest.mark.parametrize("device", ["arm64", "armhf", "amd64", "riscv64"], indirect=True)
 SOURCE = Path(__file__).with_name("awkward.c")
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+# At the default rate a slow guest drops stack dumps, and with them a whole short phase of awkward.c.
+SLOWLY = ["--unwind", "dwarf", "-F", "299"]
 # The flags of each build, and the architectures that it is for.
 BUILDS = {
     "default": ("-g -fomit-frame-pointer", None),
@@ -61,7 +63,7 @@ def test_awkward_frames(device):
         if machines is None or device.machine.name in machines:
             print(name)
             modes = ["signal", "frames", "thread", "clock"]
-            stacks = device.folded(device.record("--unwind", "dwarf", "--", install_awkward(device, flags), *modes))
+            stacks = device.folded(device.record(*SLOWLY, "--", install_awkward(device, flags), *modes))
             assert_whole(stacks, ";on_signal;spin", ";main;run_signal;interrupted;[^;]+;on_signal;spin")
             assert_whole(stacks, ";realigned;spin", ";main;run_frames;realigned;spin")
             assert_whole(stacks, ";in_thread;spin", '^worker: "one";.*start_thread;in_thread;spin')
@@ -75,14 +77,14 @@ def test_a_32_bit_program_under_a_64_bit_kernel(device):
     if device.machine.name != "arm64":
         pytest.skip("only arm64 runs another architecture's programs here")
     program = install_awkward(device._replace(machine=ARMHF), "-g -static -funwind-tables")
-    stacks = device.folded(device.record("--unwind", "dwarf", "--", program, "signal", "frames"))
+    stacks = device.folded(device.record(*SLOWLY, "--", program, "signal", "frames"))
     assert_whole(stacks, ";on_signal;spin", ";main;run_signal;interrupted;[^;]+;on_signal;spin")
     assert_whole(stacks, ";realigned;spin", ";main;run_frames;realigned;spin")
 
 
 def test_a_stack_deeper_than_the_dump_is_reported_with_the_fix(device):
     program = install_awkward(device, "-g")
-    cut = device.folded(device.record("--unwind", "dwarf", "--", program, "deep"))
+    cut = device.folded(device.record(*SLOWLY, "--", program, "deep"))
     assert cut.through("main;deep") < 0.05 * cut.through("deep;spin")
     assert re.search("deeper than the 8192 bytes.*--stack-size", cut.messages)
     whole = device.folded(
@@ -94,7 +96,7 @@ def test_a_stack_deeper_than_the_dump_is_reported_with_the_fix(device):
 
 def test_code_without_any_table_is_reported_with_the_fix(device):
     program = install_awkward(device, f"-g0 {NO_TABLES}")
-    stacks = device.folded(device.record("--unwind", "dwarf", "--", program, "frames"))
+    stacks = device.folded(device.record(*SLOWLY, "--", program, "frames"))
     assert stacks.through("awkward;spin") == stacks.through("spin") > 0
     assert re.search('in awkward.*TRACING_UNWIND = "unwind-tables"', stacks.messages)
 
@@ -119,7 +121,7 @@ def test_a_walk_with_frame_pointers_is_whole(device):
 
 def test_plain_perf_with_fork_exec_and_several_events(device):
     program = install_awkward(device, "-g")
-    events = "-e cpu-clock/freq=500/ -e sched:sched_process_fork -e sched:sched_process_exec"
+    events = "-e cpu-clock/freq=299/ -e sched:sched_process_fork -e sched:sched_process_exec"
     record = f"perf record -q {events} --call-graph dwarf --buildid-mmap"
     command = f"{program} fork /usr/bin/wl cpu 10 >&2"
     # In pipe mode, the command's output would land among perf's.
