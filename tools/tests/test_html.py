@@ -53,6 +53,12 @@ def test_widths_and_details(show):
     assert "% of frames named" in page.element("coverage").text
 
 
+def test_no_box_is_hidden_by_the_gap_beside_it(show):
+    script = """return [...document.querySelectorAll("#flame button")]
+        .filter((box) => box.offsetWidth <= 1).map((box) => getComputedStyle(box).boxShadow)"""
+    assert set(show(recording("fp")).browser.execute_script(script)) == {"none"}
+
+
 def test_zoom(show):
     page = show(recording("fp"))
     for leave in (page.element("reset").click, ActionChains(page.browser).send_keys(Keys.ESCAPE).perform):

@@ -1,6 +1,6 @@
 "use strict";
 // Draws the tree of flame_tree.py. Names only ever become text, never markup.
-const ROW_PIXELS = 20, NARROWEST_PIXELS = 0.5, LABELLED_PIXELS = 24;
+const ROW_PIXELS = 20, NARROWEST_PIXELS = 0.5, SEPARATED_PIXELS = 3, LABELLED_PIXELS = 24;
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("tree").textContent);
 const flame = byId("flame");
@@ -45,6 +45,7 @@ function box(node, left, width, pixels) {
   element.className = !isComparison ? node.kind : moved > 0 ? "grew" : moved < 0 ? "shrank" : "same";
   element.classList.toggle("match", matches(node));
   element.classList.toggle("ancestor", node.depth < zoomed.depth);
+  element.classList.toggle("thin", width * pixels < SEPARATED_PIXELS);
   element.dataset.node = node.index;
   element.title = describe(node);
   if (width * pixels >= LABELLED_PIXELS) element.textContent = node.name;
