@@ -1,17 +1,25 @@
 # SPDX-License-Identifier: MIT
 #
-# The image features tracing and tracing-minimal. tracing.bbclass adds this to every image.
+# The tracing image features. tracing.bbclass adds this to every image.
 
 FEATURE_PACKAGES_tracing = "packagegroup-tracing"
 FEATURE_PACKAGES_tracing-minimal = "packagegroup-tracing-minimal"
+FEATURE_PACKAGES_tracing-lttng = "packagegroup-tracing-lttng"
+FEATURE_PACKAGES_tracing-heap = "packagegroup-tracing-heap"
+# The recorder on the device needs Jinja2 only to write Perfetto's configs.
+FEATURE_PACKAGES_tracing-perfetto = "\
+    packagegroup-tracing-perfetto \
+    ${@bb.utils.contains('IMAGE_FEATURES', 'tracing', 'python3-jinja2', '', d)} \
+"
 
 python () {
-    features = bb.utils.filter("IMAGE_FEATURES", "tracing tracing-minimal", d)
-    if features and "perf" not in d.getVar("TRACING_KERNEL_FEATURES").split():
-        raise bb.parse.SkipRecipe(
-            "IMAGE_FEATURES has '%s', which needs the kernel's perf group. "
-            'Add to local.conf: TRACING_KERNEL_FEATURES:append = " perf"' % features
-        )
+    lack = meta_tracing.features.unmet_need(
+        d.getVar("IMAGE_FEATURES").split(),
+        d.getVar("TRACING_KERNEL_FEATURES").split(),
+        d.getVar("BBFILE_COLLECTIONS").split(),
+    )
+    if lack:
+        raise bb.parse.SkipRecipe(lack)
 }
 
 # systemd mounts tracefs by itself, and would stop the boot over an fstab line that another kernel cannot serve.
@@ -21,4 +29,17 @@ tracing_mount_tracefs() {
         echo "tracefs /sys/kernel/tracing tracefs nosuid,nodev,noexec 0 0" >> "$fstab"
     fi
 }
-ROOTFS_POSTPROCESS_COMMAND += "${@bb.utils.contains_any('IMAGE_FEATURES', 'tracing tracing-minimal', 'tracing_mount_tracefs', '', d)}"
+ROOTFS_POSTPROCESS_COMMAND += "${@bb.utils.contains_any('IMAGE_FEATURES', 'tracing tracing-minimal tracing-perfetto', 'tracing_mount_tracefs', '', d)}"
+
+# OE-Core's lttng-modules only warns when the kernel left it nothing to build.
+python tracing_check_lttng_modules() {
+    from oe.rootfs import image_list_installed_packages
+
+    packages = image_list_installed_packages(d)
+    if "lttng-modules" in packages and not any(name.startswith("kernel-module-lttng-tracer") for name in packages):
+        bb.fatal(
+            "lttng-modules came out empty, so LTTng could not trace the kernel. "
+            "Its log.do_compile names the kernel option that it lacks."
+        )
+}
+ROOTFS_POSTINSTALL_COMMAND += "${@bb.utils.contains('IMAGE_FEATURES', 'tracing-lttng', 'tracing_check_lttng_modules', '', d)}"

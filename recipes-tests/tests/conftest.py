@@ -1,3 +1,4 @@
+import json
 import shutil
 from contextlib import contextmanager
 from functools import cache
@@ -9,7 +10,7 @@ import pytest
 
 from support.commands import folded, oetrace
 from testbed import debian_guest, qemu, workload, yocto
-from testbed.machines import DEBIAN_MACHINES, QEMUARM64, Machine
+from testbed.machines import ARM64, DEBIAN_MACHINES, QEMUARM64, Machine
 
 TEST_IMAGES = ["tracing-test-image", "tracing-test-image-minimal"]
 _numbers = count()
@@ -26,13 +27,16 @@ class Device(NamedTuple):
     def new_path(self, suffix=".oetrace"):
         return self.folder / f"{next(_numbers)}{suffix}"
 
-    def record(self, *arguments):
+    def record(self, *arguments, recipe="cpu"):
         path = self.new_path()
-        oetrace("record", "cpu", *self.guest.record_options, "-o", path, *arguments)
+        oetrace("record", recipe, *self.guest.record_options, "-o", path, *arguments)
         return path
 
     def folded(self, recording, *arguments):
         return folded(recording, "--store", self.store, *arguments)
+
+    def report(self, recording, *arguments):
+        return json.loads(oetrace("report", recording, "--store", self.store, "--format", "json", *arguments).stdout)
 
     def install(self, folder):
         workload.install(self.machine, folder, self.store, self.guest, f"/opt/{folder.name}")
@@ -52,7 +56,7 @@ def build(request):
 
 @pytest.fixture(scope="session")
 def debian_image(tmp_path_factory):
-    return cache(lambda machine: debian_guest.assemble(machine, tmp_path_factory.mktemp(machine.name)))
+    return cache(lambda machine: debian_guest.assemble(machine, tmp_path_factory.mktemp(machine.name), has_all_recorders=machine == ARM64))
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The images that BitBake built, and their stores."""
 
 import hashlib
-import json
 import subprocess
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import pytest
 from oetrace.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Manifest
-from support.commands import oetrace
 from testbed import agreement, qemu
 
 FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
@@ -49,14 +47,16 @@ def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, roots, name):
     assert shipped.keys() == entries.keys()
     for device_path, path in shipped.items():
         entry = entries[device_path]
-        with ElfFile.open(path) as elf, ElfFile.open(store.find(entry.build_id)) as stored:
+        with ElfFile.open(path) as elf:
             assert (elf.build_id, hashlib.sha256(path.read_bytes()).hexdigest()) == (entry.build_id, entry.sha256)
             assert elf.quality < Quality.DWARF, f"{device_path} ships with DWARF"
-            assert (stored.quality.label, stored.has_code, stored.segments) == (entry.quality, True, elf.segments)
+            if entry.build_id:
+                with ElfFile.open(store.find(entry.build_id)) as whole:
+                    assert (whole.quality.label, whole.has_code, whole.segments) == (entry.quality, True, elf.segments)
         assert entry.package
         assert (entry.quality == "dwarf") != bool(entry.reason)
     print(manifest.coverage())
-    assert [entry.package for entry in manifest.files if entry.reason] == ["tracing-test-blob"] * (name == MINIMAL)
+    assert [entry.package for entry in manifest.files if entry.reason] == ["tracing-test-blob"] * 2 * (name == MINIMAL)
 
 
 def test_the_workload_is_stripped(roots):
@@ -83,8 +83,8 @@ def test_names_agree_with_llvm_symbolizer(build):
         assert result.share >= 0.99, (name, result.summary())
 
 
-def leaves(device, recording):
-    report = json.loads(oetrace("report", recording, "--store", device.store, "--format", "json").stdout)
+def leaves(device, recording, *options):
+    report = device.report(recording, *options)
     return [[(f["module"], f["function"], f["line"]) for f in stack["frames"]] for stack in report["stacks"]]
 
 
@@ -92,8 +92,8 @@ def leaves(device, recording):
 class TestInTheGuest:
     SPIN = "echo 200 > /sys/module/spin/parameters/millions"
 
-    def assert_module_is_named(self, device, recording):
-        assert leaves(device, recording)[0][-2:] == [("[spin]", "spin_set", 18), ("[spin]", "spin_mix", 8)]
+    def assert_module_is_named(self, device, recording, *options):
+        assert leaves(device, recording, *options)[0][-2:] == [("[spin]", "spin_set", 18), ("[spin]", "spin_mix", 8)]
 
     def test_a_module_loaded_during_the_recording(self, device):
         device.guest.run("rmmod spin; :")
@@ -105,7 +105,11 @@ class TestInTheGuest:
 
     def test_a_module_in_plain_perf_data(self, device):
         device.guest.run(f"modprobe spin; perf record -q -g -o /tmp/perf.data -- sh -c '{self.SPIN}'")
-        self.assert_module_is_named(device, device.guest.get("/tmp/perf.data", device.new_path()))
+        recording = device.guest.get("/tmp/perf.data", device.new_path())
+        # The loader resizes the sections before this module's code, so perf's one address does not place it.
+        assert "where the module's sections lay" in device.folded(recording).messages
+        kallsyms = device.guest.get("/proc/kallsyms", device.new_path())
+        self.assert_module_is_named(device, recording, "--kallsyms", kallsyms)
 
     @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
     def test_the_vdso_through_the_manifest(self, device, unwind):

@@ -4,13 +4,17 @@ What `__all__` names is kept from release to release. The package's other module
 """
 
 import os
+import sys
 from collections.abc import Iterator
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
 from oetrace.analysis.coverage import Coverage
-from oetrace.analysis.profile import Stack, profile_of
+from oetrace.analysis.findings import Findings, HeapUse, Stack
+from oetrace.analysis.profile import profile_of
+from oetrace.analysis.selection import Selection
 from oetrace.errors import CheckFailedError, OetraceError
 from oetrace.model import Location, Thread
 from oetrace.store.manifest import parse_build_id
@@ -20,7 +24,9 @@ from oetrace.symbolize.loading import load
 
 __all__ = [
     "Coverage",
+    "Findings",
     "Frame",
+    "HeapUse",
     "Location",
     "OetraceError",
     "Sample",
@@ -75,10 +81,18 @@ class Trace:
 
     def stacks(self, view: str | None = None, event: str | None = None) -> list[Stack]:
         """Each distinct stack of each thread with its weight, heaviest first, as `report` would count them."""
-        return sorted(profile_of([self._names], view, event).stacks, key=lambda stack: -stack.weight)
+        return sorted(profile_of([self._names], view, Selection(event)).stacks, key=lambda stack: -stack.weight)
 
     def coverage(self, view: str | None = None, event: str | None = None) -> Coverage:
-        return profile_of([self._names], view, event).coverage
+        return profile_of([self._names], view, Selection(event)).coverage
+
+    def findings(self, view: str | None = None) -> Findings:
+        """The view's tables: times of threads, system calls, waits, kernel calls, heaps or events."""
+        return profile_of([self._names], view).findings
+
+    def heaps(self) -> list[HeapUse]:
+        """Each heap of each process with its peak, which for dumps is the biggest one. The biggest heap is first."""
+        return self.findings("heap").heaps
 
     def samples(self) -> Iterator[Sample]:
         """Of every event, in order of time."""
@@ -86,7 +100,8 @@ class Trace:
         columns = trace.samples
         for row in sorted(range(len(columns.time)), key=columns.time.__getitem__):
             thread, event = trace.threads[columns.thread[row]], trace.events[columns.event[row]]
-            yield Sample(columns.time[row], columns.cpu[row], thread, event.name, frames(columns.stack[row]))
+            sample = Sample(columns.time[row], columns.cpu[row], thread, event.name, frames(columns.stack[row]))
+            yield from repeat(sample, min(columns.count[row], sys.maxsize))
 
 
 def open_store(*paths: _PathLike, image: _PathLike | None = None) -> Store:

@@ -43,6 +43,7 @@ class Mapping(NamedTuple):
     size: int = 0
     start: int = 0  # In memory; kept for the kernel and its modules only.
     bits: int = 0  # Of the process, for a vDSO: a 64-bit kernel may have two.
+    is_virtual: bool = False  # Its sites have ELF virtual addresses, and `size` is where the last segment ends.
 
     @property
     def name(self) -> str:
@@ -75,63 +76,175 @@ class Thread(NamedTuple):
 
 class Event(NamedTuple):
     name: str
-    is_tracepoint: bool = False
+    is_tracepoint: bool = False  # Each occurrence was recorded, so it does not tell where time goes.
+
+
+def _column(code: str) -> "array[int]":
+    return field(default_factory=partial(array, code))
 
 
 @dataclass
 class Samples:
-    time: "array[int]" = field(default_factory=partial(array, "Q"))  # Nanoseconds, as every time here.
-    cpu: "array[int]" = field(default_factory=partial(array, "I"))
-    thread: "array[int]" = field(default_factory=partial(array, "I"))
-    event: "array[int]" = field(default_factory=partial(array, "I"))
-    stack: "array[int]" = field(default_factory=partial(array, "I"))
+    time: "array[int]" = _column("Q")  # Nanoseconds, as every time here.
+    cpu: "array[int]" = _column("I")
+    thread: "array[int]" = _column("I")
+    event: "array[int]" = _column("I")
+    stack: "array[int]" = _column("I")
+    count: "array[int]" = _column("Q")  # More than 1 only in a profile that has been summed up already.
 
-    def add(self, time: int, cpu: int, thread: int, event: int, stack: int) -> None:
+    def add(self, time: int, cpu: int, thread: int, event: int, stack: int, count: int = 1) -> None:
         self.time.append(time)
         self.cpu.append(cpu)
         self.thread.append(thread)
         self.event.append(event)
         self.stack.append(stack)
+        self.count.append(count)
+
+
+Value = int | str
+
+
+class LoggedKind(NamedTuple):
+    name: str
+    fields: tuple[str, ...]
 
 
 @dataclass
-class Switches:
-    """From `time` on, `cpu` runs `thread`. The thread before it was left in `previous_state`, the kernel's mask."""
+class Log:
+    """Every tracepoint that fired, with its fields, in order of time."""
 
-    time: "array[int]" = field(default_factory=partial(array, "Q"))
-    cpu: "array[int]" = field(default_factory=partial(array, "I"))
-    thread: "array[int]" = field(default_factory=partial(array, "I"))
-    previous_state: "array[int]" = field(default_factory=partial(array, "q"))
+    kinds: Table[LoggedKind] = field(default_factory=Table)
+    contents: Table[tuple[Value, ...]] = field(default_factory=Table)
 
-    def add(self, time: int, cpu: int, thread: int, previous_state: int) -> None:
+    time: "array[int]" = _column("Q")
+    cpu: "array[int]" = _column("I")
+    thread: "array[int]" = _column("I")
+    kind: "array[int]" = _column("I")
+    content: "array[int]" = _column("I")
+    stack: "array[int]" = _column("I")
+
+    def add(self, time: int, cpu: int, thread: int, kind: int, content: int, stack: int) -> None:
         self.time.append(time)
         self.cpu.append(cpu)
         self.thread.append(thread)
-        self.previous_state.append(previous_state)
+        self.kind.append(kind)
+        self.content.append(content)
+        self.stack.append(stack)
+
+    def name(self, row: int) -> str:
+        return self.kinds[self.kind[row]].name
+
+    def fields(self, row: int) -> dict[str, Value]:
+        return dict(zip(self.kinds[self.kind[row]].fields, self.contents[self.content[row]], strict=True))
+
+
+class State(enum.IntEnum):
+    RUNNING = enum.auto()
+    RUNNABLE = enum.auto()
+    SLEEPING = enum.auto()
+    IO_WAIT = enum.auto()  # The kernel's D, which waiting for some of its locks is too.
+    IDLE = enum.auto()  # A kernel thread with nothing to do.
+    DEAD = enum.auto()
+    WOKEN = enum.auto()  # Not a state, but the step from any kind of sleep to RUNNABLE.
+
+
+INTERRUPT = -1
+
+
+@dataclass
+class Transitions:
+    """In order of time. A context switch is two: one thread's from RUNNING, and then another's to it."""
+
+    time: "array[int]" = _column("Q")
+    cpu: "array[int]" = _column("I")
+    thread: "array[int]" = _column("I")
+    state: "array[int]" = _column("B")
+    cause: "array[int]" = _column("i")  # The thread that woke it, or INTERRUPT; else the thread itself.
+    stack: "array[int]" = _column("I")  # Of the cause.
+
+    def add(self, time: int, cpu: int, thread: int, state: State, cause: int, stack: int) -> None:
+        self.time.append(time)
+        self.cpu.append(cpu)
+        self.thread.append(thread)
+        self.state.append(state)
+        self.cause.append(cause)
+        self.stack.append(stack)
+
+
+class Activity(NamedTuple):
+    kind: str  # One of the four below.
+    name: str
+    has_failed: bool = False
+
+
+SYSTEM_CALL, HARD_INTERRUPT, SOFT_INTERRUPT, PAGE_FAULT = "system call", "interrupt", "soft interrupt", "page fault"
+
+
+@dataclass
+class Spans:
+    """What the kernel did for a thread, or in its time. A page fault has no duration."""
+
+    activities: Table[Activity] = field(default_factory=Table)
+
+    time: "array[int]" = _column("Q")
+    duration: "array[int]" = _column("Q")
+    cpu: "array[int]" = _column("I")
+    thread: "array[int]" = _column("I")
+    activity: "array[int]" = _column("I")
+
+    def add(self, time: int, duration: int, cpu: int, thread: int, activity: Activity) -> None:
+        self.time.append(time)
+        self.duration.append(duration)
+        self.cpu.append(cpu)
+        self.thread.append(thread)
+        self.activity.append(self.activities.add(activity))
 
 
 @dataclass
 class Slices:
     """Finished calls. `stack` ends in the function that was called."""
 
-    time: "array[int]" = field(default_factory=partial(array, "Q"))
-    duration: "array[int]" = field(default_factory=partial(array, "Q"))
-    thread: "array[int]" = field(default_factory=partial(array, "I"))
-    stack: "array[int]" = field(default_factory=partial(array, "I"))
+    time: "array[int]" = _column("Q")
+    duration: "array[int]" = _column("Q")
+    own: "array[int]" = _column("Q")  # Without the calls that it made.
+    thread: "array[int]" = _column("I")
+    stack: "array[int]" = _column("I")
 
-    def add(self, time: int, duration: int, thread: int, stack: int) -> None:
+    def add(self, time: int, duration: int, own: int, thread: int, stack: int) -> None:
         self.time.append(time)
         self.duration.append(duration)
+        self.own.append(own)
         self.thread.append(thread)
         self.stack.append(stack)
 
 
-@dataclass
-class HeapDump:
+class Dump(NamedTuple):
+    number: int
     time: int
+    rows: int  # How many of the heap's changes lead up to it.
+
+
+@dataclass
+class Heap:
+    """One heap of one process, as changes to what each stack holds. A free has a negative size and count."""
+
     thread: int  # The process's main thread.
-    heap: str
-    live_bytes: dict[int, int]  # By stack.
+    name: str
+    dumps: list[Dump] = field(default_factory=list)  # Where there are any, only those moments are known.
+    has_times: bool = True
+    start: int = 0
+    end: int = 0
+
+    time: "array[int]" = _column("Q")
+    stack: "array[int]" = _column("I")
+    size: "array[int]" = _column("q")
+    count: "array[int]" = _column("q")
+
+    def add(self, time: int, stack: int, size: int, count: int) -> None:
+        self.time.append(time)
+        self.stack.append(stack)
+        self.size.append(size)
+        self.count.append(count)
 
 
 @dataclass
@@ -162,9 +275,12 @@ class Trace:
     events: Table[Event] = field(default_factory=Table)
 
     samples: Samples = field(default_factory=Samples)
-    switches: Switches = field(default_factory=Switches)
+    log: Log = field(default_factory=Log)
+    transitions: Transitions = field(default_factory=Transitions)
+    spans: Spans = field(default_factory=Spans)
     slices: Slices = field(default_factory=Slices)
-    heap_dumps: list[HeapDump] = field(default_factory=list)
+    heaps: list[Heap] = field(default_factory=list)
+    focus: set[int] = field(default_factory=set)  # The IDs of what was asked for, where everything was recorded.
 
     warnings: list[str] = field(default_factory=list)
     perfetto: "PerfettoOrigin | None" = None

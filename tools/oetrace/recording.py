@@ -14,8 +14,7 @@ from oetrace import typed_json
 from oetrace.errors import OetraceError
 
 FORMAT = 1
-FACTS, KALLSYMS, PERF_DATA = "recording.json", "kallsyms", "perf.data"
-MAGIC = b"PK\x03\x04"
+FACTS, KALLSYMS = "recording.json", "kallsyms"
 MAX_TEXT_BYTES = 256 << 20
 
 
@@ -37,6 +36,12 @@ class Facts:
     module_sections: dict[str, dict[str, int]] = field(default_factory=dict)
     # Keyed by `file_key`, for mappings that the kernel recorded without a Build ID.
     file_build_ids: dict[str, str] = field(default_factory=dict)
+    traced_command: list[str] = field(default_factory=list)
+    focus: list[int] = field(default_factory=list)  # The processes that were asked for, where all were recorded.
+    ring: bool = False
+    thread_names: dict[str, str] = field(default_factory=dict)
+    config: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 def file_key(inode: int, path: str) -> str:
@@ -44,7 +49,7 @@ def file_key(inode: int, path: str) -> str:
     return f"{inode}:{path}"
 
 
-def write(destination: BinaryIO, facts: Facts, kallsyms: bytes, perf_data: Path) -> None:
+def write(destination: BinaryIO, facts: Facts, kallsyms: bytes, members: dict[str, Path]) -> None:
     # The lowest level: stack dumps shrink a great deal even so, and a device's processor is slow.
     with zipfile.ZipFile(destination, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
         # A device without a clock is in 1970, and zip's dates start in 1980.
@@ -54,7 +59,24 @@ def write(destination: BinaryIO, facts: Facts, kallsyms: bytes, perf_data: Path)
             entry = zipfile.ZipInfo(name, now)
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED, 1)
-        archive.write(perf_data, PERF_DATA)
+        for name, path in members.items():
+            archive.write(path, name)
+
+
+def parse_facts(text: bytes, name: str) -> Facts:
+    try:
+        document = json.loads(text)
+        if document["format"] > FORMAT:
+            raise OetraceError(
+                f"{name} has format {document['format']}, and this oetrace reads {FORMAT}: upgrade oetrace"
+            )
+        facts = typed_json.convert(Facts, document)
+        for build_id in [*facts.module_build_ids.values(), *facts.file_build_ids.values()]:
+            bytes.fromhex(build_id)
+        bytes.fromhex(facts.kernel_build_id or "")
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise OetraceError(f"{name} is damaged: {FACTS}: {error}") from None
+    return facts
 
 
 class Recording:
@@ -63,22 +85,8 @@ class Recording:
         self._name = name
         if FACTS not in archive.namelist():
             raise OetraceError(f"{name} is a zip file, but not a recording: it has no {FACTS}")
-        self.facts = self._parse_facts(self.text(FACTS))
-
-    def _parse_facts(self, text: bytes) -> Facts:
-        try:
-            document = json.loads(text)
-            if document["format"] > FORMAT:
-                raise OetraceError(
-                    f"{self._name} has format {document['format']}, and this oetrace reads {FORMAT}: upgrade oetrace"
-                )
-            facts = typed_json.convert(Facts, document)
-            for build_id in [*facts.module_build_ids.values(), *facts.file_build_ids.values()]:
-                bytes.fromhex(build_id)
-            bytes.fromhex(facts.kernel_build_id or "")
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise OetraceError(f"{self._name} is damaged: {FACTS}: {error}") from None
-        return facts
+        self.facts = parse_facts(self.text(FACTS), name)
+        self.outputs = [member for member in archive.namelist() if member not in (FACTS, KALLSYMS)]
 
     def text(self, member: str) -> bytes:
         with self.open(member) as stream:

@@ -121,7 +121,7 @@ def test_a_module_whose_sections_all_start_at_zero(tmp_path, stored, triplet, fl
     sections = {".text": MODULE_START, ".exit.text": MODULE_START + 0x1000, ".init.text": MODULE_START + 0x2000}
     facts = recording.Facts("cpu", "perf", [], module_sections={"m": sections})
     with (tmp_path / "r.oetrace").open("wb") as file:
-        recording.write(file, facts, b"", module_recording(module, *sections.values()))
+        recording.write(file, facts, b"", {"perf.data": module_recording(module, *sections.values())})
     report = json.loads(oetrace("report", tmp_path / "r.oetrace", "--store", stored(module), "--format", "json").stdout)
     found = [[(frame["function"], frame["line"]) for frame in stack["frames"]] for stack in report["stacks"]]
     assert sorted(found) == [[("ending", 3)], [("running", 4), ("twice", 3)], [("starting", 2)]]

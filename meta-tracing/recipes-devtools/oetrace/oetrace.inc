@@ -10,7 +10,9 @@ LIC_FILES_CHKSUM = "file://${COMMON_LICENSE_DIR}/MIT;md5=0835ade698e0bcf8506ecda
 FILESEXTRAPATHS:prepend := "${THISDIR}/../../../tools:"
 
 OETRACE_MODULES = "__init__ __main__ cli/__init__ cli/main console elf errors typed_json"
-SRC_URI = "${@' '.join('file://oetrace/%s.py;subdir=${BP}' % name for name in d.getVar('OETRACE_MODULES').split())}"
+OETRACE_DATA = ""
+OETRACE_FILES = "${@' '.join(name + '.py' for name in d.getVar('OETRACE_MODULES').split())} ${OETRACE_DATA}"
+SRC_URI = "${@' '.join('file://oetrace/%s;subdir=${BP}' % name for name in d.getVar('OETRACE_FILES').split())}"
 
 inherit python3native
 
@@ -18,8 +20,8 @@ do_configure[noexec] = "1"
 do_compile[noexec] = "1"
 
 do_install() {
-    for module in ${OETRACE_MODULES}; do
-        install -D -m 0644 ${S}/oetrace/$module.py ${D}${PYTHON_SITEPACKAGES_DIR}/oetrace/$module.py
+    for file in ${OETRACE_FILES}; do
+        install -D -m 0644 ${S}/oetrace/$file ${D}${PYTHON_SITEPACKAGES_DIR}/oetrace/$file
     done
     # Compiled here, since the root file system may be read-only.
     nativepython3 -m compileall -q --invalidation-mode checked-hash -s ${D} -p / ${D}${PYTHON_SITEPACKAGES_DIR}

@@ -15,17 +15,25 @@ from testbed.machines import Machine
 
 SUITE = "trixie"
 _PACKAGES = ["busybox-static", "dropbear-bin", "libstdc++6", "linux-perf", "python3"]
+# Perfetto is in sid alone, and runs there with sid's libraries.
+_RECORDERS = ["libheaptrack", "liblttng-ust1t64", "lttng-tools"]
+_PERFETTO_WRAPPER = """#!/bin/sh
+libraries=/opt/sid/usr/lib/aarch64-linux-gnu
+exec $libraries/ld-linux-aarch64.so.1 --library-path $libraries:$libraries/perfetto /opt/sid/usr/*bin/"${0##*/}" "$@"
+"""
 _MODULES = ["virtio_mmio", "virtio_pci", "virtio-rng", "virtio_net"]
-_UNUSED = ["usr/share", "usr/lib/*/gconv", "usr/lib/*/perl", "usr/lib/*/perl-base", "usr/lib/python3*/config-*"]
+# lttng-sessiond needs its schema, in usr/share/xml.
+_UNUSED = ["usr/share/[!x]*", "usr/lib/*/gconv", "usr/lib/*/perl", "usr/lib/*/perl-base", "usr/lib/python3*/config-*"]
 _FILES = {
     "etc/passwd": "root::0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n",
     "etc/group": "root:x:0:\n",
     "usr/bin/oetrace": '#!/bin/sh\nPYTHONPATH=/opt/oetrace exec python3 -m oetrace "$@"\n',
     "init": """#!/usr/bin/busybox sh
 /usr/bin/busybox --install -s /usr/bin
-mkdir -p /dev /etc/dropbear /proc /root /sys /tmp
+mkdir -p /dev /etc/dropbear /proc /root /run /sys /tmp /var/run
 chmod 1777 /tmp
 mount -t devtmpfs dev /dev
+mkdir -p /dev/shm
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t tracefs tracefs /sys/kernel/tracing
@@ -45,12 +53,15 @@ class Image(NamedTuple):
     store: Path
 
 
-def assemble(machine: Machine, folder: Path) -> Image:
+def assemble(machine: Machine, folder: Path, *, has_all_recorders: bool = False) -> Image:
     """The store has the C library with its debug files. The kernel is named by kallsyms."""
     archive, tree = debian.Archive(SUITE, machine.name), folder / "tree"
-    debian.unpack(archive.download(archive.with_dependencies(_PACKAGES)), tree)
-    for path in [path for pattern in _UNUSED for path in tree.glob(pattern)]:
-        shutil.rmtree(path)
+    _install(archive, _PACKAGES + _RECORDERS * has_all_recorders, tree)
+    if has_all_recorders:
+        _install(debian.Archive("sid", machine.name), ["perfetto"], tree / "opt/sid")
+        for name in ("perfetto", "traced", "traced_probes"):
+            (tree / "usr/bin" / name).write_text(_PERFETTO_WRAPPER)
+            (tree / "usr/bin" / name).chmod(0o755)
     for name, content in _FILES.items():
         (tree / name).write_text(content)
         (tree / name).chmod(0o755)
@@ -67,6 +78,12 @@ def assemble(machine: Machine, folder: Path) -> Image:
     for package in archive.download(["libc6", "libc6-dbg", "libstdc++6"]):
         ingest.add_path(writer, package, ingest.Tally())
     return image
+
+
+def _install(archive: debian.Archive, packages: list[str], tree: Path) -> None:
+    debian.unpack(archive.download(archive.with_dependencies(packages)), tree)
+    for path in [path for pattern in _UNUSED for path in tree.glob(pattern) if path.is_dir() and not path.is_symlink()]:
+        shutil.rmtree(path)
 
 
 def _add_kernel(packages: list[Path], folder: Path, tree: Path, kernel: Path) -> None:

@@ -25,8 +25,8 @@ class Build:
     def bitbake(self, *arguments: str, conf: str = "") -> "subprocess.CompletedProcess[str]":
         """`conf` holds lines as for local.conf, for this run alone."""
         with tempfile.NamedTemporaryFile("w", suffix=".conf") as file:
-            # New settings make BitBake parse every recipe again, and half are meta-oe's, which no test image uses.
-            print(conf, 'BBMASK += "/meta-oe/"', sep="\n", file=file, flush=True)
+            # New settings make BitBake parse every recipe again, and half are meta-oe's, of which we use two.
+            print(conf, 'BBMASK += "/meta-oe/(?!.*/(heaptrack|perfetto)/)"', sep="\n", file=file, flush=True)
             return self.shell("bitbake", *(["--postread", file.name] if conf else []), *arguments)
 
     def variable(self, name: str, recipe: str | None = None) -> str:

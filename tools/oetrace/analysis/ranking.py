@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from oetrace.analysis.profile import Profile, Stack
+from oetrace.analysis.findings import Stack
+from oetrace.analysis.profile import Profile
 from oetrace.model import Thread
 from oetrace.symbolize.frames import Frame
 

@@ -1,84 +1,83 @@
-"""Each view weighs a trace's stacks in its own way."""
+"""The views, each of which weighs a trace's stacks in its own way, and the choice among them."""
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cache
 
+from oetrace.analysis.blocking import blocked_view
+from oetrace.analysis.findings import Findings, LoggedEvent
+from oetrace.analysis.functions import funcgraph_view
+from oetrace.analysis.heap import heap_view
+from oetrace.analysis.scheduling import sched_view
+from oetrace.analysis.selection import Selection
+from oetrace.analysis.weights import EVENTS, SAMPLES, Weights
 from oetrace.errors import CheckFailedError
-from oetrace.model import Trace
-
-SAMPLES, NANOSECONDS, BYTES = "samples", "nanoseconds", "bytes"
-
-
-class Weights(NamedTuple):
-    subject: str  # What was measured.
-    unit: str
-    by_thread_and_stack: Counter[tuple[int, int]]
-    notes: tuple[str, ...] = ()
+from oetrace.model import State, Trace
+from oetrace.symbolize.frames import Symbolizer
 
 
-def _cpu(trace: Trace, event: str | None) -> Weights:
+def _cpu_view(names: Symbolizer, selection: Selection) -> Weights:
+    trace, event, threads = names.trace, selection.event, selection.threads(names.trace)
     samples, counts = trace.samples, Counter(trace.samples.event)
     # Counts of different events cannot be added up. Unless told, take the one that tells where time goes.
     sampled = sorted(counts, key=lambda index: (trace.events[index].is_tracepoint, index))
-    names = [trace.events[index].name for index in sampled]
-    fitting = [index for index, name in zip(sampled, names, strict=True) if event in (None, name)]
-    fitting = fitting or [index for index, name in zip(sampled, names, strict=True) if name.split(":")[0] == event]
+    labels = [trace.events[index].name for index in sampled]
+    fitting = [index for index, name in zip(sampled, labels, strict=True) if event in (None, name)]
+    fitting = fitting or [index for index, name in zip(sampled, labels, strict=True) if name.split(":")[0] == event]
     if not fitting:
-        raise CheckFailedError(f"{trace.name} has no samples of '{event}', but has: {', '.join(names)}")
+        raise CheckFailedError(f"{trace.name} has no samples of '{event}', but has: {', '.join(labels)}")
     chosen = fitting[0]
-    rows = zip(samples.thread, samples.stack, samples.event, strict=True)
-    weights = Counter((thread, stack) for thread, stack, index in rows if index == chosen)
+    weights: Counter[tuple[int, int]] = Counter()
+    for thread, stack, index, count in zip(samples.thread, samples.stack, samples.event, samples.count, strict=True):
+        if index == chosen and thread in threads:
+            weights[thread, stack] += count
     others = [f"{trace.events[index].name} ({counts[index]})" for index in sampled if index != chosen]
-    notes = (f"{trace.name} also has samples of {', '.join(others)}: choose with --event",) if others else ()
-    return Weights(trace.events[chosen].name, SAMPLES, weights, () if event else notes)
+    notes = [f"{trace.name} also has samples of {', '.join(others)}: choose with --event"] if others else []
+    return Weights(trace.events[chosen].name, SAMPLES, weights, notes=[] if event else notes)
 
 
-def _heap(trace: Trace, _: str | None) -> Weights:
-    peaks = {}
-    # The earliest of the largest dumps comes last.
-    for dump in sorted(trace.heap_dumps, key=lambda dump: (sum(dump.live_bytes.values()), -dump.time)):
-        peaks[dump.thread, dump.heap] = dump
-    weights: Counter[tuple[int, int]] = Counter()
-    for dump in peaks.values():
-        weights.update({(dump.thread, stack): size for stack, size in dump.live_bytes.items()})
-    return Weights("heap live at its peak", BYTES, weights)
+def _events_view(names: Symbolizer, selection: Selection) -> Weights:
+    trace, log, threads, frames = names.trace, names.trace.log, selection.threads(names.trace), cache(names.stack)
+    known = sorted({log.kinds[kind].name for kind in set(log.kind)})
+    wanted = [name for name in known if selection.event in (None, name) or selection.event.endswith(f":{name}")]
+    if not wanted:
+        raise CheckFailedError(f"{trace.name} has no event '{selection.event}', but has: {', '.join(known)}")
+    rows = [row for row, thread in enumerate(log.thread) if thread in threads and log.name(row) in wanted]
+    events = [
+        LoggedEvent(
+            log.time[n], log.cpu[n], trace.threads[log.thread[n]], log.name(n), log.fields(n), frames(log.stack[n])
+        )
+        for n in rows
+    ]
+    weights = Counter((log.thread[row], log.stack[row]) for row in rows)
+    return Weights(selection.event or "all kinds", EVENTS, weights, Findings(events=events))
 
 
-def _funcgraph(trace: Trace, _: str | None) -> Weights:
-    slices = trace.slices
-    weights: Counter[tuple[int, int]] = Counter()
-    for thread, stack, duration in zip(slices.thread, slices.stack, slices.duration, strict=True):
-        weights[thread, stack] += duration
-        weights[thread, trace.stacks.add(trace.stacks[stack][1:])] -= duration
-    return Weights("time in kernel functions", NANOSECONDS, +weights)
-
-
-def _sched(trace: Trace, _: str | None) -> Weights:
-    switches, no_stack = trace.switches, trace.stacks.add(())
-    weights: Counter[tuple[int, int]] = Counter()
-    running: dict[int, tuple[int, int]] = {}
-    for row in sorted(range(len(switches.time)), key=switches.time.__getitem__):
-        if switches.cpu[row] in running:
-            thread, since = running[switches.cpu[row]]
-            weights[thread, no_stack] += switches.time[row] - since
-        running[switches.cpu[row]] = switches.thread[row], switches.time[row]
-    return Weights(f"running time over {len(switches.time)} context switches", NANOSECONDS, +weights)
-
-
-# In order of preference, each with whether a trace has data for it.
-VIEWS: dict[str, tuple[Callable[[Trace], object], Callable[[Trace, str | None], Weights]]] = {
-    "heap": (lambda trace: trace.heap_dumps, _heap),
-    "cpu": (lambda trace: trace.samples.time, _cpu),
-    "funcgraph": (lambda trace: trace.slices.time, _funcgraph),
-    "sched": (lambda trace: trace.switches.time, _sched),
+# Each with whether a trace has data for it.
+VIEWS: dict[str, tuple[Callable[[Trace], object], Callable[[Symbolizer, Selection], Weights]]] = {
+    "heap": (lambda trace: trace.heaps, heap_view),
+    "cpu": (lambda trace: trace.samples.time, _cpu_view),
+    "blocked": (lambda trace: State.RUNNING in trace.transitions.state, blocked_view),
+    "funcgraph": (lambda trace: trace.slices.time, funcgraph_view),
+    "sched": (lambda trace: State.RUNNING in trace.transitions.state, sched_view),
+    "events": (lambda trace: trace.log.time, _events_view),
 }
+
+
+def _is_second_best(view: str, trace: Trace) -> bool:
+    """A view that the trace has data for, but was not made for."""
+    if view == "cpu":
+        return all(trace.events[event].is_tracepoint for event in set(trace.samples.event))
+    if view == "blocked":
+        rows = zip(trace.transitions.state, trace.transitions.stack, strict=True)
+        return not any(trace.stacks[stack] for state, stack in rows if state != State.WOKEN)
+    return view == "events"
 
 
 def choose_view(trace: Trace, wanted: str | None) -> str:
     available = [name for name, (data, _) in VIEWS.items() if data(trace)]
     if not available:
-        raise CheckFailedError("; ".join([f"{trace.name} holds no samples", *trace.warnings]))
+        raise CheckFailedError("; ".join([f"{trace.name} holds no samples or events", *trace.warnings]))
     if wanted not in (None, *available):
         raise CheckFailedError(f"{trace.name} has no data for the view '{wanted}', but has for: {', '.join(available)}")
-    return wanted or available[0]
+    return wanted or min(available, key=lambda view: _is_second_best(view, trace))

@@ -12,6 +12,7 @@ from oetrace.errors import OetraceError
 
 _COMMANDS = {
     "record": "record on this device, or on another over ssh",
+    "doctor": "check what each recipe needs of a device, and say how to fix what is missing",
     "report": "turn a recording into a table, a flame graph or a file for another viewer",
     "open": "show a recording in the Perfetto UI",
     "symbolize": "name addresses of one ELF file",

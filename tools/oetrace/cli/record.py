@@ -1,67 +1,106 @@
 """Record a command given after --, the processes of -p, or else the whole system."""
 
 import argparse
-import importlib.util
-import math
 import time
-from contextlib import closing
 from pathlib import Path
 
 from oetrace import console
+from oetrace.cli import connecting
 from oetrace.errors import OetraceError
-from oetrace.record.cpu import MAX_STACK_BYTES, CpuRequest, record_cpu
-from oetrace.target.base import Target
+from oetrace.record import recorder
+from oetrace.record.engines import ENGINES, perfetto_config
+from oetrace.record.request import RECIPES, Request
+
+_MAX_CONFIG_BYTES = 1 << 20
+_RECIPE_HELP = (
+    "cpu: where processor time goes; sched: who ran and who waited; system: sched, with system calls, page faults "
+    "and interrupts; blocked: where threads wait, and who wakes them; funcgraph: calls in the kernel; heap: allocations"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    defaults = CpuRequest()
-    parser.usage = "%(prog)s cpu [options] [-- COMMAND ...]"
+    parser.usage = f"%(prog)s {'|'.join(RECIPES)} [options] [-- COMMAND ...]"
     parser.set_defaults(trailing=[])
     add = parser.add_argument
-    add("recipe", choices=["cpu"], help="cpu: where processor time goes")
-    add("--target", metavar="ssh://USER@HOST:PORT", help="the device (default: this machine)")
-    add("--ssh-option", metavar="NAME=VALUE", action="append", default=[], help="passed to ssh as -o; may repeat")
-    add("--engine", choices=["perf"], default="perf")
+    add("recipe", metavar="RECIPE", nargs="?", help=_RECIPE_HELP)
+    connecting.add_options(parser)
+    add("--engine", choices=list(ENGINES), help="default: the first of the recipe's that the device can run")
     add("-d", "--duration", metavar="SECONDS", type=float, help="default: until the command ends, or Ctrl-C")
     add("-p", "--process", metavar="PID|NAME", action="append", default=[], help="may repeat")
-    add("-o", "--output", metavar="FILE", type=Path, help="default: cpu-DATE-TIME.oetrace")
-    add("-F", "--frequency", metavar="HZ", type=int, default=defaults.frequency, help="default: %(default)s")
+    add("-o", "--output", metavar="FILE", type=Path, help="default: RECIPE-DATE-TIME.oetrace")
+    add("--ring", action="store_true", help="keep only the last seconds, as many as fit into the buffer")
+    add("--buffer", metavar="MIB", type=int, help="of the device's memory for the tracer")
+    add("--max-size", metavar="MIB", type=int, help="stop at this size (default: half the room in the device's /tmp)")
+    add("--recover", action="store_true", help="fetch a recording that a dropped link left on the device")
+
+    add = parser.add_argument_group("cpu and blocked").add_argument
+    add("-F", "--frequency", metavar="HZ", type=int, default=Request.frequency, help="default: %(default)s")
     add("--unwind", choices=["auto", "fp", "dwarf"], default="auto", help="auto: fp on aarch64, dwarf elsewhere")
     add(
         "--stack-size",
         metavar="BYTES",
         type=int,
-        default=defaults.stack_bytes,
+        default=Request.stack_bytes,
         help="of stack kept with each dwarf sample (default: %(default)s)",
     )
 
+    add = parser.add_argument_group("funcgraph").add_argument
+    add("--root", metavar="FUNCTION", action="append", default=[], help="only what this calls; may repeat, and have *")
+    add("--filter", metavar="FUNCTION", action="append", default=[], help="only these functions, beside the roots")
+    add("--depth", metavar="LEVELS", type=int, default=0, help="only this many levels of calls")
+
+    add = parser.add_argument_group("Perfetto").add_argument
+    add("--config", metavar="FILE", type=Path, help="your own, in Perfetto's text format")
+    add("--print-config", action="store_true", help="print the config, and record nothing")
+
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.duration is not None and not (math.isfinite(arguments.duration) and arguments.duration >= 0.001):
-        raise OetraceError("--duration must be at least 0.001 seconds")
-    if arguments.frequency < 1:
-        raise OetraceError("--frequency must be at least 1")
-    if not 0 < arguments.stack_size <= MAX_STACK_BYTES:
-        raise OetraceError(f"--stack-size must be from 1 to {MAX_STACK_BYTES}, which is the kernel's limit")
-    request = CpuRequest(
+    output = arguments.output or Path(time.strftime(f"{arguments.recipe or 'trace'}-%Y%m%d-%H%M%S.oetrace"))
+    request = None if arguments.recover else _request(arguments)
+    if request and arguments.print_config and arguments.target is None:
+        size = request.buffer_bytes or perfetto_config.DEFAULT_BUFFER_BYTES
+        print(perfetto_config.config_for(request, None, size, []), end="")
+        return
+    with connecting.connect(arguments) as target:
+        if request and arguments.print_config:
+            print(recorder.perfetto_config(target, request), end="")
+            return
+        amount = recorder.record(target, request, output) if request else recorder.recover(target, output)
+    console.note(f"Wrote {amount} to {output}")
+
+
+def _request(arguments: argparse.Namespace) -> Request:
+    is_perfetto = arguments.config is not None or arguments.print_config
+    if is_perfetto and arguments.engine not in (None, "perfetto"):
+        raise OetraceError("--config and --print-config are for --engine perfetto")
+    request = Request(
+        recipe=arguments.recipe or ("system" if arguments.config else ""),
+        engine="perfetto" if is_perfetto else arguments.engine,
         command=arguments.trailing,
         processes=arguments.process,
         duration=arguments.duration,
+        ring=arguments.ring,
+        max_bytes=None if arguments.max_size is None else arguments.max_size << 20,
+        buffer_bytes=None if arguments.buffer is None else arguments.buffer << 20,
         frequency=arguments.frequency,
         unwind=arguments.unwind,
         stack_bytes=arguments.stack_size,
+        roots=arguments.root,
+        filters=arguments.filter,
+        depth=arguments.depth,
+        config=None if arguments.config is None else _read_config(arguments.config),
     )
-    output = arguments.output or Path(time.strftime(f"{arguments.recipe}-%Y%m%d-%H%M%S.oetrace"))
-    with closing(_connect(arguments.target, arguments.ssh_option)) as target:
-        samples = record_cpu(target, request, output)
-    console.note(f"Wrote {samples} samples to {output}")
+    request.check()
+    return request
 
 
-def _connect(url: str | None, ssh_options: list[str]) -> Target:
-    if url is None:
-        return Target()
-    if importlib.util.find_spec("oetrace.target.ssh") is None:
-        raise OetraceError("--target works on the host; on the device, leave it out")
-    from oetrace.target.ssh import SshTarget
-
-    return SshTarget(url, ssh_options)
+def _read_config(path: Path) -> str:
+    with path.open("rb") as file:
+        content = file.read(_MAX_CONFIG_BYTES + 1)
+    if len(content) > _MAX_CONFIG_BYTES:
+        raise OetraceError(f"{path} is larger than the limit of 1 MiB for a config")
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    text = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").replace("\r\n", "\n")
+    if "\0" in text or not perfetto_config.data_sources(text):
+        raise OetraceError(f"{path} is not a Perfetto config in text format: it names no data source")
+    return text

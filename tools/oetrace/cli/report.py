@@ -10,6 +10,7 @@ from typing import BinaryIO
 from oetrace import atomic
 from oetrace.analysis.diff import Comparison
 from oetrace.analysis.profile import profile_of
+from oetrace.analysis.selection import HEAP_MEASURES, Selection
 from oetrace.analysis.views import VIEWS
 from oetrace.cli import naming
 from oetrace.errors import OetraceError
@@ -19,6 +20,7 @@ from oetrace.symbolize.loading import load
 
 # Nearly all that is made lives to the end, so looking for garbage at the usual rate only takes time.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_LATEST_SECOND = 10**10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,13 +30,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         type=Path,
         nargs="+",
-        help="a recording, perf.data, perf script text or a Perfetto trace",
+        help="a recording, or a trace of perf, Perfetto, pprof, ftrace, trace-cmd, heaptrack or LTTng",
     )
     naming.add_options(parser)
     add("--format", choices=list(FORMATS), help="default: from the name after -o, else text")
     add("-o", "--output", metavar="FILE", type=Path, help="default: standard output")
     add("--view", choices=sorted(VIEWS), help="default: the one that fits the data")
     add("--event", metavar="NAME", help="which event's samples to show, where there are several")
+    add(
+        "-p",
+        "--process",
+        metavar="ID|NAME",
+        action="append",
+        default=[],
+        help="only this process or thread; may repeat",
+    )
+    add("--all", action="store_true", help="every process, and not only those that the recorder was asked for")
+    add("--heap", choices=HEAP_MEASURES[:3], help="which bytes to weigh stacks by (default: peak)")
+    add(
+        "--between",
+        metavar=("FROM", "TO"),
+        type=float,
+        nargs=2,
+        help="the heap's growth between two moments, in seconds",
+    )
     add("--diff", action="store_true", help="compare two inputs: BEFORE AFTER")
 
 
@@ -43,15 +62,16 @@ def run(arguments: argparse.Namespace) -> None:
     name = arguments.format or format_for(output)
     inputs = [Path("/dev/stdin") if path == Path("-") else path for path in arguments.inputs]
     _check(name, inputs, output, arguments.diff)
+    selection = _selection(arguments)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     library = Library(arguments.store, arguments.image)
     # The output is opened first, so that a bad path is refused before the work.
     with _opened(output) as destination:
         traces = [load(path, library, arguments.kallsyms) for path in inputs]
-        first = profile_of(traces[:1] if arguments.diff else traces, arguments.view, arguments.event)
+        first = profile_of(traces[:1] if arguments.diff else traces, arguments.view, selection)
         profiles = {"": first}
         if arguments.diff:
-            profiles = {"before: ": first, "after: ": profile_of(traces[1:], first.view, arguments.event)}
+            profiles = {"before: ": first, "after: ": profile_of(traces[1:], first.view, selection)}
             destination.write(render(name, Comparison.of(*profiles.values())))
         elif name == "perfetto":
             from oetrace.output.bundle import write_bundle  # Its messages take long to import.
@@ -62,6 +82,16 @@ def run(arguments: argparse.Namespace) -> None:
         destination.flush()
     for prefix, profile in profiles.items():
         naming.conclude(profile, prefix)
+
+
+def _selection(arguments: argparse.Namespace) -> Selection:
+    between = arguments.between and (arguments.between[0], arguments.between[1])
+    if between and not 0 <= between[0] < between[1] < _LATEST_SECOND:
+        raise OetraceError("--between takes two moments from 0 on, the earlier one first")
+    if (between and arguments.heap) or ((between or arguments.heap) and arguments.view not in (None, "heap")):
+        raise OetraceError("give one of --heap and --between, and only for the heap view")
+    measure = "growth" if between else arguments.heap or "peak"
+    return Selection(arguments.event, tuple(arguments.process), arguments.all, measure, between)
 
 
 def _check(name: str, inputs: list[Path], output: Path | None, is_diff: bool) -> None:

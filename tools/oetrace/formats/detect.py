@@ -1,135 +1,181 @@
-"""Tell a file's format from its content, unwrap it, and hand it to its reader."""
+"""Tell the format of a file or a folder from its content, unwrap it, and hand it to its reader."""
 
 import io
-import tarfile
-import tempfile
-import zipfile
-import zlib
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from oetrace import compression, recording
+from oetrace import compression, recording, wire
 from oetrace.errors import OetraceError
-from oetrace.formats import perf_script
+from oetrace.formats import containers, heaptrack, perf_script
+from oetrace.formats.ctf.reader import read_ctf
+from oetrace.formats.ftrace import trace_dat
+from oetrace.formats.ftrace.text import looks_like_ftrace, read_ftrace
+from oetrace.formats.lines import lines_of
 from oetrace.formats.perf.reader import read_perf
 from oetrace.formats.perfetto.framing import looks_like_perfetto
 from oetrace.formats.unwinding import UnwinderFactory
 from oetrace.model import Kernel, Trace
 from oetrace.perfdata.container import MAGICS
 
-MAX_UNPACKED_BYTES = 64 << 30
 MAX_NESTING = 4
+MAX_PROTOBUF_BYTES = 1 << 30
 _HEAD_BYTES = 1 << 17
 _BUNDLE_TRACE, _BUNDLE_SYMBOLS = "trace.perfetto", "symbols.pb"
+_PPROF_SUFFIXES = (".pb", ".pb.gz", ".pprof")
+_PPROF_FIELDS = range(1, 16)
 
 
 def read_trace(path: Path, unwinders: UnwinderFactory) -> Trace:
+    reader = _Reader(Trace(str(path)), unwinders, path.name)
     if path.is_dir():
-        raise OetraceError(f"{path} is a folder, and a recording is a file")
-    trace = Trace(str(path))
+        reader.read_folder(path, 0)
+        return reader.trace
     with path.open("rb") as file:
         if file.seekable():
-            _read(file, trace, unwinders)
+            reader.read(file, 0)
         else:
-            with _spooled(file, trace.name) as copy:
-                _read(copy, trace, unwinders)
-    return trace
+            with containers.spooled(file, str(path)) as copy:
+                reader.read(copy, 0)
+    return reader.trace
 
 
-@contextmanager
-def _spooled(source: compression.Readable, name: str) -> Iterator[BinaryIO]:
-    """A copy that can be read more than once."""
-    with tempfile.TemporaryFile() as copy:
-        compression.copy_at_most(source, copy, MAX_UNPACKED_BYTES, name)
-        yield copy
+def _looks_like_pprof(head: bytes) -> bool:
+    """It has no magic number: these are the fields of a profile, as far as the head goes."""
+    numbers, end = set(), 0
+    with suppress(wire.WireError):
+        for number, _, end in wire.fields(head, 0, len(head)):  # noqa: B007
+            numbers.add(number)
+    return len(numbers) > 1 and numbers <= set(_PPROF_FIELDS) and 1 in numbers and (end == len(head) or 2 in numbers)
 
 
-def _read(file: BinaryIO, trace: Trace, unwinders: UnwinderFactory, depth: int = 0, symbols: bytes = b"") -> None:
-    if depth > MAX_NESTING:
-        raise OetraceError(f"{trace.name} is packed more than {MAX_NESTING} levels deep, which is the limit")
-    file.seek(0)
-    head = file.read(_HEAD_BYTES)
-    file.seek(0)
-    if not head:
-        raise OetraceError(f"{trace.name} is empty")
-    if head[:8] in MAGICS:
-        read_perf(file, trace, unwinders, {})
-    elif compression.compression_of(head):
-        with (
-            compression.decompressed(compression.window(file), trace.name) as stream,
-            _spooled(stream, trace.name) as f,
+def _whole(file: io.BufferedReader, name: str) -> bytes:
+    content = io.BytesIO()
+    with compression.decompressed(file, name) as stream:
+        compression.copy_at_most(stream, content, MAX_PROTOBUF_BYTES, name)
+    return content.getvalue()
+
+
+class _Reader:
+    def __init__(self, trace: Trace, unwinders: UnwinderFactory, file_name: str) -> None:
+        self.trace = trace
+        self._unwinders, self._file_name = unwinders, file_name
+        self._facts = recording.Facts("", "", [])  # Those of the recording that is being read, if it is one.
+        self._symbols = b""  # Likewise, of the bundle.
+
+    def read(self, file: BinaryIO, depth: int) -> None:
+        trace = self.trace
+        if depth > MAX_NESTING:
+            raise OetraceError(f"{trace.name} is packed more than {MAX_NESTING} levels deep, which is the limit")
+        file.seek(0)
+        head = file.read(_HEAD_BYTES)
+        file.seek(0)
+        if not head:
+            raise OetraceError(f"{trace.name} is empty")
+        if head[:8] in MAGICS:
+            read_perf(file, trace, self._unwinders, self._facts.file_build_ids)
+        elif compression.compression_of(head):
+            with (
+                compression.decompressed(compression.window(file), trace.name) as stream,
+                containers.spooled(stream, trace.name) as inner,
+            ):
+                self.read(inner, depth + 1)
+        elif containers.is_archive(head):
+            self._read_archive(file, head, depth)
+        elif head.startswith(trace_dat.MAGIC):
+            trace_dat.read_trace_dat(file, trace)
+        elif looks_like_perfetto(head):
+            from oetrace.formats.perfetto.reader import read_perfetto  # Its messages take long to import.
+
+            read_perfetto(file, self._symbols, trace)
+        else:
+            self._read_without_magic(file, head)
+
+    def _read_without_magic(self, file: BinaryIO, head: bytes) -> None:
+        trace = self.trace
+        if heaptrack.looks_like_heaptrack(head):
+            heaptrack.read_heaptrack(file, trace, self._facts.file_build_ids)
+        elif perf_script.looks_like_perf_script(head):
+            perf_script.read_perf_script(file, trace)
+        elif looks_like_ftrace(head):
+            names = {int(tid): name for tid, name in self._facts.thread_names.items() if tid.isdecimal()}
+            read_ftrace(lines_of(file, trace.name), trace, names)
+        elif _looks_like_pprof(head):
+            from oetrace.formats import pprof
+
+            pprof.read_profiles([(self._file_name, _whole(compression.window(file), trace.name))], trace)
+        elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise OetraceError(f"{trace.name} is UTF-16 text, as PowerShell's > writes it: save it as UTF-8")
+        else:
+            raise OetraceError(
+                f"{trace.name} is not in a format that oetrace reads: its own recordings, perf.data, 'perf script' "
+                "text, Perfetto traces and bundles, pprof, ftrace text, trace.dat, heaptrack's raw output and CTF"
+            )
+
+    def _read_archive(self, file: BinaryIO, head: bytes, depth: int) -> None:
+        if head.startswith(containers.ZIP_MAGIC) and recording.FACTS in (
+            containers.zip_names(file) or [recording.FACTS]
         ):
-            _read(f, trace, unwinders, depth + 1, symbols)
-    elif head.startswith(recording.MAGIC) and not _is_zipped_bundle(file):
-        _read_recording(file, trace, unwinders)
-    elif head.startswith(recording.MAGIC) or head[257:262] == b"ustar":
-        with _bundle_members(file, trace.name) as (inner, symbols):
-            _read(inner, trace, unwinders, depth + 1, symbols)
-    elif looks_like_perfetto(head):
-        from oetrace.formats.perfetto.reader import read_perfetto  # Its messages take long to import.
+            self._read_recording(file, depth)
+            return
+        with containers.unpacked(containers.members(file), self.trace.name) as folder:
+            self.read_folder(folder, depth)
 
-        read_perfetto(file, symbols, trace)
-    elif perf_script.looks_like_perf_script(head):
-        perf_script.read_perf_script(file, trace)
-    elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise OetraceError(f"{trace.name} is UTF-16 text, as PowerShell's > writes it: save it as UTF-8")
-    else:
-        raise OetraceError(
-            f"{trace.name} is not in a format that oetrace reads: "
-            "its own recordings, perf.data, 'perf script' text, and Perfetto traces and bundles"
-        )
+    def _read_recording(self, file: BinaryIO, depth: int) -> None:
+        trace = self.trace
+        with recording.read(file, trace.name) as opened:
+            facts = self._facts = opened.facts
+            trace.hostname, trace.machine, trace.kernel_release = facts.hostname, facts.machine, facts.kernel_release
+            trace.focus, trace.warnings = set(facts.focus), [*trace.warnings, *facts.warnings]
+            trace.kernel = Kernel(
+                facts.kernel_build_id,
+                kallsyms=opened.text(recording.KALLSYMS),
+                module_build_ids=facts.module_build_ids,
+                module_sections=facts.module_sections,
+            )
+            if not opened.outputs:
+                raise OetraceError(f"{trace.name} is damaged: the output of {facts.engine} is missing")
+            if "/" in opened.outputs[0]:
+                with containers.unpacked(((name, opened.open(name)) for name in opened.outputs), trace.name) as folder:
+                    self.read_folder(folder, depth)
+                return
+            with opened.open(opened.outputs[0]) as member, containers.spooled(member, trace.name) as output:
+                self.read(output, depth + 1)
 
+    def read_folder(self, folder: Path, depth: int) -> None:
+        name = self.trace.name
+        files = list(islice(_files_under(folder), containers.MAX_MEMBERS + 1))
+        if len(files) > containers.MAX_MEMBERS:
+            raise OetraceError(f"{name} has more files than the limit of {containers.MAX_MEMBERS}")
+        bundled = [path for path in files if path.name == _BUNDLE_TRACE]
+        profiles = {str(path): path for path in files if path.name.endswith(_PPROF_SUFFIXES)}
+        if metadata := [path for path in files if path.name == "metadata"]:
+            read_ctf(metadata, self.trace)
+        elif len(bundled) == 1:
+            with suppress(FileNotFoundError), bundled[0].with_name(_BUNDLE_SYMBOLS).open("rb") as symbols:
+                self._symbols = _whole(symbols, name)
+            with bundled[0].open("rb") as file:
+                self.read(file, depth + 1)
+        elif profiles:
+            from oetrace.formats import pprof
 
-def _read_recording(file: BinaryIO, trace: Trace, unwinders: UnwinderFactory) -> None:
-    with recording.read(file, trace.name) as opened:
-        facts = opened.facts
-        trace.hostname, trace.machine, trace.kernel_release = facts.hostname, facts.machine, facts.kernel_release
-        trace.kernel = Kernel(
-            facts.kernel_build_id,
-            kallsyms=opened.text(recording.KALLSYMS),
-            module_build_ids=facts.module_build_ids,
-            module_sections=facts.module_sections,
-        )
-        with opened.open(recording.PERF_DATA) as member, _spooled(member, trace.name) as perf_data:
-            read_perf(perf_data, trace, unwinders, facts.file_build_ids)
-
-
-def _is_zipped_bundle(file: BinaryIO) -> bool:
-    try:
-        with zipfile.ZipFile(file) as archive:
-            return _BUNDLE_TRACE in archive.namelist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        return False
-
-
-@contextmanager
-def _bundle_members(file: BinaryIO, name: str) -> Iterator[tuple[BinaryIO, bytes]]:
-    """A Perfetto bundle's trace and symbols. Nothing is written under a name that the archive gives."""
-    symbols = io.BytesIO()
-    with tempfile.TemporaryFile() as inner:
-        wanted: dict[str, BinaryIO] = {_BUNDLE_TRACE: inner, _BUNDLE_SYMBOLS: symbols}
-        try:
-            for member, stream in _members(file):
-                if member in wanted:
-                    limit = MAX_UNPACKED_BYTES if member == _BUNDLE_TRACE else 1 << 30
-                    compression.copy_at_most(stream, wanted.pop(member), limit, name)
-        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise OetraceError(f"{name} is cut short or damaged: {error}") from None
-        if _BUNDLE_TRACE in wanted:
-            raise OetraceError(f"{name} is an archive, but not a Perfetto bundle: it has no {_BUNDLE_TRACE}")
-        yield inner, symbols.getvalue()
+            pprof.read_profiles(map(_named_content, map(profiles.__getitem__, pprof.in_order(profiles))), self.trace)
+        else:
+            raise OetraceError(
+                f"{name} is a folder or an archive, but not a recording, a Perfetto bundle, a CTF trace "
+                f"or pprof profiles: it has no {recording.FACTS}, {_BUNDLE_TRACE}, metadata or *.pb"
+            )
 
 
-def _members(file: BinaryIO) -> Iterator[tuple[str, compression.Readable]]:
-    file.seek(0)
-    if file.read(4) == recording.MAGIC:
-        with zipfile.ZipFile(file) as archive:
-            yield from ((member, archive.open(member)) for member in archive.namelist())
-        return
-    file.seek(0)
-    with tarfile.open(fileobj=file, mode="r:") as tar:
-        for entry in tar:
-            if entry.isfile() and (stream := tar.extractfile(entry)):
-                yield entry.name.removeprefix("./"), stream
+def _files_under(folder: Path) -> Iterator[Path]:
+    for parent, children, names in os.walk(folder):
+        children.sort()
+        yield from (path for name in sorted(names) if (path := Path(parent, name)).is_file() and name[0] != ".")
+
+
+def _named_content(path: Path) -> tuple[str, bytes]:
+    with path.open("rb") as file:
+        return path.name, _whole(file, path.name)

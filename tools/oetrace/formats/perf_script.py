@@ -1,15 +1,11 @@
 """The text that `perf script` prints. It has no Build IDs, so its own names are all there is."""
 
-import io
 import re
-from collections.abc import Iterator
 from typing import BinaryIO
 
-from oetrace.compression import window
-from oetrace.errors import OetraceError
+from oetrace.formats.lines import lines_of, nanoseconds
 from oetrace.model import UNMAPPED, Event, Location, Mapping, MappingKind, Site, Thread, Trace, mapping_kind
 
-MAX_LINE_LENGTH = 1 << 16
 # COMM [PID/]TID [[CPU]] [TIME:] [PERIOD] EVENT: REST, where COMM may hold spaces.
 _HEADER = re.compile(
     r" *(?P<comm>\S.{0,63}?) +(?:(?P<pid>-?\d{1,9})/)?(?P<tid>-?\d{1,9}) +(?:\[(?P<cpu>\d{1,6})\] +)?"
@@ -37,21 +33,12 @@ def _split_frame(line: str) -> tuple[int, str, str] | None:
     return int(address, 16), _OFFSET.sub("", text[:split].strip()), text[split + 2 :]
 
 
-def _lines(file: BinaryIO, name: str) -> Iterator[str]:
-    """With any line ends, and without the byte order mark of each file that was joined to make this one."""
-    with io.TextIOWrapper(window(file), "utf-8", errors="replace") as text:
-        while line := text.readline(MAX_LINE_LENGTH + 1):
-            if len(line) > MAX_LINE_LENGTH:
-                raise OetraceError(f"{name} has a line longer than the limit of {MAX_LINE_LENGTH} characters")
-            yield line.removeprefix("\ufeff").rstrip()
-
-
 def read_perf_script(file: BinaryIO, trace: Trace) -> None:
     header: re.Match[str] | None = None
     frames: list[str] = []
     sites: dict[tuple[str, ...], int] = {}
     skipped = 0
-    for line in _lines(file, trace.name):
+    for line in lines_of(file, trace.name):
         if not line or line.startswith("#"):
             continue
         match = None if line.startswith("\t") else _HEADER.fullmatch(line)
@@ -85,7 +72,7 @@ def _add_sample(trace: Trace, header: re.Match[str], frames: list[str], sites: d
     thread = trace.threads.add(Thread(int(header["pid"] or tid), tid, name, name))
     detail = header["event"].partition(":")[2]
     event = trace.events.add(Event(header["event"], bool(detail) and not _MODIFIERS.fullmatch(detail)))
-    time = int(header["seconds"] + header["fraction"].ljust(9, "0")) if header["seconds"] else 0
+    time = nanoseconds(header["seconds"], header["fraction"]) if header["seconds"] else 0
     trace.samples.add(time, int(header["cpu"] or 0), thread, event, trace.stacks.add(tuple(stack)))
 
 

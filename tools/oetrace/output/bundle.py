@@ -5,9 +5,9 @@ import tarfile
 from typing import Any, BinaryIO
 
 from oetrace.console import printable
+from oetrace.formats.protobufs import declare
 from oetrace.model import PerfettoOrigin
 from oetrace.output.perfetto_trace import convert
-from oetrace.output.protobufs import declare
 from oetrace.symbolize.frames import Symbolizer
 
 # Google's class has build_id as a string, and so refuses the raw bytes that Perfetto matches on.

@@ -1,27 +1,43 @@
-"""One file with a flame graph and tables. It loads nothing, and its own policy forbids it to."""
+"""One file with everything that the data allows. It loads nothing, and its own policy forbids it to."""
 
 import base64
 import hashlib
+from dataclasses import replace
 from importlib import resources
+from typing import Any
 
 import jinja2
 
 from oetrace.analysis.diff import Comparison
 from oetrace.analysis.profile import Profile
 from oetrace.console import printable
-from oetrace.output import tables
+from oetrace.output import cells, heap_curve, tables
+from oetrace.output.finding_tables import wait_listings
 from oetrace.output.flame_tree import flame_tree
+from oetrace.output.timeline import timeline_of
 
-_ROWS = 50
+_ROWS, _WAITS, _CURVES = 50, 10, 8
+_HEAP_SIDES = {"peak": "live at the peak", "leaks": "live at the end", "allocated": "allocated in all"}
 
 
 def render(profile: Profile) -> str:
-    return _page({"": profile}, tables.profile_tables(profile, _ROWS))
+    sides, heaps = {profile.selection.measure: profile}, profile.findings.heaps
+    for measure in _HEAP_SIDES if heaps else ():
+        sides.setdefault(measure, replace(profile, stacks=[stack for use in heaps for stack in getattr(use, measure)]))
+    return _page(
+        {"": profile},
+        {_HEAP_SIDES.get(measure, measure): side for measure, side in sides.items()},
+        tables=tables.profile_tables(profile, _ROWS),
+        timeline=timeline_of(profile),
+        listings=list(wait_listings(profile.findings.waits[:_WAITS])),
+        curves=[heap_curve.curve_of(use) for use in heaps[:_CURVES]],
+    )
 
 
 def render_comparison(comparison: Comparison) -> str:
-    sides = {"Before": comparison.before, "After": comparison.after}
-    return _page(sides, [tables.comparison_table(comparison, _ROWS)])
+    profiles = {"Before": comparison.before, "After": comparison.after}
+    sides = {name.lower(): profile for name, profile in profiles.items()}
+    return _page(profiles, sides, tables=[tables.comparison_table(comparison, _ROWS)])
 
 
 def _template_file(name: str) -> str:
@@ -32,14 +48,20 @@ def _digest(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def _page(profiles: dict[str, Profile], shown: list[tables.Table]) -> str:
+def _page(profiles: dict[str, Profile], sides: dict[str, Profile], **parts: Any) -> str:
+    """`sides` are the weights that the flame graph can be drawn by."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(printable=printable, headline=tables.headline, digest=_digest)
+    environment.filters.update(printable=printable, headline=tables.headline, digest=_digest, source=cells.source)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    is_comparison = len(profiles) > 1
+    has_flame = is_comparison or any(stack.frames for side in sides.values() for stack in side.stacks)
+    scripts = ["common.js", *["flame.js"] * has_flame, *["timeline.js"] * bool(parts.get("timeline"))]
     return environment.from_string(_template_file("report.html")).render(
         profiles=profiles,
-        tables=shown,
-        tree=flame_tree(list(profiles.values())),
+        sides=list(sides),
+        tree={**flame_tree(list(sides.values())), "isComparison": is_comparison} if has_flame else None,
+        plot=(heap_curve.WIDTH, heap_curve.HEIGHT),
         style=_template_file("report.css"),
-        script=_template_file("flame.js"),
+        script="".join(map(_template_file, scripts)),
+        **parts,
     )

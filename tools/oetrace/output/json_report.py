@@ -1,6 +1,7 @@
 """Everything in a profile, for scripts. docs/formats.md describes the keys."""
 
 import json
+from dataclasses import is_dataclass
 from functools import cache
 from typing import Any
 
@@ -30,6 +31,14 @@ def _summary(profile: Profile) -> dict[str, Any]:
     }
 
 
+def _plain(value: Any) -> Any:
+    """Records become objects, where json would make lists of some."""
+    if is_dataclass(value) or hasattr(value, "_asdict"):
+        members = vars(value) if is_dataclass(value) else value._asdict()
+        return {"self" if name == "own" else name: _plain(member) for name, member in members.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
 def render(profile: Profile) -> str:
     fields = cache(Frame._asdict)
     functions = [
@@ -45,6 +54,7 @@ def render(profile: Profile) -> str:
             {"thread": thread._asdict(), "weight": weight, "frames": list(map(fields, frames))}
             for thread, frames, weight in sorted(profile.stacks, key=lambda stack: -stack.weight)
         ],
+        **{name: found for name, found in _plain(profile.findings).items() if found},
     }
     return json.dumps(document) + "\n"
 

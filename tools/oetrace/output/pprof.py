@@ -4,42 +4,18 @@ import gzip
 from collections.abc import Iterator
 
 from oetrace.analysis.profile import Profile
-from oetrace.analysis.views import BYTES, NANOSECONDS, SAMPLES
+from oetrace.analysis.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
 from oetrace.console import printable
+from oetrace.formats.pprof_messages import ProfileMessage
 from oetrace.model import Table
-from oetrace.output.protobufs import declare
 from oetrace.symbolize.frames import Frame
 
-_SAMPLE_TYPES = {SAMPLES: ("samples", "count"), BYTES: ("inuse_space", "bytes"), NANOSECONDS: ("time", "nanoseconds")}
-_Profile = declare(
-    "pprof",
-    {
-        "Profile": {
-            1: "repeated ValueType sample_type",
-            2: "repeated Sample sample",
-            3: "repeated Mapping mapping",
-            4: "repeated Location location",
-            5: "repeated Function function",
-            6: "repeated string string_table",
-            13: "repeated int64 comment",
-        },
-        "ValueType": {1: "int64 type", 2: "int64 unit"},
-        "Sample": {1: "repeated uint64 location_id", 2: "repeated int64 value", 3: "repeated Label label"},
-        "Label": {1: "int64 key", 2: "int64 str"},
-        "Mapping": {
-            1: "uint64 id",
-            5: "int64 filename",
-            6: "int64 build_id",
-            7: "bool has_functions",
-            8: "bool has_filenames",
-            9: "bool has_line_numbers",
-            10: "bool has_inline_frames",
-        },
-        "Location": {1: "uint64 id", 2: "uint64 mapping_id", 3: "uint64 address", 4: "repeated Line line"},
-        "Line": {1: "uint64 function_id", 2: "int64 line"},
-        "Function": {1: "uint64 id", 2: "int64 name", 4: "int64 filename"},
-    },
-)
+_SAMPLE_TYPES = {
+    SAMPLES: ("samples", "count"),
+    BYTES: ("inuse_space", "bytes"),
+    NANOSECONDS: ("time", "nanoseconds"),
+    EVENTS: ("events", "count"),
+}
 
 
 def _by_address(frames: tuple[Frame, ...]) -> Iterator[tuple[Frame, ...]]:
@@ -61,7 +37,7 @@ def render(profile: Profile) -> bytes:
     def string(text: str | None) -> int:
         return strings.add(printable(text or ""))
 
-    result = _Profile(comment=map(string, [profile.subject, *profile.sources]))
+    result = ProfileMessage(comment=map(string, [profile.subject, *profile.sources]))
     kind, unit = _SAMPLE_TYPES[profile.unit]
     result.sample_type.add(type=string(kind), unit=string(unit))
     for thread, frames, weight in profile.stacks:
@@ -81,5 +57,5 @@ def render(profile: Profile) -> bytes:
     named = dict.fromkeys(("has_functions", "has_filenames", "has_line_numbers", "has_inline_frames"), True)
     for number, (module, build_id) in enumerate(mappings, 1):
         result.mapping.add(id=number, filename=string(module), build_id=string(build_id), **named)
-    result.string_table.extend(strings)
+    result.string_table.extend(text.encode() for text in strings)
     return gzip.compress(result.SerializeToString(), mtime=0)

@@ -1,40 +1,28 @@
 """The tables that the text and HTML reports share, with their cells already written out."""
 
-from typing import NamedTuple
-
 from oetrace.analysis import ranking
 from oetrace.analysis.diff import Comparison
 from oetrace.analysis.profile import Profile
-from oetrace.analysis.views import BYTES, NANOSECONDS
-from oetrace.symbolize.frames import Frame
-
-
-class Table(NamedTuple):
-    title: str
-    headings: list[str]
-    numeric_columns: int  # They come first.
-    rows: list[list[str]]
-    rows_left_out: int
-
-
-def amount(weight: int, unit: str) -> str:
-    return f"{weight / 1e6:,.3f} ms" if unit == NANOSECONDS else f"{weight:,} B" if unit == BYTES else str(weight)
-
-
-def share(weight: int, total: int) -> str:
-    return f"{100 * weight / (total or 1):.1f} %"
+from oetrace.analysis.weights import BYTES, NANOSECONDS
+from oetrace.output import finding_tables
+from oetrace.output.cells import Table, amount, share, source
 
 
 def headline(profile: Profile) -> str:
-    noun = "" if profile.unit in (BYTES, NANOSECONDS) else " samples"
+    noun = "" if profile.unit in (BYTES, NANOSECONDS) else f" {profile.unit}"
     return f"{amount(profile.total, profile.unit)}{noun} of {profile.subject}"
 
 
-def source(frame: Frame) -> str:
-    return f"{frame.file.rpartition('/')[2]}:{frame.line or '?'}" if frame.file else ""
-
-
 def profile_tables(profile: Profile, limit: int) -> list[Table]:
+    found = finding_tables.tables_of(profile.findings, limit)
+    # The other views' own tables say the same, and more.
+    general = {"sched": (), "blocked": ("Threads",), "funcgraph": ("Threads",), "heap": ("Functions",)}.get(
+        profile.view
+    )
+    return found + [table for table in _weight_tables(profile, limit) if general is None or table.title in general]
+
+
+def _weight_tables(profile: Profile, limit: int) -> list[Table]:
     total, unit = profile.total, profile.unit
     threads, functions = ranking.threads(profile), ranking.functions(profile)
     thread_rows = [

@@ -2,19 +2,24 @@
 
 from oetrace.analysis import ranking
 from oetrace.analysis.diff import Comparison
-from oetrace.analysis.profile import Profile, Stack
+from oetrace.analysis.findings import LoggedEvent
+from oetrace.analysis.profile import Profile
 from oetrace.console import printable
-from oetrace.output import tables
+from oetrace.output import cells, tables
+from oetrace.output.finding_tables import place_of, wait_listings
 
-_ROWS, _STACKS, _WIDEST_PADDING = 20, 5, 56
+_ROWS, _STACKS, _WAITS, _WIDEST_PADDING = 20, 5, 3, 56
 
 
 def render(profile: Profile) -> str:
     lines = [tables.headline(profile), *profile.sources]
     for table in tables.profile_tables(profile, _ROWS):
         lines += _table(table)
-    for stack in ranking.stacks(profile)[:_STACKS]:
-        lines += _stack(stack, profile) if stack.frames else []
+    for listing in _listings(profile):
+        rows = [[f.label + " (inlined)" * f.is_inlined, f.module, cells.source(f)] for f in reversed(listing.frames)]
+        lines += ["", f"{listing.title}, leaf first", *_columns(rows, 0)]
+    if profile.findings.events:
+        lines += ["", "Every event: seconds, CPU, thread, name and fields", *map(_event, profile.findings.events)]
     return _joined(lines)
 
 
@@ -36,12 +41,28 @@ def _columns(rows: list[list[str]], numeric_columns: int) -> list[str]:
     ]
 
 
-def _table(table: tables.Table) -> list[str]:
+def _table(table: cells.Table) -> list[str]:
     rest = [f"  and {table.rows_left_out} more, which --format json lists"] if table.rows_left_out else []
     return ["", table.title, *_columns([table.headings, *table.rows], table.numeric_columns), *rest]
 
 
-def _stack(stack: Stack, profile: Profile) -> list[str]:
-    weight = f"{tables.share(stack.weight, profile.total)} ({tables.amount(stack.weight, profile.unit)})"
-    rows = [[f.label + " (inlined)" * f.is_inlined, f.module, tables.source(f)] for f in reversed(stack.frames)]
-    return ["", f"Stack with {weight} in {stack.thread.name}, leaf first", *_columns(rows, 0)]
+def _listings(profile: Profile) -> list[cells.Listing]:
+    if profile.findings.waits:
+        return list(wait_listings(profile.findings.waits[:_WAITS]))
+    total = profile.total
+    return [
+        cells.Listing(
+            f"Stack with {cells.share(weight, total)} ({cells.amount(weight, profile.unit)}) in {thread.name}", frames
+        )
+        for thread, frames, weight in ranking.stacks(profile)[:_STACKS]
+        if frames
+    ]
+
+
+def _event(event: LoggedEvent) -> str:
+    seconds, nanoseconds = divmod(event.time, 10**9)
+    place = f" at {place_of(event.frames)}" if event.frames else ""
+    thread = f"{event.thread.name} {event.thread.tid}"
+    return (
+        f"  {seconds}.{nanoseconds:09} {event.cpu:3} {thread:<22} {event.name} {cells.fields_text(event.fields)}{place}"
+    )

@@ -19,8 +19,15 @@ _FIRST_USER_RECORD = 64
 _MAX_RECORD_TYPE = 1 << 16
 
 FEATURE_BUILD_ID, FEATURE_HOSTNAME, FEATURE_OSRELEASE, FEATURE_ARCH, FEATURE_EVENT_DESC = 2, 3, 4, 6, 12
-_FEATURE_DIR_FORMAT = 24
-_WANTED_FEATURES = {FEATURE_BUILD_ID, FEATURE_HOSTNAME, FEATURE_OSRELEASE, FEATURE_ARCH, FEATURE_EVENT_DESC}
+FEATURE_TRACING_DATA, _FEATURE_DIR_FORMAT = 1, 24
+_WANTED_FEATURES = {
+    FEATURE_TRACING_DATA,
+    FEATURE_BUILD_ID,
+    FEATURE_HOSTNAME,
+    FEATURE_OSRELEASE,
+    FEATURE_ARCH,
+    FEATURE_EVENT_DESC,
+}
 
 _PIPE_HEADER_BYTES = 16
 _ATTR_VERSION_0_BYTES = 64
@@ -41,15 +48,17 @@ class Attribute:
     sample_id_all: bool
     branch_sample_type: int
     user_registers: int
+    takes_every_event: bool
     ids: list[int] = field(default_factory=list)
 
     @classmethod
     def parse(cls, data: bytes, order: str) -> "Attribute":
-        fields = struct.unpack_from(order + "I4xQ8xQQQ24xQQ", data.ljust(88, b"\0"))
-        kind, config, sample_type, read_format, flags, branch_sample_type, user_registers = fields
+        fields = struct.unpack_from(order + "I4xQQQQQ24xQQ", data.ljust(88, b"\0"))
+        kind, config, period, sample_type, read_format, flags, branch_sample_type, user_registers = fields
         # A big-endian compiler fills a bit field from the top.
-        sample_id_all = bool(flags >> (18 if order == "<" else 63 - 18) & 1)
-        return cls(kind, config, sample_type, read_format, sample_id_all, branch_sample_type, user_registers)
+        is_frequency, sample_id_all = (bool(flags >> (bit if order == "<" else 63 - bit) & 1) for bit in (10, 18))
+        every = period == 1 and not is_frequency
+        return cls(kind, config, sample_type, read_format, sample_id_all, branch_sample_type, user_registers, every)
 
 
 class PerfFile:
@@ -140,7 +149,7 @@ class PerfFile:
                 elif kind in (_RECORD_COMPRESSED, _RECORD_COMPRESSED2):
                     yield from inflater.records(kind, buffer[body:end])
                 else:
-                    position += self._handle_own_record(kind, buffer[body:end].ljust(8, b"\0"))
+                    position += self._handle_own_record(kind, buffer[body:end].ljust(8, b"\0"), self.position + end)
             if not position:
                 break
             self.position += position
@@ -148,11 +157,12 @@ class PerfFile:
             self.damage = self.damage or "it was cut short"
         self._header_records_wanted = False
 
-    def _handle_own_record(self, kind: int, body: bytes) -> int:
+    def _handle_own_record(self, kind: int, body: bytes, end: int) -> int:
         """Take in a record that perf itself wrote, and return the size of any payload that follows it."""
         first, second = struct.unpack_from(self.order + "II", body)
         (wide,) = struct.unpack_from(self.order + "Q", body)
         if kind == _RECORD_TRACING_DATA:
+            self.features[FEATURE_TRACING_DATA] = self._read(end, first)
             return int(first + -first % 8)
         if kind == _RECORD_AUXTRACE:
             return int(wide)

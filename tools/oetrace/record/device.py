@@ -1,4 +1,4 @@
-"""Ask a device what it is, and for the Build IDs and addresses that only it knows."""
+"""Ask a device for the processes, Build IDs and addresses that only it knows."""
 
 import re
 from collections.abc import Iterable
@@ -14,17 +14,7 @@ _COMM_BYTES = 15
 # Linkers put the Build ID right after the program headers.
 _HEAD_BYTES = 16384
 
-_IDENTITY = """
-section hostname; uname -n
-section machine; uname -m
-section kernel_release; uname -r
-section kernel_version; uname -v
-section os_release; cat /etc/os-release 2>/dev/null
-section image_version; cat /etc/version 2>/dev/null
-"""
-
 _KERNEL = """
-section kallsyms; cat /proc/kallsyms 2>/dev/null
 for file in /sys/kernel/notes /sys/module/*/notes/.note.gnu.build-id /sys/module/*/sections/.*text*; do
     [ -r "$file" ] && section "$file" && cat "$file" 2>/dev/null
 done
@@ -45,12 +35,7 @@ head_of() {{
 """
 
 
-def describe(target: Target, facts: Facts) -> None:
-    for name, value in target.sections(_IDENTITY).items():
-        setattr(facts, name, value.decode(errors="replace").strip())
-
-
-def kernel_at_least(release: str, version: tuple[int, int]) -> bool:
+def kernel_at_least(release: str, version: tuple[int, ...]) -> bool:
     match = re.match(r"(\d+)\.(\d+)", release)
     return match is not None and (int(match[1]), int(match[2])) >= version
 
@@ -70,11 +55,16 @@ def find_processes(target: Target, wanted: list[str]) -> list[int]:
     return sorted(pids)
 
 
-def read_kernel(target: Target, facts: Facts, order: str) -> bytes:
-    """Fill in the Build IDs and addresses of the kernel and its modules, and return kallsyms."""
+def read_kallsyms(target: Target) -> bytes:
+    return target.run("cat /proc/kallsyms 2>/dev/null; :")
+
+
+def read_kernel_build_ids(target: Target, facts: Facts) -> None:
+    """Of the kernel and its modules, with the addresses of the modules' sections."""
     answers = target.sections(_KERNEL)
-    kallsyms = answers.pop("kallsyms")
-    facts.kernel_build_id = build_id_in_notes(answers.pop("/sys/kernel/notes", b""), order)
+    notes = answers.pop("/sys/kernel/notes", b"")
+    order = ">" if notes[:2] == b"\0\0" else "<"  # A note starts with the length of its name, which is short.
+    facts.kernel_build_id = build_id_in_notes(notes, order)
     for path, content in answers.items():
         module, folder, name = path.split("/")[3:]
         if folder == "notes":
@@ -82,7 +72,6 @@ def read_kernel(target: Target, facts: Facts, order: str) -> bytes:
                 facts.module_build_ids[module] = build_id
         elif re.fullmatch(rb"0x0*[1-9a-f][0-9a-f]*\n", content):
             facts.module_sections.setdefault(module, {})[name] = int(content, 16)
-    return kallsyms
 
 
 def read_build_ids(target: Target, mappings: Iterable[Mmap]) -> dict[str, str]:
@@ -92,9 +81,23 @@ def read_build_ids(target: Target, mappings: Iterable[Mmap]) -> dict[str, str]:
     for number, (_, m) in enumerate(files):
         mapped = f"/proc/{m.pid}/map_files/{m.start:x}-{m.start + m.size:x}"
         script.append(f"head_of {number} {m.inode} {quote(m.path.removesuffix(DELETED))} {mapped}")
+    return _build_ids_in(target, script, [key for key, _ in files])
+
+
+def read_unchanged_build_ids(target: Target, paths: list[str], since: str) -> dict[str, str]:
+    """For files that are known only by path. One that has changed since the file `since` was made is left out."""
+    script = [f"started=$(stat -c %Z {quote(since)})"]
+    for number, path in enumerate(map(quote, paths)):
+        has_changed = f'[ "$(stat -Lc %Z {path})" -gt "$started" ]'
+        script.append(f"{has_changed} || {{ section {number}; dd if={path} bs={_HEAD_BYTES} count=1; }}")
+    return _build_ids_in(target, script, [file_key(0, path) for path in paths])
+
+
+def _build_ids_in(target: Target, script: list[str], keys: list[str]) -> dict[str, str]:
+    """The script prints the head of each file, in a section named by its index in `keys`."""
     build_ids = {}
-    for index, head in (target.sections("\n".join(script)) if files else {}).items():
-        key = files[int(index)][0]
+    for index, head in (target.sections("\n".join(script)) if keys else {}).items():
+        key = keys[int(index)]
         try:
             if build_id := ElfFile.from_bytes(head, key).build_id:
                 build_ids[key] = build_id

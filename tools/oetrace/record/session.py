@@ -1,95 +1,115 @@
-"""Run a recorder on a device until it ends or the user stops it, without losing what it wrote."""
+"""The folder that a recording has on the device, from which it is brought home: at once, or after a dropped link."""
 
+import json
 import os
-import shlex
-import signal
-import subprocess
+import posixpath
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
+from shlex import quote
+from typing import BinaryIO
 
-from oetrace import console
+from oetrace import console, recording
 from oetrace.errors import OetraceError
-from oetrace.target.base import Target
+from oetrace.record.engines import ENGINES
+from oetrace.record.engines.base import NothingRecordedError, Result
+from oetrace.recording import Facts
+from oetrace.target.base import Target, last_line
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-# The recorder is told to finish when our end of its standard input closes. A dropped link closes it too.
-_SUPERVISE = """
-exec 3<&0
-{command} </dev/null 3<&- &
-recorder=$!
-{{ read -r _ <&3; kill -TERM "$recorder"; }} >/dev/null 2>&1 &
-watcher=$!
-wait "$recorder" 2>/dev/null
-status=$?
-kill "$watcher" 2>/dev/null
-exit "$status"
-"""
+_PREFIX = "oetrace-"
+_SIZE_WARNING = "the recording was stopped at its limit of {} MiB: raise --max-size, or keep only the end with --ring"
 
 
-@contextmanager
-def scratch_file(target: Target, name: str) -> Iterator[str]:
-    """A path in a private folder on the device. After an error, a file with content is left for the user."""
-    script = f'folder="${{TMPDIR:-/tmp}}/oetrace-{os.urandom(4).hex()}"; mkdir -m 700 "$folder" && echo "$folder"'
-    folder = os.fsdecode(target.run(script)).rstrip("\n").rpartition("\n")[2]
-    path, remove = f"{folder}/{name}", f"rm -rf {shlex.quote(folder)}"
+def new_folder(scratch: str) -> str:
+    return posixpath.join(scratch, _PREFIX + os.urandom(4).hex())
+
+
+def notes_for_later(facts: Facts, limit_bytes: int) -> dict[str, str]:
+    """The files with which `collect` needs nothing but the folder."""
+    return {recording.FACTS: json.dumps({"format": recording.FORMAT, **asdict(facts)}), "limit": str(limit_bytes)}
+
+
+def left_behind(target: Target, scratch: str) -> list[str]:
+    """Oldest first. Only this user's, since we run the script that is in them."""
+    script = f"""
+        cd {quote(scratch)} && for name in $(ls -dtr {_PREFIX}????????); do
+            [ ! -h "$name" ] && [ -O "$name" ] && [ -f "$name/{recording.FACTS}" ] && echo "$name"
+        done 2>/dev/null; :
+    """
+    return [posixpath.join(scratch, os.fsdecode(name)) for name in target.run(script).split()]
+
+
+def collect(target: Target, folder: str, output: Path, destination: BinaryIO) -> str:
+    """Write the recording, and say how much it holds. The folder is removed unless it has something unsaved."""
     try:
-        yield path
+        return _collect(target, folder, output, destination)
     except NothingRecordedError:
-        target.run(remove)
+        remove(target, folder)
         raise
-    except BaseException:
-        kept = b"unknown"
-        with suppress(OetraceError):
-            kept = target.run(f"if [ -s {shlex.quote(path)} ]; then echo kept; else {remove}; fi")
-        if kept:
-            console.note(f"Whatever was recorded is still on {target.name}, in {path}")
-        raise
-    target.run(remove)
 
 
-class NothingRecordedError(OetraceError):
-    """The recorder left nothing worth keeping."""
-
-    exit_status = 1
+def remove(target: Target, folder: str) -> None:
+    target.run(f"rm -rf {quote(folder)}")
 
 
-def run_recorder(target: Target, command: list[str], limit: float | None) -> int | None:
-    """The recorder's exit status, or None if it was stopped: by a signal to us, or after `limit` seconds."""
-    process = target.start(_SUPERVISE.format(command=shlex.join(command)))
-    stdin = process.stdin
-    assert stdin is not None
+def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -> str:
+    names = (recording.FACTS, "limit", "reason", "log", "focus", "pids")
+    said = target.sections(f"cd {quote(folder)} || exit\n" + "".join(f"section {n}; cat {n}\n" for n in names))
+    facts = recording.parse_facts(said[recording.FACTS], f"{folder} on {target.name}")
+    if facts.engine not in ENGINES:
+        raise OetraceError(f"{folder} on {target.name} is of the engine '{facts.engine}': upgrade oetrace")
+    engine, reason, limit = ENGINES[facts.engine], said["reason"].decode().strip(), int(said["limit"])
+    if reason == "failure":
+        raise NothingRecordedError(f"{engine.name} did not start: {_cause_in(said['log'])}")
+    ending = f"it ended with {reason}" if reason.startswith("status") and reason != "status 0" else ""
+    if facts.traced_command and facts.recipe not in ("cpu", "heap") and engine.name != "ftrace":
+        # perf starts the command itself, which then notes its PID. The other engines' is the launched process.
+        facts.focus += [int(pid) for pid in (said["focus"] or said["pids"]).split()[-1:]]
 
-    def stop(*_: object) -> None:
-        if stdin.closed:
-            raise KeyboardInterrupt  # The user insists.
-        stdin.close()
+    with _fetched(target, folder, engine.output, output) as members:
+        if not members:
+            cause = ending and f"{ending}, and its own message above gives the cause"
+            raise NothingRecordedError(f"{engine.name} recorded nothing: {cause or _cause_in(said['log'])}")
+        name, path = next(iter(members.items()))
+        root = path.parents[name.count("/")] / engine.output
+        result = Result(target, folder, facts, root, said["log"].decode(errors="replace"), ending)
+        amount = engine.examine(result)
+        if reason == "size" or (not facts.ring and sum(p.stat().st_size for p in members.values()) >= limit):
+            facts.warnings.append(_SIZE_WARNING.format(limit >> 20))
+        recording.write(destination, facts, result.kallsyms, members)
+    for warning in facts.warnings:
+        console.warn(warning)
+    if ending:
+        console.warn(f"the command or {engine.name} ended with {reason}")
+    return amount
 
-    handlers = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
-    try:
-        with suppress(subprocess.TimeoutExpired):
-            status = process.wait(limit)
-            return None if stdin.closed else status
-        stdin.close()
-        process.wait()
-        return None
-    finally:
-        stdin.close()
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+
+def _cause_in(log: bytes) -> str:
+    """Perfetto marks a fault in a config over several lines, of which one has the message."""
+    errors = [line for line in log.splitlines() if b"error" in line.lower()]
+    return last_line(errors[0] if errors else log) or "it was stopped before it began"
 
 
 @contextmanager
-def fetched(target: Target, path: str, beside: Path) -> Iterator[Path]:
-    """The device's file on this machine. A copy goes beside the output, where the user has made room."""
+def _fetched(target: Target, folder: str, name: str, beside: Path) -> Iterator[dict[str, Path]]:
+    """The file, or the files under it, on this machine. Copies go beside the output, where the user has made room."""
+    listing = target.run(f"cd {quote(folder)} && find {name} -type f -size +0 2>/dev/null; :")
+    names = sorted(map(os.fsdecode, listing.splitlines()))
+    if odd := [found for found in names if found.split("/")[0] != name or ".." in found.split("/")]:
+        raise OetraceError(f"{target.name} lists {odd[0]} as a part of {name}")
     if target.is_local:
-        yield Path(path)
+        yield {found: Path(folder, found) for found in names}
         return
-    folder = beside.parent if beside.is_file() or not beside.exists() else Path()
-    copy = folder / f".oetrace-{os.urandom(6).hex()}.fetched"
+    room = beside.parent if beside.is_file() or not beside.exists() else Path()
+    copies = Path(tempfile.mkdtemp(prefix=".oetrace-", dir=room))
     try:
-        target.get(path, copy)
-        yield copy
+        for found in names:
+            (copies / found).parent.mkdir(parents=True, exist_ok=True)
+            target.get(f"{folder}/{found}", copies / found)
+        yield {found: copies / found for found in names}
     finally:
-        copy.unlink(missing_ok=True)
+        with suppress(OSError):
+            shutil.rmtree(copies)

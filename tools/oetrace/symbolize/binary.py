@@ -3,10 +3,11 @@
 from functools import cached_property
 from pathlib import Path
 
-from oetrace.elf import PF_X, PT_LOAD, ElfFile, Quality
+from oetrace.elf import ET_REL, PF_X, PT_LOAD, ElfFile, Quality
 from oetrace.errors import OetraceError
 from oetrace.model import Location, Mapping
 from oetrace.symbolize import plt, sections, symtab
+from oetrace.symbolize.bare_lines import BareLines
 from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.relocate import section_addresses
 from oetrace.symbolize.symcache import LineTable, line_table
@@ -30,10 +31,12 @@ class Binary:
         self._fault: str | None = None
         with ElfFile.open(debug_path) as elf:
             self.quality, self.machine, self.bits = elf.quality, elf.machine, elf.bits
+            self._is_relocatable = elf.type == ET_REL
             placed = zip(elf.sections, section_addresses(elf), strict=True)
             self.code_sections = [section._replace(address=address) for section, address in placed if section.is_code]
         with ElfFile.open(code_path or debug_path) as elf:
             self._segments = [segment for segment in elf.segments if segment.type == PT_LOAD]
+        self.end = max((segment.address + segment.memory_size for segment in self._segments), default=0)
 
     def address_at(self, offset: int, mapping: Mapping) -> int | None:
         """The address of an offset in the file, of which `mapping` is a part."""
@@ -72,7 +75,7 @@ class Binary:
         function = self.symbols.at(address)
         found = self._lines.at(address) if self._lines else []
         if not found:
-            return [Location(readable(function.name))] if function else []
+            return [Location(readable(function.name), *self._bare_line(function, address))] if function else []
         # The symbol table has namespaces for static functions too, which their DWARF names lack.
         outer = found[-1]
         if (
@@ -85,6 +88,15 @@ class Binary:
             if not location.function:
                 return [outer] if outer.function else []
         return found
+
+    def _bare_line(self, function: Function, address: int) -> tuple[str | None, int | None]:
+        if self._lines is None or self._is_relocatable or function.name.endswith("@plt"):
+            return None, None
+        return self._bare_lines.at(function, address)
+
+    @cached_property
+    def _bare_lines(self) -> BareLines:
+        return BareLines(self.debug_path, self.build_id)
 
     @cached_property
     def symbols(self) -> SymbolTable:

@@ -12,6 +12,7 @@ _NO_BUILD_ID = (
     "the recording has no Build ID for it: record with oetrace or 'perf record --buildid-mmap', "
     "or say which image ran with --image MANIFEST"
 )
+_OTHER_BUILD = "the manifest is not of the image that ran: its file at this path has another size in memory"
 _NO_VDSO = (
     "the recording has no Build ID for it, and no manifest has this kernel's: "
     'give --store with the store of the image that ran, built with INHERIT += "tracing"'
@@ -30,6 +31,8 @@ class Locator:
         binary = self.binary(mapping)
         if isinstance(binary, str):
             return binary
+        if mapping.is_virtual:
+            return (binary, site.address) if mapping.build_id or binary.end == mapping.size else _OTHER_BUILD
         address = binary.address_at(site.address, mapping)
         if address is not None:
             return binary, address
@@ -69,7 +72,15 @@ class Locator:
     def _in_image(self, mapping: Mapping) -> str | None:
         if mapping.kind == MappingKind.KERNEL:
             return self.library.image.kernel.build_id if self.library.image and self.library.image.kernel else None
+        if mapping.is_virtual and mapping.path not in self._image_paths:
+            return self._behind_link(mapping.path)
         return self._image_paths.get(mapping.path)
+
+    def _behind_link(self, path: str) -> str | None:
+        """The loader knows a library by a link: as libz.so.1 for libz.so.1.3, and in /lib for /usr/lib."""
+        starts = (f"{path}.", f"/usr{path}.")
+        found = {build_id for known, build_id in self._image_paths.items() if f"{known}.".startswith(starts)}
+        return found.pop() if len(found) == 1 else None
 
     @cached_property
     def _image_paths(self) -> dict[str, str | None]:

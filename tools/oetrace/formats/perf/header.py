@@ -5,12 +5,17 @@ import struct
 from contextlib import suppress
 
 from oetrace.model import Event, module_name
-from oetrace.perfdata.container import FEATURE_BUILD_ID, FEATURE_EVENT_DESC, PerfFile
+from oetrace.perfdata.container import FEATURE_BUILD_ID, FEATURE_EVENT_DESC, Attribute, PerfFile
 from oetrace.perfdata.mmap_record import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER
 
-_TYPE_TRACEPOINT = 2
+TYPE_TRACEPOINT = 2
+_PAGE_FAULTS = {(1, 2), (1, 5), (1, 6)}
 _WELL_KNOWN_EVENTS = {(0, 0): "cycles", (0, 1): "instructions", (1, 0): "cpu-clock", (1, 1): "task-clock"}
 _MISC_BUILD_ID_SIZE = 1 << 15
+
+
+def counts_page_faults(attribute: Attribute) -> bool:
+    return attribute.takes_every_event and (attribute.type, attribute.config) in _PAGE_FAULTS
 
 
 def events_of(file: PerfFile) -> list[Event]:
@@ -25,7 +30,10 @@ def events_of(file: PerfFile) -> list[Event]:
             name = data[position : position + length].partition(b"\0")[0].decode(errors="replace")
             names[index] = name or names[index]
             position += length + 8 * ids
-    return [Event(name, a.type == _TYPE_TRACEPOINT) for name, a in zip(names, file.attributes, strict=True)]
+    return [
+        Event(name, a.type == TYPE_TRACEPOINT or counts_page_faults(a))
+        for name, a in zip(names, file.attributes, strict=True)
+    ]
 
 
 def is_kernel_module(path: str) -> bool:

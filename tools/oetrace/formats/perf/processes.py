@@ -30,6 +30,7 @@ def _at(history: list[tuple[int, _Value]], time: int) -> tuple[int, int, _Value]
 class Processes:
     def __init__(self, trace: Trace, order: str, table: BuildIdTable, read_on_device: dict[str, str]) -> None:
         self.kernel = KernelSpace(trace)
+        self.pids: dict[int, int] = {}  # Of each thread.
         self._trace = trace
         self._order = order
         self._table = table
@@ -44,11 +45,13 @@ class Processes:
         kind, misc, buffer, body, end = record
         if kind == RECORD_COMM:
             pid, tid = struct.unpack_from(self._order + "ii", buffer, body)
+            self.pids[tid] = pid
             self._names[tid].append((time, buffer[body + 8 : end].partition(b"\0")[0].decode(errors="replace")))
             if misc & _MISC_EXEC:
                 self._spaces[pid].append((time, AddressSpace(self._trace)))
         elif kind == RECORD_FORK:
             pid, parent_pid, tid, parent_tid = struct.unpack_from(self._order + "4i", buffer, body)
+            self.pids[tid] = pid
             if time and not misc & _MISC_EXEC:
                 if self._names[parent_tid]:
                     self._names[tid].append((time, self._names[parent_tid][-1][1]))
@@ -77,6 +80,9 @@ class Processes:
             recent = max(since, spans[0][0], spans[1][0]), min(until, spans[0][1], spans[1][1]), thread, space
             self._recent[pid, tid] = recent
         return recent[2:]
+
+    def last_names(self) -> dict[int, str]:
+        return {tid: names[-1][1] for tid, names in self._names.items() if names}
 
     def _latest(self, pid: int) -> AddressSpace:
         if not self._spaces[pid]:

@@ -12,6 +12,7 @@ from oetrace.formats.address_space import AddressSpace
 from oetrace.formats.perf.header import BuildIdTable, events_of
 from oetrace.formats.perf.processes import Processes
 from oetrace.formats.perf.samples import Layouts, Sample
+from oetrace.formats.perf.tracepoints import Tracepoints
 from oetrace.formats.unwinding import UnwinderFactory
 from oetrace.model import Mapping, MappingKind, Site, Trace
 from oetrace.perfdata import container
@@ -94,13 +95,13 @@ class _Reader:
         if count := max(lost.values()):
             self._trace.warnings.append(
                 f"the kernel dropped {count} records, since perf did not keep up: "
-                "record at a lower frequency (-F), or with smaller stack dumps"
+                "record with a larger buffer, at a lower frequency (-F), or with smaller stack dumps"
             )
 
     def read_samples(self) -> None:
         trace, layouts, perf = self._trace, self._layouts, self._perf
         events = [trace.events.add(event) for event in events_of(perf)]
-        has_stacks = False
+        tracepoints, has_stacks = Tracepoints(perf, trace), False
         with Progress(f"Unwinding {trace.name}", perf.size) as progress:
             for number, (kind, misc, buffer, body, end) in enumerate(perf.records()):
                 if kind != container.RECORD_SAMPLE:
@@ -116,10 +117,13 @@ class _Reader:
                 stack = trace.stacks.add(tuple(self._stack(sample, misc & CPU_MODE_MASK, space, time)))
                 trace.samples.add(sample.time, sample.cpu, thread, events[layout.index], stack)
                 has_stacks |= layout.has_stacks
+                if layout.index in tracepoints.events:
+                    self._malformed += not tracepoints.add(layout, sample, stack, space)
                 if not number & 0xFF:
                     progress.update(perf.position)
+        tracepoints.finish(self._processes)
         trace.warnings += self._unwinder.warnings()
-        if trace.samples.time and not has_stacks:
+        if trace.samples.time and not has_stacks and not trace.log.time:
             trace.warnings.append(f"{trace.name} has no call stacks: use 'oetrace record cpu', or give perf -g")
         if self._malformed:
             trace.warnings.append(f"{self._malformed} damaged records of {trace.name} were left out")

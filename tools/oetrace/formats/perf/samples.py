@@ -39,6 +39,7 @@ class Sample(NamedTuple):
     cpu: int
     chain: tuple[int, ...]
     user: UserState | None
+    raw: bytes  # A tracepoint's fields.
 
 
 class Layout:
@@ -73,7 +74,7 @@ class Layout:
         fields = (*self._fixed.unpack_from(buffer, position), 0)
         position += self._fixed.size
         kind, word = self._type, self._word
-        chain, user = (), None
+        chain, user, raw = (), None, b""
         if kind & _READ:
             position += self._read_size(buffer, position)
         if kind & _CALLCHAIN:
@@ -82,14 +83,18 @@ class Layout:
                 raise struct.error
             chain = struct.unpack_from(f"{self._order}{length}Q", buffer, position + 8)
             position += 8 + 8 * length
+        if kind & _RAW:
+            (size,) = struct.unpack_from(self._order + "I", buffer, position)
+            raw = buffer[position + 4 : min(end, position + 4 + size)]
+            position += 4 + size
         if kind & _USER_REGISTERS:
-            if kind & (_RAW | _BRANCHES):
-                position = self._skip_to_registers(buffer, position)
+            if kind & _BRANCHES:
+                position += self._branches_size(buffer, position)
             user = self._user_state(buffer, position, end)
         if position > end:
             raise struct.error
         ip, pid, tid, time, cpu = self._columns
-        return Sample(fields[ip], fields[pid], fields[tid], fields[time], fields[cpu], chain, user)
+        return Sample(fields[ip], fields[pid], fields[tid], fields[time], fields[cpu], chain, user, raw)
 
     def _read_size(self, buffer: bytes, position: int) -> int:
         flags = self._attribute.read_format
@@ -97,14 +102,10 @@ class Layout:
         each = 1 + (flags & (_READ_ID | _READ_LOST)).bit_count()
         return 8 * (1 + times + each * int(self._word(buffer, position)[0]) if flags & _READ_GROUP else times + each)
 
-    def _skip_to_registers(self, buffer: bytes, position: int) -> int:
-        if self._type & _RAW:
-            position += 4 + struct.unpack_from(self._order + "I", buffer, position)[0]
-        if self._type & _BRANCHES:
-            flags = self._attribute.branch_sample_type
-            each = 32 if flags & _BRANCH_COUNTERS else 24
-            position += (16 if flags & _BRANCH_HW_INDEX else 8) + each * self._word(buffer, position)[0]
-        return position
+    def _branches_size(self, buffer: bytes, position: int) -> int:
+        flags = self._attribute.branch_sample_type
+        each = 32 if flags & _BRANCH_COUNTERS else 24
+        return (16 if flags & _BRANCH_HW_INDEX else 8) + each * int(self._word(buffer, position)[0])
 
     def _user_state(self, buffer: bytes, position: int, end: int) -> UserState | None:
         (abi,) = self._word(buffer, position)

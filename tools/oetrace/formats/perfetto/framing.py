@@ -2,48 +2,29 @@
 
 from collections.abc import Iterator
 
+from oetrace.wire import WireError, fields, varint
+
 _PACKET_TAG = 0x0A
-_FIXED_BYTES = {1: 8, 5: 4}
-
-
-class FramingError(Exception):
-    """What follows is not a whole packet."""
-
-
-def _varint(data: bytes, position: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        if position >= len(data):
-            break
-        value, position = value | (data[position] & 0x7F) << shift, position + 1
-        if data[position - 1] < 0x80:
-            return value, position
-    raise FramingError
 
 
 def packets(data: bytes) -> Iterator[tuple[bytes, int]]:
     """Each packet, with the position of its end."""
     position = 0
     while position < len(data):
-        size, start = _varint(data, position + 1)
+        size, start = varint(data, position + 1)
         if data[position] != _PACKET_TAG or start + size > len(data):
-            raise FramingError
+            raise WireError
         position = start + size
         yield data[start:position], position
 
 
 def _is_message(data: bytes) -> bool:
-    position = 0
-    while position < len(data):
-        tag, position = _varint(data, position)
-        if tag < 8 or tag & 7 not in (0, 1, 2, 5):
-            return False
-        if tag & 7 in _FIXED_BYTES:
-            position += _FIXED_BYTES[tag & 7]
-        else:
-            value, position = _varint(data, position)
-            position += value if tag & 7 else 0
-    return position == len(data)
+    try:
+        for _ in fields(data, 0, len(data)):
+            pass
+    except WireError:
+        return False
+    return True
 
 
 def looks_like_perfetto(head: bytes) -> bool:
@@ -53,7 +34,7 @@ def looks_like_perfetto(head: bytes) -> bool:
         for packet, end in packets(head):  # noqa: B007
             if not _is_message(packet):
                 return False
-    except FramingError:
+    except WireError:
         # A first packet that is longer than `head` has a length of three bytes or more, which no text has.
         return head[end] == _PACKET_TAG and (end > 0 or (len(head) > 3 and min(head[1:3]) >= 0x80))
     return True

@@ -10,12 +10,14 @@ from google.protobuf.message import DecodeError
 from oetrace import compression
 from oetrace.console import Progress
 from oetrace.errors import OetraceError
+from oetrace.formats.events.collector import Collector
+from oetrace.formats.heaps import Dumps
 from oetrace.formats.perfetto import framing, heap
 from oetrace.formats.perfetto.callstacks import Callstacks, FrameKey
 from oetrace.formats.perfetto.ftrace import KernelEvents
 from oetrace.formats.perfetto.messages import protos, raw, text
-from oetrace.formats.perfetto.threads import Threads
 from oetrace.model import Event, Location, PerfettoOrigin, Trace
+from oetrace.wire import WireError
 
 MAX_TRACE_BYTES = 8 << 30
 MAX_PACKET_BYTES = 1 << 30
@@ -35,7 +37,7 @@ def read_perfetto(file: BinaryIO, symbols: bytes, trace: Trace) -> None:
                 progress.update(end := position)
         for packet, _ in framing.packets(symbols):
             reader.add(packet)
-    except (framing.FramingError, DecodeError, zlib.error):
+    except (WireError, DecodeError, zlib.error):
         trace.warnings.append(f"{trace.name} is cut short or damaged at byte {end}. This is what it holds up to there.")
     reader.finish(content[:end])
 
@@ -43,8 +45,12 @@ def read_perfetto(file: BinaryIO, symbols: bytes, trace: Trace) -> None:
 class _Reader:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._threads = Threads(trace)
-        self._kernel_events = KernelEvents(trace, self._threads)
+        collector = Collector(trace)
+        self._threads, self._kernel_events, self._heaps = (
+            collector.threads,
+            KernelEvents(trace, collector),
+            Dumps(trace),
+        )
         self._frame_sites: dict[FrameKey, int] = {}
         self._symbols: dict[FrameKey, tuple[Location, ...]] = {}
         # Each writer, or sequence, has a state of its own.
@@ -52,6 +58,7 @@ class _Reader:
         self._events: dict[int, Event] = {}
         self._unfinished_dumps: dict[int, list[protos.ProfilePacket]] = defaultdict(list)
         self._lost = self._stackless = 0
+        self._is_cut = False
 
     def add(self, data: bytes, *, is_inner: bool = False) -> None:
         packet = protos.TracePacket.FromString(data)
@@ -69,8 +76,10 @@ class _Reader:
                 self._kernel_events.add(packet.ftrace_events, self._callstacks[sequence].kernel_symbols)
             case "profile_packet":
                 self._heap(packet.profile_packet, sequence)
+            case "trace_stats":
+                self._is_cut |= any(buffer.chunks_discarded for buffer in packet.trace_stats.buffer_stats)
             case "process_tree":
-                self._threads.describe(packet.process_tree)
+                self._processes(packet.process_tree)
             case "system_info" if packet.system_info.HasField("utsname"):
                 names = packet.system_info.utsname
                 self._trace.machine, self._trace.kernel_release = text(names.machine), text(names.release)
@@ -87,6 +96,19 @@ class _Reader:
                 compression.copy_at_most(stream, result, MAX_PACKET_BYTES, self._trace.name)
             return result.getvalue()
         return zlib.decompressobj().decompress(data, MAX_PACKET_BYTES)
+
+    def _processes(self, tree: protos.ProcessTree) -> None:
+        threads = self._threads
+        for process in tree.processes:
+            if process.cmdline:
+                command = text(process.cmdline[0])
+                threads.process_names[process.pid] = (
+                    command.rpartition("/")[2] if command.startswith(("/", "./")) else command
+                )
+        for thread in tree.threads:
+            threads.pids[thread.tid] = thread.tgid
+            if thread.name:
+                threads.names[thread.tid] = text(thread.name)
 
     def _sample(self, time: int, sample: protos.PerfSample, sequence: int) -> None:
         self._lost += sample.kernel_records_lost
@@ -107,7 +129,7 @@ class _Reader:
         self._unfinished_dumps[sequence].append(packet)
         if not packet.continued:
             packets = self._unfinished_dumps.pop(sequence)
-            self._lost += heap.add_dumps(packets, self._callstacks[sequence], self._threads, self._trace)
+            self._lost += heap.add_dumps(packets, self._callstacks[sequence], self._threads, self._heaps, self._trace)
 
     def _module_symbols(self, module: protos.ModuleSymbols) -> None:
         for entry in module.address_symbols:
@@ -120,7 +142,6 @@ class _Reader:
     def finish(self, content: bytes) -> None:
         trace = self._trace
         self._kernel_events.finish()
-        self._threads.finish()
         trace.perfetto = PerfettoOrigin(content, self._frame_sites, set())
         for key, site in self._frame_sites.items():
             if locations := self._symbols.get(key):
@@ -132,6 +153,10 @@ class _Reader:
             trace.warnings.append(f"{self._stackless} samples have no stack, since Perfetto did not unwind them")
         if self._kernel_events.has_lost_events:
             trace.warnings.append("the kernel dropped events: raise buffer_size_kb in the ftrace config")
+        if self._is_cut:
+            trace.warnings.append(
+                "Perfetto's buffer filled up, and what came later is lost: raise --buffer, or size_kb"
+            )
         if self._unfinished_dumps:
             trace.warnings.append("the last heap dump is incomplete, and was left out")
 

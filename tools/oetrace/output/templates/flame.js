@@ -1,7 +1,5 @@
-"use strict";
 // Draws the tree of flame_tree.py. Names only ever become text, never markup.
 const ROW_PIXELS = 20, NARROWEST_PIXELS = 0.5, SEPARATED_PIXELS = 3, LABELLED_PIXELS = 24;
-const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("tree").textContent);
 const flame = byId("flame");
 
@@ -14,8 +12,8 @@ for (const [depth, frame, ...weights] of data.nodes) {
   nodes.push(node);
 }
 const root = nodes[0];
-const isComparison = root.weights.length > 1;
-let side = root.weights.length - 1, zoomed = root, matches = () => false;
+const {isComparison} = data;
+let side = Number(isComparison), zoomed = root, matches = () => false;
 
 const share = (node, column) => node.weights[column] / (root.weights[column] || 1);
 const percent = (fraction) => `${(100 * fraction).toFixed(1)} %`;
@@ -29,14 +27,7 @@ function amount(weight) {
 
 function describe(node) {
   const amounts = node.weights.map((weight, column) => `${amount(weight)}, ${percent(share(node, column))}`);
-  return `${node.name}${node.kind === "inlined" ? " (inlined)" : ""}: ${amounts.join(" → ")}\n${node.place}`;
-}
-
-// A name keeps its colour wherever it appears.
-function shadeOf(name) {
-  let hash = 0;
-  for (const character of name.slice(-40)) hash = (hash * 31 + character.codePointAt(0)) % 101;
-  return hash / 100;
+  return `${node.name}${node.kind === "inlined" ? " (inlined)" : ""}: ${isComparison ? amounts.join(" → ") : amounts[side]}\n${node.place}`;
 }
 
 function box(node, left, width, pixels) {
@@ -81,21 +72,10 @@ function zoom(node) {
   draw();
 }
 
-function matcher(query) {
-  if (!query) return () => false;
-  const pattern = /^\/(.+)\/$/.exec(query);
-  try {
-    const expression = pattern && new RegExp(pattern[1]);
-    if (expression) return (node) => node !== root && expression.test(node.name);
-  } catch {
-    // Not a regular expression after all, so it is text.
-  }
-  return (node) => node !== root && node.name.toLowerCase().includes(query.toLowerCase());
-}
-
 function search() {
   const query = byId("search").value;
-  matches = matcher(query);
+  const hasText = textMatcher(query);
+  matches = (node) => query !== "" && node !== root && hasText(node.name);
   // A match inside a match is counted once. Boxes too narrow to draw count too.
   let matched = 0, inside = Infinity;
   for (const node of nodes) {
@@ -126,7 +106,7 @@ byId("side")?.addEventListener("change", ({target}) => {
   search();
 });
 addEventListener("keydown", (event) => {
-  if (event.target === byId("search")) return;
+  if (event.target.matches("input, canvas")) return;
   if (event.key === "Escape") zoom(root);
   if (event.key === "/") {
     event.preventDefault();

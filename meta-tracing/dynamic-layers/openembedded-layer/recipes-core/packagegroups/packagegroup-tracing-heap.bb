@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+SUMMARY = "heaptrack"
+DESCRIPTION = "What the image feature 'tracing-heap' installs."
+
+inherit packagegroup
+
+RDEPENDS:${PN} = "heaptrack"

@@ -1,0 +1,3 @@
+# Recording takes only the preloaded library, which needs no Boost.
+DEPENDS:remove = "boost"
+EXTRA_OECMAKE += "-DHEAPTRACK_BUILD_INTERPRET=OFF -DBUILD_TESTING=OFF -DCMAKE_POLICY_VERSION_MINIMUM=3.5"

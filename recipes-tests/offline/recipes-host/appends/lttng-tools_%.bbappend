@@ -1,0 +1,17 @@
+# Only its tests use babeltrace2, and it has a UUID generator of its own.
+DEPENDS:remove = "babeltrace2 util-linux"
+PACKAGECONFIG = ""
+
+# The group "tracing" would take shadow, for the host and for the target. The tests record as root.
+DEPENDS:remove = "shadow shadow-native shadow-sysroot"
+PACKAGE_WRITE_DEPS:remove = "shadow-native"
+USERADDSETSCENEDEPS:class-target = ""
+SYSROOTFUNC:class-target = ""
+SSTATEPREINSTFUNCS:remove = "useradd_sysroot_sstate"
+USERADD_PACKAGES = "none"
+GROUPADD_PARAM:none = "tracing"
+
+# The tests take longer to compile than the tools.
+do_configure:prepend() {
+    echo "SUBDIRS =" > ${S}/tests/Makefile.am
+}

@@ -1,0 +1,52 @@
+"""Check what each recipe needs of a device, and print the line that fixes what is missing."""
+
+import argparse
+import importlib.util
+from collections.abc import Callable
+
+from oetrace.cli import connecting
+from oetrace.console import printable
+from oetrace.elf import Quality
+from oetrace.errors import CheckFailedError, OetraceError
+from oetrace.record import checkup
+from oetrace.record.request import RECIPES
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recipes", metavar="RECIPE", nargs="*", help=f"default: {' '.join(RECIPES)}")
+    connecting.add_options(parser)
+    parser.add_argument("--store", action="append", default=[], help="check that it has what runs; may repeat")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if unknown := [recipe for recipe in arguments.recipes if recipe not in RECIPES]:
+        raise OetraceError(f"there is no recipe '{unknown[0]}': choose from {', '.join(RECIPES)}")
+    has_symbols = _lookup_in(arguments.store) if arguments.store else None
+    with connecting.connect(arguments) as target:
+        device, checks = checkup.examine(target, list(dict.fromkeys(arguments.recipes or RECIPES)))
+        if has_symbols:
+            checks.append(checkup.examine_store(target, device, has_symbols))
+
+    facts = device.facts
+    print(
+        printable(
+            f"{facts.hostname}: {facts.machine}, Linux {facts.kernel_release}, {'not ' * (not device.is_root)}root"
+        )
+    )
+    for check in checks:
+        verdict = "no" if not check.has_passed else "partly" if check.faults else "ok"
+        print(printable(f"{verdict:<7}{check.subject:<10}{check.detail}"))
+        for fault in check.faults:
+            print(printable(f"{'':<9}{fault.problem}"), printable(f"{'':<9}fix: {fault.fix}"), sep="\n")
+    passed = {check.subject for check in checks if check.has_passed}
+    if failed := list(dict.fromkeys(check.subject for check in checks if check.subject not in passed)):
+        raise CheckFailedError(f"not ready: {', '.join(failed)}")
+
+
+def _lookup_in(stores: list[str]) -> Callable[[str], bool]:
+    if importlib.util.find_spec("oetrace.symbolize") is None:
+        raise OetraceError("--store works on the host, with --target")
+    from oetrace.symbolize.library import Library
+
+    library = Library(stores)
+    return lambda build_id: not isinstance(found := library.find(build_id), str) and found.quality >= Quality.SYMTAB

@@ -1,0 +1,1 @@
+"""LTTng's traces in the Common Trace Format, through babeltrace2."""

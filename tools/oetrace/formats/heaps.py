@@ -1,0 +1,64 @@
+"""Build the model's heaps: from single allocations, or from dumps that sum them up."""
+
+from typing import NamedTuple
+
+from oetrace.model import Dump, Heap, Trace
+
+_MAX_SIZE = (1 << 61) - 1
+
+
+class Allocations:
+    def __init__(self, trace: Trace, thread: int, start: int) -> None:
+        self.heap = Heap(thread, "malloc", start=start, end=start)
+        self._live: dict[int, tuple[int, int]] = {}
+        trace.heaps.append(self.heap)
+
+    def allocate(self, time: int, pointer: int, size: int, stack: int) -> None:
+        self._live[pointer] = stack, min(size, _MAX_SIZE)
+        self.heap.add(time, *self._live[pointer], 1)
+        self.heap.end = time
+
+    def free(self, time: int, pointer: int) -> None:
+        """Memory from before the recording is not counted, so neither is its return."""
+        if pointer in self._live:
+            stack, size = self._live.pop(pointer)
+            self.heap.add(time, stack, -size, -1)
+            self.heap.end = time
+
+
+class Totals(NamedTuple):
+    """Of one stack, from the start."""
+
+    allocated_bytes: int = 0
+    allocations: int = 0
+    live_bytes: int = 0
+    live_count: int = 0
+
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(*(min(max(0, mine + theirs), _MAX_SIZE) for mine, theirs in zip(self, other, strict=True)))
+
+
+class Dumps:
+    """Give each heap's dumps in order."""
+
+    def __init__(self, trace: Trace, *, has_times: bool = True) -> None:
+        self._trace, self._has_times = trace, has_times
+        self._heaps: dict[tuple[int, str], tuple[Heap, dict[int, Totals]]] = {}
+
+    def add(self, thread: int, name: str, time: int, stacks: dict[int, Totals], number: int | None = None) -> None:
+        if (thread, name) not in self._heaps:
+            self._trace.heaps.append(Heap(thread, name, has_times=self._has_times, start=time))
+            self._heaps[thread, name] = self._trace.heaps[-1], {}
+        heap, known = self._heaps[thread, name]
+        heap.end = time = max(time, heap.end)
+        # A stack that holds nothing any more may be left out of later dumps.
+        for stack in [*stacks, *(stack for stack in known if stack not in stacks and known[stack].live_bytes)]:
+            before = known.get(stack, Totals())
+            now = known[stack] = stacks.get(stack) or before._replace(live_bytes=0, live_count=0)
+            growth, more = now.live_bytes - before.live_bytes, now.live_count - before.live_count
+            allocated = max(0, growth, now.allocated_bytes - before.allocated_bytes)
+            allocations = max(0, more, now.allocations - before.allocations)
+            for size, count in ((allocated, allocations), (growth - allocated, more - allocations)):
+                if size or count:
+                    heap.add(time, stack, size, count)
+        heap.dumps.append(Dump(len(heap.dumps) + 1 if number is None else number, time, len(heap.time)))

@@ -1,0 +1,106 @@
+"""What heaptrack's preloaded library writes, before heaptrack_interpret has looked anything up."""
+
+import re
+from typing import BinaryIO
+
+from oetrace import heaptrack_raw
+from oetrace.console import Progress
+from oetrace.errors import OetraceError
+from oetrace.formats.heaps import Allocations
+from oetrace.formats.lines import MAX_LINE_LENGTH
+from oetrace.model import UNMAPPED, Mapping, MappingKind, Site, Thread, Trace
+from oetrace.recording import file_key
+
+_NEWEST_FORMAT, _MAX_DEPTH, _MAX_MILLISECONDS = 3, 1024, 1 << 40
+_INTERPRETED = (b"s", b"i", b"a")
+
+
+def looks_like_heaptrack(head: bytes) -> bool:
+    return re.match(rb"v [0-9a-f]{1,8}( [0-9a-f]{1,4})?\r?\n", head) is not None
+
+
+def read_heaptrack(file: BinaryIO, trace: Trace, build_ids: dict[str, str]) -> None:
+    """`build_ids` are those that a recording has beside it."""
+    reader, damaged = _Reader(trace, build_ids), 0
+    with Progress(f"Lines read from {trace.name}") as progress:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), b"")):
+            try:
+                # The last line of a program that was killed may be a half.
+                if line.endswith(b"\n"):
+                    reader.take(line)
+                else:
+                    damaged += 1
+            except (ValueError, IndexError, OverflowError):
+                damaged += 1
+            if not number & 0xFFF:
+                progress.update(number)
+    reader.finish()
+    if damaged:
+        trace.warnings.append(f"{damaged} damaged lines of {trace.name} were left out")
+
+
+class _Reader:
+    def __init__(self, trace: Trace, build_ids: dict[str, str]) -> None:
+        self._trace, self._build_ids = trace, build_ids
+        self._thread = trace.threads.add(Thread(0, 0, "", ""))  # It records no IDs.
+        self._allocations = Allocations(trace, self._thread, 0)
+        self._version = self._time = 0
+        self._program = "program"
+        self._modules: list[tuple[heaptrack_raw.Module, int]] = []
+        self._stacks = [trace.stacks.add(())]  # By heaptrack's own number.
+
+    def take(self, line: bytes) -> None:
+        match line[:1]:
+            case b"+":
+                size, stack, pointer = (int(word, 16) for word in line.split()[1:])
+                self._allocations.allocate(self._time, pointer, abs(size), self._stacks[abs(stack)])
+            case b"-":
+                self._allocations.free(self._time, int(line[2:], 16))
+            case b"t":
+                self._stacks.append(self._stacks[0])  # Later stacks count on their numbers, even if this is damaged.
+                address, parent = (abs(int(word, 16)) for word in line.split()[1:])
+                callers = self._trace.stacks[self._stacks[parent]][: _MAX_DEPTH - 1]
+                self._stacks[-1] = self._trace.stacks.add((self._site(address), *callers))
+            case b"c":
+                self._time = max(self._time, 10**6 * min(int(line[2:], 16), _MAX_MILLISECONDS))
+            case b"m":
+                self._module(heaptrack_raw.module_in(line, self._version))
+            case b"x":
+                self._program = heaptrack_raw.path_in(line, self._version)[0]
+            case b"v":
+                self._version = heaptrack_raw.format_of(line)
+                if self._version > _NEWEST_FORMAT:
+                    raise OetraceError(f"{self._trace.name} has heaptrack's format {self._version}: upgrade oetrace")
+            case b"A":
+                self._trace.warnings.append(
+                    "heaptrack was attached to a running program: earlier memory is not counted"
+                )
+            case kind if kind in _INTERPRETED:
+                raise OetraceError(
+                    f"{self._trace.name} has been interpreted already, which drops what names are found by: "
+                    "record with 'oetrace record heap' or 'heaptrack --raw'"
+                )
+
+    def _module(self, module: heaptrack_raw.Module) -> None:
+        if module.path == heaptrack_raw.ALL_UNLOADED:
+            self._modules.clear()
+            return
+        path = self._program if module.path == heaptrack_raw.MAIN_PROGRAM else module.path
+        end = max((address + size for address, size in module.segments), default=0)
+        kind = MappingKind.FILE if "/" in path else MappingKind.NO_FILE
+        mapping = Mapping(kind, path, self._build_ids.get(file_key(0, path)), size=end, is_virtual=True)
+        self._modules.append((module, self._trace.mappings.add(mapping)))
+
+    def _site(self, address: int) -> int:
+        """heaptrack has moved the address back into the call already."""
+        for module, mapping in reversed(self._modules):
+            if any(0 <= address - module.base - start < size for start, size in module.segments):
+                return self._trace.sites.add(Site(mapping, address - module.base))
+        return self._trace.sites.add(Site(self._trace.mappings.add(UNMAPPED), address))
+
+    def finish(self) -> None:
+        name = self._program.rpartition("/")[2]
+        self._trace.threads[self._thread] = Thread(0, 0, name, name)
+        self._allocations.heap.end = self._time
+        if not self._allocations.heap.time:
+            self._trace.heaps.remove(self._allocations.heap)

@@ -1,0 +1,104 @@
+"""What every engine provides."""
+
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from oetrace.errors import CheckFailedError
+from oetrace.record.probe import Device
+from oetrace.record.request import Request
+from oetrace.recording import Facts
+from oetrace.target.base import Target
+
+
+class Fault(NamedTuple):
+    problem: str
+    fix: str
+    is_fatal: bool = True  # Otherwise a recording may be poorer, or may work after all.
+
+    def __str__(self) -> str:
+        return f"{self.problem}: {self.fix}"
+
+
+class NothingRecordedError(CheckFailedError):
+    """The recorder left nothing worth keeping."""
+
+
+@dataclass
+class Job:
+    """One recording, ready to start."""
+
+    target: Target
+    request: Request
+    device: Device
+    folder: str  # Ours, on the device.
+    pids: list[int]
+    limit_bytes: int  # For what is written into the folder.
+
+    def buffer_bytes(self, default: int) -> int:
+        """For all processors together. The default leaves the device most of its memory."""
+        return self.request.buffer_bytes or max(1 << 20, min(default, self.device.memory_bytes // 8))
+
+    def command_or_wait(self) -> str:
+        """For a tracer that runs by itself. The supervisor ends either when the duration is over."""
+        return f"exec {shlex.join(self.request.command or ['sleep', '2000000000'])}"
+
+
+@dataclass
+class Script:
+    """The bodies of the functions that supervisor.sh describes."""
+
+    launch: str
+    prepare: str = ":"
+    conclude: str = ":"
+    shared: str = ""  # Variables and functions for all three.
+    files: dict[str, str] = field(default_factory=dict)
+    grows: bool = False  # Its output has no bound of its own.
+    keeps_time: bool = False  # It ends by itself after the duration.
+
+
+@dataclass
+class Result:
+    """What is left of a recording on the device, and its copy here."""
+
+    target: Target
+    folder: str
+    facts: Facts
+    output: Path
+    log: str
+    ending: str  # Why it ended, for a message about an empty recording.
+    kallsyms: bytes = b""
+
+
+class Engine(ABC):
+    name: str
+    output: str  # In the folder on the device, and in the recording.
+
+    def questions(self, request: Request) -> dict[str, str]:
+        """Shell commands, whose output `Device.answers` will have."""
+        return {}
+
+    @abstractmethod
+    def faults(self, request: Request, device: Device) -> Iterator[Fault]: ...
+
+    @abstractmethod
+    def script(self, job: Job) -> Script: ...
+
+    @abstractmethod
+    def examine(self, result: Result) -> str:
+        """Add what only the device knows to the facts, and say how much was recorded."""
+
+
+def add_feature(feature: str) -> str:
+    return f'add to local.conf: IMAGE_FEATURES:append = " {feature}"'
+
+
+def add_kernel_group(group: str) -> str:
+    return f'add to local.conf: INHERIT += "tracing", with {group} in TRACING_KERNEL_FEATURES if you set that'
+
+
+def power_of_two_below(number: int) -> int:
+    return 1 << (max(1, number).bit_length() - 1)

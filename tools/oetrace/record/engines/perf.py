@@ -1,0 +1,158 @@
+"""perf, for samples and for tracepoints, keeping the Build ID of everything that was mapped."""
+
+import re
+import shlex
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from oetrace import console
+from oetrace.perfdata.container import RECORD_LOST, RECORD_MMAP, RECORD_MMAP2, RECORD_SAMPLE, PerfFile
+from oetrace.perfdata.mmap_record import Mmap, parse_mmap
+from oetrace.record import device as devices
+from oetrace.record import tracefs
+from oetrace.record.engines import base
+from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError, Result, Script
+from oetrace.record.probe import Device
+from oetrace.record.request import Request
+
+_FIRST_KERNEL_WITH_BUILD_ID_MMAP = (5, 12)
+_WITH_STACKS = ("cpu", "blocked")
+_HIDDEN_ADDRESSES = Fault(
+    "the kernel hides its addresses, so its frames will have no names",
+    "record as root, after: sysctl -w kernel.kptr_restrict=1",
+    is_fatal=False,
+)
+
+
+def default_unwinding(machine: str) -> str:
+    """Compilers keep frame pointers by default only on aarch64."""
+    return "fp" if machine.startswith("aarch64") else "dwarf"
+
+
+class Perf(Engine):
+    name, output = "perf", "perf.data"
+
+    def questions(self, request: Request) -> dict[str, str]:
+        options = {"perf build": "perf version --build-options"} if request.recipe != "cpu" else {}
+        return {"perf usage": "perf record -h", **options}
+
+    def faults(self, request: Request, device: Device) -> Iterator[Fault]:
+        if "perf" not in device.programs:
+            yield Fault("there is no perf", base.add_feature("tracing-minimal"))
+        paranoia = device.sysctls.get("perf_event_paranoid")
+        allowed = -1 if request.recipe != "cpu" else 2 if request.command or request.processes else 0
+        if paranoia is None:
+            yield Fault("the kernel lacks CONFIG_PERF_EVENTS", base.add_kernel_group("perf"))
+        elif paranoia > allowed and not device.is_root:
+            fix = f"record as root, or run: sysctl -w kernel.perf_event_paranoid={allowed}"
+            yield Fault("perf is restricted for this user", fix, is_fatal=False)  # It may have CAP_PERFMON.
+        if request.recipe != "cpu":
+            yield from tracefs.faults(request.recipe, device)
+            if re.search(r"libtraceevent: \[ *OFF", device.answers["perf build"]):
+                fix = 'add to local.conf: PACKAGECONFIG:append:pn-perf = " libtraceevent"'
+                yield Fault("perf was built without libtraceevent", fix)
+        if request.recipe in _WITH_STACKS and device.sysctls.get("kptr_restrict", 0) > device.is_root:
+            yield _HIDDEN_ADDRESSES
+
+    def script(self, job: Job) -> Script:
+        request = job.request
+        job.device.facts.command = command = _command(job)
+        return Script(
+            prepare=":" if request.recipe == "cpu" else tracefs.mount(job.device),
+            launch=f"exec {shlex.join(command)}",
+            grows="--max-size" not in command,
+            keeps_time=not request.command,
+        )
+
+    def examine(self, result: Result) -> str:
+        survey, facts = _survey(result.output), result.facts
+        noun = "samples" if facts.recipe == "cpu" else "events"
+        if not survey.samples:
+            raise NothingRecordedError(
+                f"perf recorded no {noun}: {result.ending or 'what it watched used no CPU time'}"
+            )
+        if survey.lost:
+            console.warn(f"the kernel dropped {survey.lost} records, since perf did not keep up: raise --buffer")
+        if facts.recipe != "sched":
+            facts.file_build_ids = devices.read_build_ids(result.target, survey.unidentified)
+        if facts.recipe in _WITH_STACKS:
+            devices.read_kernel_build_ids(result.target, facts)
+            result.kallsyms = devices.read_kallsyms(result.target)
+        return f"{survey.samples} {noun}"
+
+
+def _events(request: Request, device: Device) -> list[str]:
+    if request.recipe == "cpu":
+        # The timer, not the cycle counter, whose interrupt many boards leave unconnected.
+        return ["-e", "cpu-clock", "-F", str(request.frequency)]
+    arguments = ["-c", "1"]
+    for event in tracefs.events_for(request.recipe, device):
+        # Each of perf's own system calls would give it more to write.
+        arguments += ["-e", event.replace("/", ":"), *["--exclude-perf"] * event.startswith("raw_syscalls")]
+    return arguments + ["-e", "page-faults"] * (request.recipe == "system")
+
+
+def _command(job: Job) -> list[str]:
+    request, device, usage = job.request, job.device, job.device.answers["perf usage"]
+    unwind = default_unwinding(device.facts.machine) if request.unwind == "auto" else request.unwind
+    command = ["perf", "record", "-o", f"{job.folder}/{Perf.output}", *_events(request, device)]
+    if "--sample-cpu" in usage:
+        command.append("--sample-cpu")
+    if request.recipe in _WITH_STACKS:
+        command += ["--call-graph", "fp" if unwind == "fp" else f"dwarf,{request.stack_bytes}"]
+    # The default holds only 60 stack dumps, but only root may lock more.
+    is_bulky = request.ring or request.recipe != "cpu" or unwind == "dwarf"
+    if request.buffer_bytes or (is_bulky and device.is_root):
+        size = job.buffer_bytes(device.cpus * (8 << 20 if request.ring or request.recipe == "system" else 2 << 20))
+        size = min(size, job.limit_bytes) if request.ring else size
+        command += ["-m", f"{base.power_of_two_below(max(64 << 10, size // device.cpus)) >> 10}K"]
+    if request.ring:
+        command.append("--overwrite")
+    elif "--max-size" in usage:
+        command += ["--max-size", f"{job.limit_bytes >> 10}K"]
+    # perf's own search for Build IDs is slow, writes to ~/.debug and misses callers' files.
+    command += ["--no-buildid", "--no-buildid-cache"]
+    if "buildid-mmap" in usage and device.kernel_at_least(*_FIRST_KERNEL_WITH_BUILD_ID_MMAP):
+        command.append("--buildid-mmap")
+
+    # What wakes a thread, or takes its processor, is mostly outside it. So only samples are limited to it.
+    if request.recipe != "cpu" or not (job.pids or request.command):
+        command.append("-a")
+    elif job.pids:
+        command += ["-p", ",".join(map(str, job.pids))]
+    if request.command:
+        noting_pid = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{job.folder}/focus"]
+        command += ["--", *noting_pid * (request.recipe != "cpu"), *request.command]
+    elif request.duration:
+        # perf starts this once it is recording, so its own start-up is not counted.
+        command += ["--", "sleep", request.seconds]
+    return command
+
+
+class _Survey(NamedTuple):
+    samples: int
+    lost: int
+    unidentified: list[Mmap]  # Mapped files that lack a Build ID.
+
+
+def _survey(path: Path) -> _Survey:
+    samples, lost, unidentified = 0, 0, []
+    with path.open("rb") as file:
+        perf = PerfFile(file, "perf's output")
+        for record in perf.records():
+            if record[0] == RECORD_SAMPLE:
+                samples += 1
+                continue
+            with suppress(struct.error):  # The report counts damaged records.
+                if record[0] == RECORD_LOST:
+                    lost += struct.unpack_from(perf.order + "Q", record[2], record[3] + 8)[0]
+                elif record[0] in (RECORD_MMAP, RECORD_MMAP2):
+                    mapping = parse_mmap(record, perf.order)
+                    if mapping.is_code and mapping.is_file and mapping.inode and not mapping.is_kernel:
+                        unidentified.append(mapping)
+    if perf.damage and samples:
+        console.warn(f"perf's output is incomplete: {perf.damage}. Is the device's /tmp full?")
+    return _Survey(samples, lost, unidentified)

@@ -1,0 +1,130 @@
+"""What a device can do, found in one round trip and without leaving a trace on it."""
+
+import re
+from dataclasses import dataclass, field
+from shlex import quote
+
+from oetrace.record.device import kernel_at_least
+from oetrace.recording import Facts
+from oetrace.target.base import Target
+
+TRACEFS = "/sys/kernel/tracing"
+_IDENTITY = ("hostname", "machine", "kernel_release", "kernel_version", "os_release", "image_version")
+
+_SCRIPT = f"""
+section hostname; uname -n
+section machine; uname -m
+section kernel_release; uname -r
+section kernel_version; uname -v
+section os_release; cat /etc/os-release
+section image_version; cat /etc/version
+section user; id -u
+section memory; cat /proc/meminfo
+section cpus; echo /sys/devices/system/cpu/cpu[0-9]*
+section programs
+for name in perf lttng lttng-sessiond tracebox perfetto traced traced_probes traced_perf; do
+    command -v $name >/dev/null && echo $name
+done
+section libraries
+for file in /usr/lib*/heaptrack/libheaptrack_preload.so /usr/lib*/*/heaptrack/libheaptrack_preload.so \
+        /usr/lib*/liblttng-ust-libc-wrapper.so.? /usr/lib*/*/liblttng-ust-libc-wrapper.so.?; do
+    [ -f "$file" ] && echo "$file"
+done
+for name in perf_event_paranoid kptr_restrict ftrace_enabled; do
+    [ -e /proc/sys/kernel/$name ] && section "sysctl $name" && cat /proc/sys/kernel/$name
+done
+for folder in "$TMPDIR" /tmp /var/volatile/tmp /run /dev/shm; do
+    [ -d "$folder" ] && mkdir "$folder/oetrace.$$" && rmdir "$folder/oetrace.$$" || continue
+    section scratch; (cd "$folder" && pwd)
+    section free; df -Pk "$folder"
+    break
+done
+
+tracefs={TRACEFS}
+[ -e $tracefs/trace ] || [ ! -e /sys/kernel/debug/tracing/trace ] || tracefs=/sys/kernel/debug/tracing
+grep -q tracefs /proc/filesystems && section has_tracefs
+mounted=
+[ -e $tracefs/trace ] || {{ mount -t tracefs tracefs $tracefs && mounted=yes && section unmounted; }}
+if [ -r $tracefs/trace ]; then
+    section tracefs; echo $tracefs
+    section tracers; cat $tracefs/available_tracers
+    section events
+    (cd $tracefs/events && echo sched/* irq/* raw_syscalls/* exceptions/*)
+    [ -e $tracefs/kprobe_events ] && section has_kprobes
+    section enabled; cat $tracefs/events/enable
+    section current; cat $tracefs/current_tracer $tracefs/instances/*/current_tracer
+    section entries; cat $tracefs/per_cpu/cpu*/stats
+fi
+[ -z "$mounted" ] || umount $tracefs
+"""
+
+
+@dataclass
+class Device:
+    name: str
+    facts: Facts
+    is_root: bool = False
+    cpus: int = 1
+    memory_bytes: int = 0  # That a program could take now.
+    programs: set[str] = field(default_factory=set)
+    libraries: list[str] = field(default_factory=list)
+    sysctls: dict[str, int] = field(default_factory=dict)
+    scratch: str | None = None  # A folder that can be written to.
+    free_bytes: int = 0
+
+    has_tracefs: bool = False
+    tracefs: str | None = None  # None where we may not read it.
+    needs_mount: bool = False
+    tracers: list[str] = field(default_factory=list)
+    events: set[str] = field(default_factory=set)  # As GROUP/NAME, of the groups that the recipes use.
+    has_kprobes: bool = False
+    main_buffer_use: str | None = None  # What someone else is doing with the kernel's main trace buffer.
+    graph_is_in_use: bool = False
+
+    answers: dict[str, str] = field(default_factory=dict)  # To the engines' own questions.
+
+    def kernel_at_least(self, *version: int) -> bool:
+        return kernel_at_least(self.facts.kernel_release, version)
+
+    def library(self, name: str) -> str | None:
+        return next((path for path in self.libraries if name in path), None)
+
+
+def probe(target: Target, questions: dict[str, str], command: list[str]) -> Device:
+    """Each of `questions` is a shell command, whose output becomes an answer."""
+    script = [_SCRIPT, *(f"section {quote(key)}; {{ {line}; }} 2>&1" for key, line in questions.items())]
+    if command:
+        script.append(f"section command; command -v {quote(command[0])}")
+    said = {key: value.decode(errors="replace").strip() for key, value in target.sections("\n".join(script)).items()}
+
+    facts = Facts(recipe="", engine="", command=[])
+    for name in _IDENTITY:
+        setattr(facts, name, said[name])
+    device = Device(target.name, facts, said["user"] == "0", max(1, len(said["cpus"].split())))
+    memory = re.search(r"MemAvailable: *(\d+)", said["memory"]) or re.search(r"MemFree: *(\d+)", said["memory"])
+    device.memory_bytes = int(memory[1]) << 10 if memory else 0
+    device.programs, device.libraries = set(said["programs"].split()), said["libraries"].splitlines()
+    device.sysctls = {key[7:]: int(value) for key, value in said.items() if key.startswith("sysctl ") and value}
+    device.scratch = said.get("scratch")
+    # ramfs has no size, and takes memory.
+    free = re.search(r" [1-9]\d* +\d+ +(\d+) +\d+%", said.get("free", ""))
+    device.free_bytes = int(free[1]) << 10 if free else device.memory_bytes
+    device.answers = {key: said.get(key, "") for key in [*questions, "command"]}
+    _note_tracefs(device, said)
+    return device
+
+
+def _note_tracefs(device: Device, said: dict[str, str]) -> None:
+    device.has_tracefs, device.needs_mount = "has_tracefs" in said or "tracefs" in said, "unmounted" in said
+    if "tracefs" not in said:
+        return
+    device.tracefs, device.has_kprobes = said["tracefs"], "has_kprobes" in said
+    device.tracers, device.events = said["tracers"].split(), set(said["events"].split())
+    current = said["current"].split() or ["nop"]
+    device.graph_is_in_use = "function_graph" in current
+    if current[0] != "nop":
+        device.main_buffer_use = f"the {current[0]} tracer is on"
+    elif said["enabled"] in ("1", "X"):
+        device.main_buffer_use = "events are enabled"
+    elif re.search(r"^entries: [1-9]", said["entries"], re.MULTILINE):
+        device.main_buffer_use = "it holds a trace"

@@ -1,0 +1,81 @@
+"""What the user asked to record."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from oetrace.errors import OetraceError
+
+MAX_STACK_BYTES = 65528
+_MAX_SECONDS, _MAX_SIZE_BYTES, _MAX_DEPTH = 10**6, 1 << 40, 1000
+# tracefs would take other characters for commands, such as "vfs_read:traceoff".
+_FUNCTION_PATTERN = re.compile(r"[\w.*?\[\]]+(:mod:[\w*]+)?", re.ASCII)
+# The engines of each recipe, in order of preference.
+RECIPES = {
+    "cpu": ("perf", "perfetto"),
+    "sched": ("perf", "perfetto", "lttng"),
+    "system": ("perf", "perfetto", "lttng"),
+    "blocked": ("perf", "perfetto"),
+    "funcgraph": ("ftrace", "perfetto"),
+    "heap": ("heaptrack", "lttng"),
+}
+
+
+@dataclass
+class Request:
+    recipe: str
+    engine: str | None = None  # None for the first that the device can run.
+    command: list[str] = field(default_factory=list)
+    processes: list[str] = field(default_factory=list)
+    duration: float | None = None
+    ring: bool = False
+    max_bytes: int | None = None
+    buffer_bytes: int | None = None
+
+    frequency: int = 999  # Not 1000, which would keep step with the timer tick.
+    unwind: str = "auto"
+    stack_bytes: int = 8192
+
+    roots: list[str] = field(default_factory=list)
+    filters: list[str] = field(default_factory=list)
+    depth: int = 0
+
+    config: str | None = None  # The user's own, for Perfetto.
+
+    @property
+    def seconds(self) -> str:
+        """The duration as `sleep` takes it, or nothing."""
+        return f"{self.duration:f}".rstrip("0").rstrip(".") if self.duration else ""
+
+    def check(self) -> None:
+        if self.recipe not in RECIPES:
+            wrong = f"there is no recipe '{self.recipe}'" if self.recipe else "name a recipe"
+            raise OetraceError(f"{wrong}: choose from {', '.join(RECIPES)}")
+        if self.engine not in (None, *RECIPES[self.recipe]):
+            raise OetraceError(f"the engines for {self.recipe} are: {', '.join(RECIPES[self.recipe])}")
+        self._check_numbers()
+        if (self.roots or self.filters or self.depth) and self.recipe != "funcgraph":
+            raise OetraceError("--root, --filter and --depth are for funcgraph")
+        for pattern in [*self.roots, *self.filters]:
+            if not _FUNCTION_PATTERN.fullmatch(pattern):
+                raise OetraceError(f"'{pattern}' is not a kernel function's name, or a pattern with * for one")
+        if self.recipe == "heap" and (self.processes or not self.command):
+            raise OetraceError(
+                "heap has to start the program, to see all that it allocates: give it after --, not with -p"
+            )
+        if self.recipe == "heap" and self.ring:
+            raise OetraceError("heap needs every allocation from the start, so it cannot use --ring")
+        if self.config is not None and (self.ring or self.buffer_bytes or self.roots or self.filters or self.depth):
+            raise OetraceError("with --config, buffers and functions are set in that file")
+
+    def _check_numbers(self) -> None:
+        if self.duration is not None and not (math.isfinite(self.duration) and 0.001 <= self.duration <= _MAX_SECONDS):
+            raise OetraceError(f"--duration must be at least 0.001 seconds, and at most {_MAX_SECONDS}")
+        if self.frequency < 1:
+            raise OetraceError("--frequency must be at least 1")
+        if not 0 < self.stack_bytes <= MAX_STACK_BYTES:
+            raise OetraceError(f"--stack-size must be from 1 to {MAX_STACK_BYTES}, which is the kernel's limit")
+        if not all(size is None or 0 < size <= _MAX_SIZE_BYTES for size in (self.max_bytes, self.buffer_bytes)):
+            raise OetraceError(f"--max-size and --buffer must be from 1 to {_MAX_SIZE_BYTES >> 20} MiB")
+        if not 0 <= self.depth <= _MAX_DEPTH:
+            raise OetraceError(f"--depth must be from 1 to {_MAX_DEPTH}")

@@ -1,0 +1,76 @@
+"""Where a program on the device tells the loader to look for libraries.
+
+A library that wraps dlopen becomes its caller, so the program's own search path no longer counts and its plugins
+are not found. The engines that preload one give that path back through LD_LIBRARY_PATH.
+"""
+
+import io
+import posixpath
+import struct
+from shlex import quote
+
+from oetrace.elf import PT_LOAD, ElfError, ElfFile, string_at
+from oetrace.errors import OetraceError
+from oetrace.target.base import Target
+
+_PT_DYNAMIC, _PT_INTERP = 2, 3
+_DT_STRTAB, _DT_RUNPATH = 5, 29
+_BLOCK, _MAX_DYNAMIC_BYTES = 4096, 1 << 16
+
+
+class _DeviceFile(io.RawIOBase):
+    """Fetches only the blocks that are read."""
+
+    def __init__(self, target: Target, path: str, size: int) -> None:
+        self._target, self._path, self._size, self._position = target, path, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        block, lead = divmod(self._position, _BLOCK)
+        count = -(-(lead + len(buffer)) // _BLOCK)
+        script = f"dd if={quote(self._path)} bs={_BLOCK} skip={block} count={count} 2>/dev/null"
+        data = self._target.run(script)[lead : lead + len(buffer)]
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def preloading(target: Target, program: str, libraries: list[str]) -> str:
+    """Shell lines that preload `libraries` into `program`, which is as `command -v` gave it."""
+    lines = [f"export LD_PRELOAD={quote(':'.join(libraries))}${{LD_PRELOAD:+:$LD_PRELOAD}}"]
+    if folders := _run_path(target, program):
+        lines.append(f"export LD_LIBRARY_PATH=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{quote(folders)}")
+    return "\n".join(lines)
+
+
+def _run_path(target: Target, program: str) -> str:
+    said = target.sections(f"section path; readlink -f {quote(program)}; section size; wc -c <{quote(program)}")
+    path = said["path"].decode(errors="surrogateescape").rstrip("\n")
+    try:
+        elf = ElfFile(io.BufferedReader(_DeviceFile(target, path, int(said["size"] or 0)), _BLOCK), path)
+        segments = {segment.type: segment for segment in elf.segments}
+    except ElfError:
+        return ""  # A script, which makes it a recording of the interpreter.
+    if _PT_INTERP not in segments or _PT_DYNAMIC not in segments:
+        raise OetraceError(f"{path} is linked statically, so its allocations cannot be watched")
+    layout, dynamic = struct.Struct(elf.order + ("II" if elf.bits == 32 else "QQ")), segments[_PT_DYNAMIC]
+    size = min(dynamic.file_size, _MAX_DYNAMIC_BYTES) // layout.size * layout.size
+    entries = dict(layout.iter_unpack(elf.read(dynamic.offset, size)))
+    if not {_DT_STRTAB, _DT_RUNPATH} <= entries.keys():
+        return ""
+    address = entries[_DT_STRTAB] + entries[_DT_RUNPATH]
+    for segment in elf.segments:
+        if segment.type == PT_LOAD and 0 <= address - segment.address < segment.file_size:
+            offset, origin = segment.offset + address - segment.address, posixpath.dirname(path)
+            folders = string_at(elf.read(offset, min(_BLOCK, elf.size - offset)), 0)
+            return folders.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+    return ""

@@ -1,0 +1,167 @@
+#!/bin/sh
+# Runs one recording on the device, and puts the device back as it was however that ends.
+#
+#     sh supervisor.sh FOLDER run        records until the launched process ends or standard input closes
+#     sh supervisor.sh FOLDER finish     completes what a killed supervisor left; status 3 if it still runs
+#
+# FOLDER/engine.sh sets limit_kb, duration and patience (each may be empty), and defines
+#     prepare    starts the tracer. The process that will become `launch` exists already, as $launched.
+#     launch     becomes the process whose end is the end of the recording.
+#     conclude   stops the tracer and saves its output.
+folder=$1
+limit_kb='' duration='' patience='' launched=''
+# shellcheck source=/dev/null
+. "$folder/engine.sh"
+
+alive() {
+    { read -r stat <"/proc/$1/stat"; } 2>/dev/null || return 1
+    case ${stat##*) } in Z*) return 1 ;; esac
+}
+
+nap() {
+    sleep 0.1 2>/dev/null || sleep 1
+}
+
+# end_process PID: asks first.
+end_process() {
+    kill -TERM "$1" 2>/dev/null || return 0
+    tries=0
+    while alive "$1" && [ $((tries += 1)) -lt 600 ]; do nap; done
+    ! alive "$1" || kill -KILL "$1"
+}
+
+# undo_later COMMAND: call it before making the change, so that no kill comes between the two.
+undo_later() {
+    printf '%s\n' "$1" >>"$folder/undo"
+}
+
+# What tracefs shows is not always what it takes.
+value_of() {
+    case $1 in
+    */trace_clock) sed 's/.*\[\(.*\)\].*/\1/' "$1" ;;
+    *) sed -e '/^#/d' -e '/^no pid$/d' -e 's/.*(expanded: \(.*\))/\1/' -e 's/ \[.*\]$//' "$1" ;;
+    esac
+}
+
+restore() {
+    [ "$(value_of "$1")" = "$(cat "$folder/$2")" ] || cat "$folder/$2" >"$1"
+}
+
+# keep FILE: it gets its present value back at the end. A kernel without the file is no fault.
+keep() {
+    [ -e "$1" ] || return 0
+    kept=$((${kept:-0} + 1))
+    value_of "$1" >"$folder/kept.$kept" && undo_later "restore $1 kept.$kept"
+}
+
+# change FILE VALUE
+change() {
+    [ -e "$1" ] || return 0
+    keep "$1" && echo "$2" >"$1"
+}
+
+stop() {
+    [ -e "$folder/reason" ] || echo "$1" >"$folder/reason"
+    kill -TERM "$launched" 2>/dev/null
+}
+
+finish() {
+    if [ -e "$folder/prepared" ] && [ ! -e "$folder/concluded" ]; then
+        conclude
+        : >"$folder/concluded"
+    fi
+    steps=''
+    while read -r step; do steps="$step; $steps"; done <"$folder/undo"
+    eval "$steps"
+    : >"$folder/finished"
+} >>"$folder/log" 2>&1
+
+# perf waits for a command that ignores SIGTERM, and has its file still to finish.
+kill_children() {
+    for status in /proc/[0-9]*/status; do
+        grep -q "^PPid:.$1\$" "$status" && status=${status%/status} && kill -KILL "${status#/proc/}"
+    done
+}
+
+# A second process, so that the device is put back even if the first is killed.
+guard() {
+    trap : HUP INT PIPE TERM
+    # Each look starts a process, which shows in the trace.
+    if [ "$limit_kb" ]; then pause=1; else pause=3; fi
+    silent=0 stopping=0
+    while sleep "$pause" || :; alive $$; do
+        if [ -e "$folder/reason" ]; then
+            stopping=$((stopping + pause))
+            [ "$stopping" -lt 10 ] || kill_children "$launched"
+            [ "$stopping" -lt 60 ] || ! alive "$launched" || kill -KILL "$launched"
+        elif [ "$limit_kb" ] && used=$(du -sk "$folder") && [ "${used%%[!0-9]*}" -ge "$limit_kb" ]; then
+            stop size
+        elif [ -s "$folder/heard" ]; then
+            silent=0
+            true >"$folder/heard"
+        elif [ "$patience" ] && [ $((silent += pause)) -ge "$patience" ]; then
+            stop silence
+        fi
+    done
+    [ -e "$folder/finished" ] || { end_process "$launched"; finish; }
+    kill -TERM -$$
+}
+
+listen() {
+    while read -r _; do echo >"$folder/heard"; done
+    stop asked
+}
+
+run() {
+    # A handler, not '': the command must get these signals as usual.
+    trap : HUP PIPE
+    trap 'stop asked' INT TERM
+    cat /proc/sys/kernel/random/boot_id >"$folder/boot" && : >"$folder/undo" || exit
+    mkfifo "$folder/gate" "$folder/errors" || exit
+    # Once the link is gone, a recorder must not die of its last words with its file unfinished.
+    (trap '' HUP INT TERM; cat || cat >/dev/null) <"$folder/errors" >&2 &
+    exec 2>"$folder/errors" 3<&0
+
+    { read -r _ <"$folder/gate" && launch; } </dev/null 3<&- &
+    launched=$!
+    guard >/dev/null 2>&1 3<&- &
+    guardian=$!
+    echo "$$ $guardian $launched" >"$folder/pids"
+
+    if prepare </dev/null >>"$folder/log" 2>&1 3<&-; then
+        : >"$folder/prepared"
+        # Opened for reading too, so that this cannot wait for a process that has been stopped meanwhile.
+        exec 4<>"$folder/gate"
+        echo >&4
+        listen <&3 >/dev/null 2>&1 &
+        [ -z "$duration" ] || { sleep "$duration" && stop duration; } >/dev/null 2>&1 &
+    else
+        stop failure
+    fi
+    while wait "$launched" 2>/dev/null; status=$?; alive "$launched"; do :; done
+
+    trap '' HUP INT TERM
+    [ -e "$folder/reason" ] || echo "status $status" >"$folder/reason"
+    finish
+    kill -KILL "$guardian"
+    # Helpers, and whatever the command left running. This fails harmlessly unless we lead our own process group.
+    kill -TERM -$$ 2>/dev/null
+    exit 0
+}
+
+take_over() {
+    [ ! -e "$folder/finished" ] && cmp -s "$folder/boot" /proc/sys/kernel/random/boot_id || exit 0
+    read -r first second launched <"$folder/pids" || exit 0
+    for pid in "$first" "$second"; do
+        ! grep -qsF "$folder" "/proc/$pid/cmdline" || exit 3
+    done
+    # Its PID may have gone to another process, but that one would not be in our process group.
+    { read -r stat <"/proc/$launched/stat"; } 2>/dev/null || stat=''
+    case ${stat##*) } in ?" "*" $first "*) end_process "$launched" ;; esac
+    finish
+}
+
+case $2 in
+run) run ;;
+finish) take_over ;;
+esac
