@@ -10,7 +10,7 @@ import pytest
 
 from support.commands import folded, oetrace
 from testbed import debian_guest, qemu, workload, yocto
-from testbed.machines import ARM64, DEBIAN_MACHINES, QEMUARM64, Machine
+from testbed.machines import DEBIAN_MACHINES, QEMUARM64, Machine
 
 TEST_IMAGES = ["tracing-test-image", "tracing-test-image-minimal"]
 _numbers = count()
@@ -19,6 +19,7 @@ _numbers = count()
 class Device(NamedTuple):
     """A guest that runs, with the workload at /usr/bin/wl and with the store of what it was built from."""
 
+    name: str
     machine: Machine
     guest: qemu.Guest
     store: Path
@@ -38,6 +39,12 @@ class Device(NamedTuple):
     def report(self, recording, *arguments):
         return json.loads(oetrace("report", recording, "--store", self.store, "--format", "json", *arguments).stdout)
 
+    def leftovers(self):
+        """Our folders, and the processes that a recording starts."""
+        pattern = "[s]upervisor.sh|[p]erf record|[t]raced|[l]ttng-|[s]leep (99999|2000)"
+        processes = f"for p in /proc/[0-9]*; do tr '\\0' ' ' <$p/cmdline; echo; done 2>/dev/null | grep -E '{pattern}'"
+        return self.guest.run(f"ls -d /tmp/oetrace-* 2>/dev/null; {processes}; :").splitlines()
+
     def install(self, folder):
         workload.install(self.machine, folder, self.store, self.guest, f"/opt/{folder.name}")
         return f"/opt/{folder.name}"
@@ -56,7 +63,7 @@ def build(request):
 
 @pytest.fixture(scope="session")
 def debian_image(tmp_path_factory):
-    return cache(lambda machine: debian_guest.assemble(machine, tmp_path_factory.mktemp(machine.name), has_all_recorders=machine == ARM64))
+    return cache(lambda machine: debian_guest.assemble(machine, tmp_path_factory.mktemp(machine.name)))
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +75,7 @@ def boot(request, tmp_path_factory, debian_image):
         machine, folder = DEBIAN_MACHINES.get(name, QEMUARM64), tmp_path_factory.mktemp(name)
         image = debian_image(machine) if name in DEBIAN_MACHINES else request.getfixturevalue("build").image(name)
         with qemu.boot(machine, image.kernel, image.root, folder / "console.log", cpus) as guest:
-            device = Device(machine, guest, image.store, folder)
+            device = Device(name, machine, guest, image.store, folder)
             if name in DEBIAN_MACHINES:
                 guest.run(f"ln -s {device.install(workload.build(machine, folder / 'workload'))}/wl /usr/bin/wl")
             yield device

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from meta_tracing import kconfig, kconfig_check
+from meta_tracing import features, kconfig, kconfig_check
 from support import binaries
 from support.commands import oetrace, refusal
 from testbed import CHECKOUT
@@ -50,19 +50,29 @@ def test_a_dropped_option_is_explained(tmp_path):
     ]
 
 
+def test_a_feature_names_what_it_lacks():
+    assert features.unmet_need(["tracing", "tracing-heap"], ["perf"], ["core", "openembedded-layer"]) is None
+    assert 'TRACING_KERNEL_FEATURES:append = " lttng"' in features.unmet_need(["tracing-lttng"], ["perf"], ["core"])
+    assert "add-layer" in features.unmet_need(["tracing-perfetto"], ["perf"], ["core"])
+
+
 def installed_by(recipe, folder):
     """The command that the recipe's own files make, with nothing but the standard library beside them."""
-    text = (RECIPES / "oetrace.inc").read_text() + next(RECIPES.glob(f"{recipe}_*.bb")).read_text()
-    for module in " ".join(re.findall(r'OETRACE_MODULES \+?= "([^"]*)"', text)).replace("\\", "").split():
-        path = folder / f"oetrace/{module}.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(CHECKOUT / f"tools/oetrace/{module}.py", path)
+    text = next(RECIPES.glob(f"{recipe}_*.bb")).read_text()
+    while required := re.search(r"^require (\S+)", text, re.MULTILINE):
+        text = text.replace(required[0], (RECIPES / required[1]).read_text())
+    for kind, words in re.findall(r'OETRACE_(MODULES|DATA) \+?= "([^"]*)"', text):
+        for name in (word + ".py" * (kind == "MODULES") for word in words.replace("\\", "").split()):
+            (folder / "oetrace" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / "tools/oetrace" / name, folder / "oetrace" / name)
     return {"program": [sys.executable, "-ESB", "-m", "oetrace"], "cwd": folder}
 
 
 def test_the_devices_recipe_has_the_recorder_alone(tmp_path):
     device = installed_by("oetrace", tmp_path)
     assert "--unwind" in oetrace("record", "--help", **device).stdout
+    assert "need Jinja2" in refusal("record", "sched", "--print-config", **device)
+    assert "works on the host" in refusal("doctor", "--store", "x", **device)
     assert "run it on the host" in refusal("report", "x", **device)
     assert "works on the host" in refusal("record", "cpu", "--target", "ssh://127.0.0.1", **device)
 
@@ -83,4 +93,6 @@ def test_a_recipe_takes_no_file_that_it_does_not_need(tmp_path, recipe):
     ]
     used = {name for node in imports for alias in node.names for name in (node.module, f"{node.module}.{alias.name}")}
     modules = {".".join(path.relative_to(tmp_path).with_suffix("").parts) for path in paths if path.stem[0] != "_"}
-    assert modules - used == {"oetrace.cli.record" if recipe == "oetrace" else "oetrace.cli.store"}
+    assert modules - used == {
+        f"oetrace.cli.{name}" for name in (["record", "doctor"] if recipe == "oetrace" else ["store"])
+    }

@@ -3,13 +3,12 @@
 import json
 import signal
 import subprocess
-import time
 import zipfile
 
 import pytest
 
 from oetrace.cli.main import main
-from support.commands import OETRACE, STACK_A, STACK_B, STACK_C, oetrace, refusal
+from support.commands import OETRACE, STACK_A, STACK_B, STACK_C, oetrace, refusal, wait_until
 
 pytestmark = pytest.mark.parametrize(
     "device", ["arm64", "tracing-test-image", "tracing-test-image-minimal"], indirect=True
@@ -22,7 +21,7 @@ def assert_workload_is_named(device, recording):
     shares = [100 * stacks.through(stack) / stacks.through("app::run_cpu") for stack in (STACK_A, STACK_B, STACK_C)]
     assert shares == pytest.approx([60, 30, 10], abs=5)
 
-    report = json.loads(oetrace("report", recording, "--store", device.store, "--format", "json").stdout)
+    report = device.report(recording)
     coverage = report["coverage"]
     print(f"shares {shares}, {coverage['named']} of {coverage['frames']} frames named")
     assert coverage["named"] >= 0.99 * coverage["frames"], coverage
@@ -31,17 +30,6 @@ def assert_workload_is_named(device, recording):
     assert {("libc.so.6", "__libc_start_call_main"), ("[kernel]", "el0t_64_sync")} <= named
     inlined = {(f["function"], f["file"].rpartition("/")[2], f["line"]) for f in frames if f["is_inlined"]}
     assert {("mix_inner", "plugin.cpp", 4), ("mix_outer", "plugin.cpp", 8), ("dispatch", "main.cpp", 18)} <= inlined
-
-
-def leftovers(device):
-    return device.guest.run("ls -d /tmp/oetrace-* 2>/dev/null; pidof perf; :").split()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
 
 
 @pytest.fixture
@@ -59,7 +47,7 @@ def test_the_kernel_has_the_function_graph_tracer(device):
 def test_over_ssh_against_dropbear(device):
     assert device.guest.run("pidof dropbear")
     assert_workload_is_named(device, device.record("--", "wl", "cpu", ROUNDS))
-    assert leftovers(device) == []
+    assert device.leftovers() == []
 
 
 def test_on_the_device(device):
@@ -107,7 +95,7 @@ def test_a_signal_ends_the_recording_and_keeps_it(device, busy, number):
         recorder.send_signal(number)
     assert recorder.returncode == 0
     assert device.folded(recording).through(STACK_A) > 0
-    assert leftovers(device) == []
+    assert device.leftovers() == []
 
 
 def test_arguments_reach_the_command_as_they_are(device):
@@ -124,4 +112,4 @@ def test_what_cannot_be_recorded_is_refused_with_its_cause(device):
     assert "No such file" in refusal(*record, "-o", device.folder / "absent/x", "-d", "1")
     pid = device.guest.run("sleep 1000 >/dev/null 2>&1 & echo $!; sleep 1").strip()
     assert "used no CPU time" in oetrace(*record, "-d", "0.2", "-p", pid, status=1).stderr
-    assert leftovers(device) == []
+    assert device.leftovers() == []

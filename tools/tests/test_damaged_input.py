@@ -1,7 +1,9 @@
 """Seeded damage to every kind of input gives a result or an OetraceError, and never another exception."""
 
+import gzip
 import io
 import lzma
+import tarfile
 from contextlib import suppress
 
 import pytest
@@ -12,8 +14,10 @@ from oetrace import recording as recordings
 from oetrace.analysis.profile import profile_of
 from oetrace.elf import ElfFile
 from oetrace.errors import OetraceError
+from oetrace.formats.ctf import printed
 from oetrace.output.bundle import write_bundle
 from oetrace.output.formats import render
+from oetrace.output.timeline import timeline_of
 from oetrace.store import ingest
 from oetrace.store.manifest import Manifest
 from oetrace.store.writer import StoreWriter
@@ -41,6 +45,7 @@ def report_everything(path, library):
         profile = profile_of([names])
         assert 0 <= profile.coverage.named <= profile.coverage.frames
         assert all(render(name, profile) is not None for name in ("text", "json", "folded", "pprof"))
+        assert not profile.traces[0].trace.log.time or timeline_of(profile)
         write_bundle(names, io.BytesIO())
 
 
@@ -51,7 +56,7 @@ def inputs(tmp_path_factory):
 
     perf_data, packed = tmp_path_factory.mktemp("inputs") / "perf.data", io.BytesIO()
     perf_data.write_bytes(head("fp-buildid-mmap", 6000))
-    recordings.write(packed, recordings.Facts("cpu", "perf", []), b"ffff0000 T _text\n", perf_data)
+    recordings.write(packed, recordings.Facts("cpu", "perf", []), b"ffff0000 T _text\n", {"perf.data": perf_data})
     return {
         "fp": perf_data.read_bytes(),
         "dwarf": head("dwarf", 30000),
@@ -61,6 +66,13 @@ def inputs(tmp_path_factory):
         "heap": (DATA / "heap.pftrace").read_bytes(),
         "script": SCRIPT * 2,
         "xz": lzma.compress(SCRIPT),
+        "tracepoints": head("offcpu-fp-buildid-mmap", None),
+        "sched": lzma.decompress((DATA / "sched.txt.xz").read_bytes())[700:5000],
+        "graph": lzma.decompress((DATA / "funcgraph.txt.xz").read_bytes())[:3000],
+        "heaptrack": gzip.decompress((DATA / "heaptrack.raw.gz").read_bytes())[:2500],
+        "pprof": tarfile.open(DATA / "heap-dumps.tar.xz")
+        .extractfile("heap-dumps/heap_dump.10.412.libc.malloc.pb")
+        .read(),
     }
 
 
@@ -69,7 +81,24 @@ def library(store):
     return Library([store], image=store)
 
 
-@pytest.mark.parametrize("kind", ["fp", "dwarf", "zstd", "recording", "samples", "heap", "script", "xz"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "fp",
+        "dwarf",
+        "zstd",
+        "recording",
+        "samples",
+        "heap",
+        "script",
+        "xz",
+        "tracepoints",
+        "sched",
+        "graph",
+        "heaptrack",
+        "pprof",
+    ],
+)
 @given(changes=edits, cut=cuts)
 def test_traces(inputs, library, tmp_path, kind, changes, cut):
     (tmp_path / "input").write_bytes(damaged(inputs[kind], changes, cut))
@@ -110,3 +139,11 @@ def test_manifests(store, tmp_path, changes):
     (tmp_path / "input").write_bytes(damaged(next(store.glob("manifests/*")).read_bytes(), changes))
     with suppress(OetraceError):
         assert "ELF files" in Manifest.load(tmp_path / "input").coverage()
+
+
+@given(name=st.text(max_size=20).filter(lambda text: text.isprintable()), number=st.integers(-(2**63), 2**64 - 1))
+def test_babeltraces_text_whatever_a_string_holds(name, number):
+    quoted = name.replace("\\", "\\\\").replace('"', '\\"')
+    fields = f'comm = "{quoted}", list = [ [0] = 0x1, [1] = 0x2 ], state = ( "A" | "B" : container = {number} ), n = 3'
+    event = printed.parse(f"timestamp = 1.000000002, name = x, event.fields = {{ {fields} }}")
+    assert (event.time, event.fields) == (10**9 + 2, {"comm": name, "list": "0x1 0x2", "state": number, "n": 3})

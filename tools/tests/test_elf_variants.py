@@ -189,3 +189,14 @@ def test_a_script_gets_each_answer_before_it_asks_again(tmp_path, stored):
             print(f"{binaries.symbols(program)[name].start:x}", file=process.stdin, flush=True)
             assert next(zip(*[process.stdout] * 3, strict=True))[0] == f"{name}\n"
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("flags", ["-gdwarf-4", "-gdwarf-5 -gz"])
+def test_assembly_without_a_function_in_the_dwarf_has_its_lines(tmp_path, stored, flags):
+    source = ".text\n.globl main\nmain:\n\tnop\n\tret\n"
+    program = compiled(tmp_path, flags, source=source, suffix=".S")
+    start = int(next(row for row in run("llvm-nm", program).splitlines() if row.endswith(" main")).split()[0], 16)
+    for _ in ("cold", "cached"):
+        assert [frames(stored(program), program, start + step) for step in (0, 4)] == [
+            [("main", "t.S", n)] for n in (4, 5)
+        ]

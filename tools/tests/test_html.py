@@ -4,10 +4,11 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 from support.commands import oetrace
 from support.perf_writer import PerfWriter
-from support.samples import recording
+from support.samples import DATA, recording
 
 
 @pytest.fixture
@@ -97,3 +98,71 @@ def test_names_stay_text_and_deep_stacks_are_drawn(show, tmp_path):
     assert page.boxes("</script>")[0].text == markup
     assert page.browser.find_elements(By.CSS_SELECTOR, "img, b") == []
     assert page.element("flame").rect["height"] == 3002 * 20
+
+
+def lane_under(page, name, fraction):
+    """Points at each row of the timeline in turn, until it is in the lane of that name."""
+    canvas = page.element("lanes")
+    script = """const [canvas, x, y] = arguments, box = canvas.getBoundingClientRect();
+        canvas.dispatchEvent(new PointerEvent("pointermove", {clientX: box.left + x, clientY: box.top + y}))"""
+    for y in range(25, int(canvas.rect["height"]), 8):
+        page.browser.execute_script(script, canvas, 150 + fraction * (canvas.rect["width"] - 150), y)
+        if page.element("bar").text.startswith(name):
+            return page.element("bar").text
+    return None
+
+
+def drawn(page):
+    WebDriverWait(page.browser, 60).until(lambda _: page.element("range").text)
+    return page
+
+
+def test_the_timeline_zooms_and_its_events_are_filtered(show):
+    page = drawn(show(DATA / "sched.txt.xz"))
+    assert page.browser.find_elements(By.ID, "flame") == []
+    assert page.element("range").text == "1446.311 ms of 1446.311 ms"
+    assert lane_under(page, "wl-waiter", 0.5).startswith("wl-waiter 217: sleeping, ")
+    assert page.element("listed").text.startswith("338 of 338 events")
+    page.element("filter").send_keys("WAKING /comm=wl-w/")
+    rows = page.browser.find_elements(By.CSS_SELECTOR, "#events tbody tr")
+    assert (len(rows), page.element("listed").text) == (30, "30 of 338 events")
+    assert all("wl 216 sched_waking comm=wl-waiter" in row.text for row in rows)
+
+    page.element("zoom-in").click()
+    assert page.element("range").text.startswith("723.15")
+    assert 0 < int(page.element("listed").text.split()[0]) < 30
+    canvas = page.element("lanes")
+    ActionChains(page.browser).drag_and_drop_by_offset(canvas, (canvas.rect["width"] - 150) / 10, 0).perform()
+    assert float(page.element("range").text.split()[0]) == pytest.approx(72.3, rel=0.03)
+    canvas.send_keys(Keys.ESCAPE)
+    assert page.element("listed").text == "30 of 338 events"
+
+
+def test_waits(show):
+    page = drawn(show(recording("offcpu-fp-buildid-mmap"), "-p", "wl-waiter"))
+    assert page.share("app::wait_for_db") > 0.98
+    assert "sleeping in app::wait_for_db main.cpp:47" in lane_under(page, "wl-waiter", 0.6)
+    assert "wl-waiter waited 20 times" in page.element("waits").text
+
+
+def test_kernel_calls(show):
+    page = drawn(show(DATA / "funcgraph.txt.xz"))
+    assert lane_under(page, "wl", 0).startswith("wl 212: __arm64_sys_read, ")
+    assert page.share("__arm64_sys_read") > 0.9
+
+
+def test_a_heap(show, store):
+    page = show(DATA / "heaptrack.raw.gz", "--image", store)
+    assert page.share("dsp::alloc_frame") > 0.99
+    Select(page.element("side")).select_by_visible_text("live at the end")
+    assert page.share("plugin_leak") == pytest.approx(100000 / 107834, abs=0.01)
+    assert "16,854,682 B at the peak" in page.browser.find_element(By.TAG_NAME, "figcaption").text
+    assert page.browser.execute_script("return document.querySelector('figure path').getBBox().height") == 180
+
+
+def test_events_stay_text(show, tmp_path):
+    markup = "</script><img src=x>"
+    (tmp_path / "trace").write_text(f"  <img>-7 [000] d.... 5.000001: tracing_mark_write: {markup}\n")
+    page = drawn(show(tmp_path / "trace"))
+    assert page.element("events").text.endswith(f"<img> 7 tracing_mark_write {markup}")
+    assert page.browser.find_elements(By.TAG_NAME, "img") == []

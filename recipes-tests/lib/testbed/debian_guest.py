@@ -19,7 +19,7 @@ _PACKAGES = ["busybox-static", "dropbear-bin", "libstdc++6", "linux-perf", "pyth
 _RECORDERS = ["libheaptrack", "liblttng-ust1t64", "lttng-tools"]
 _PERFETTO_WRAPPER = """#!/bin/sh
 libraries=/opt/sid/usr/lib/aarch64-linux-gnu
-exec $libraries/ld-linux-aarch64.so.1 --library-path $libraries:$libraries/perfetto /opt/sid/usr/*bin/"${0##*/}" "$@"
+exec $libraries/ld-linux-aarch64.so.1 --library-path $libraries:$libraries/../perfetto /opt/sid/usr/*bin/"${0##*/}" "$@"
 """
 _MODULES = ["virtio_mmio", "virtio_pci", "virtio-rng", "virtio_net"]
 # lttng-sessiond needs its schema, in usr/share/xml.
@@ -53,11 +53,11 @@ class Image(NamedTuple):
     store: Path
 
 
-def assemble(machine: Machine, folder: Path, *, has_all_recorders: bool = False) -> Image:
+def assemble(machine: Machine, folder: Path) -> Image:
     """The store has the C library with its debug files. The kernel is named by kallsyms."""
     archive, tree = debian.Archive(SUITE, machine.name), folder / "tree"
-    _install(archive, _PACKAGES + _RECORDERS * has_all_recorders, tree)
-    if has_all_recorders:
+    _install(archive, _PACKAGES + _RECORDERS * machine.has_all_recorders, tree)
+    if machine.has_all_recorders:
         _install(debian.Archive("sid", machine.name), ["perfetto"], tree / "opt/sid")
         for name in ("perfetto", "traced", "traced_probes"):
             (tree / "usr/bin" / name).write_text(_PERFETTO_WRAPPER)

@@ -10,6 +10,7 @@ class Machine(NamedTuple):
     qemu: tuple[str, ...]
     console: str
     bus: str  # Of its virtio devices.
+    has_all_recorders: bool = False  # And not only perf.
 
 
 # The processor "max" signs return addresses; Debian's libraries ask for that.
@@ -37,3 +38,5 @@ RISCV64 = Machine(
 )
 QEMUARM64 = ARM64._replace(qemu=("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57"), bus="pci")
 DEBIAN_MACHINES = {machine.name: machine for machine in (ARM64, ARMHF, AMD64, RISCV64)}
+# Without signed return addresses, at which the libunwind that heaptrack uses gives up.
+DEBIAN_MACHINES["arm64-recorders"] = ARM64._replace(qemu=QEMUARM64.qemu, has_all_recorders=True)

@@ -10,6 +10,8 @@ from testbed import CHECKOUT, TestbedError
 from testbed.debian_guest import Image
 
 MACHINE = "qemuarm64"
+# The same build without our class, in a TMPDIR of its own so that its kernel does not push the other out.
+UNTRACED = 'INHERIT:remove = "tracing"\nTMPDIR = "${TOPDIR}/tmp-untraced"\n'
 
 
 class Build:
@@ -38,6 +40,10 @@ class Build:
     @cached_property
     def deploy_folder(self) -> Path:
         return Path(self.variable("DEPLOY_DIR_IMAGE"))
+
+    @property
+    def untraced_deploy_folder(self) -> Path:
+        return self.deploy_folder.parents[3] / "tmp-untraced/deploy/images" / MACHINE
 
     def image(self, name: str) -> Image:
         stem = self.deploy_folder / f"{name}-{MACHINE}.rootfs"

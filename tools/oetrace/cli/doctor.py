@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import sys
 from collections.abc import Callable
 
 from oetrace.cli import connecting
@@ -38,6 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(printable(f"{verdict:<7}{check.subject:<10}{check.detail}"))
         for fault in check.faults:
             print(printable(f"{'':<9}{fault.problem}"), printable(f"{'':<9}fix: {fault.fix}"), sep="\n")
+    sys.stdout.flush()
     passed = {check.subject for check in checks if check.has_passed}
     if failed := list(dict.fromkeys(check.subject for check in checks if check.subject not in passed)):
         raise CheckFailedError(f"not ready: {', '.join(failed)}")

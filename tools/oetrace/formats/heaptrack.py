@@ -12,6 +12,7 @@ from oetrace.model import UNMAPPED, Mapping, MappingKind, Site, Thread, Trace
 from oetrace.recording import file_key
 
 _NEWEST_FORMAT, _MAX_DEPTH, _MAX_MILLISECONDS = 3, 1024, 1 << 40
+_WITHOUT_SIGNATURE = (1 << 48) - 1
 _INTERPRETED = (b"s", b"i", b"a")
 
 
@@ -46,6 +47,7 @@ class _Reader:
         self._allocations = Allocations(trace, self._thread, 0)
         self._version = self._time = 0
         self._program = "program"
+        self._has_signed_addresses = False
         self._modules: list[tuple[heaptrack_raw.Module, int]] = []
         self._stacks = [trace.stacks.add(())]  # By heaptrack's own number.
 
@@ -93,14 +95,21 @@ class _Reader:
 
     def _site(self, address: int) -> int:
         """heaptrack has moved the address back into the call already."""
-        for module, mapping in reversed(self._modules):
-            if any(0 <= address - module.base - start < size for start, size in module.segments):
-                return self._trace.sites.add(Site(mapping, address - module.base))
+        for plain in (address, address & _WITHOUT_SIGNATURE):
+            for module, mapping in reversed(self._modules):
+                if any(0 <= plain - module.base - start < size for start, size in module.segments):
+                    self._has_signed_addresses |= plain != address
+                    return self._trace.sites.add(Site(mapping, plain - module.base))
         return self._trace.sites.add(Site(self._trace.mappings.add(UNMAPPED), address))
 
     def finish(self) -> None:
         name = self._program.rpartition("/")[2]
         self._trace.threads[self._thread] = Thread(0, 0, name, name)
         self._allocations.heap.end = self._time
+        if self._has_signed_addresses or self._stacks[0] in self._allocations.heap.stack:
+            self._trace.warnings.append(
+                "heaptrack could not unwind some stacks on the device. It needs unwind tables in all code "
+                '(TRACING_UNWIND = "unwind-tables"), and may stop at signed return addresses (boot with arm64.nopauth)'
+            )
         if not self._allocations.heap.time:
             self._trace.heaps.remove(self._allocations.heap)

@@ -99,7 +99,7 @@ def _heap_stacks(title: str, heaps: list[HeapUse], measure: str, limit: int) -> 
     sizes: Counter[tuple[str, str]] = Counter()
     stacks: list[Stack] = [stack for use in heaps for stack in getattr(use, measure)]
     for thread, frames, size in stacks:
-        sizes[thread.process, place_of(frames, callers=1)] += size
+        sizes[thread.process, place_of(frames, callers=1) or "[no stack]"] += size
     total = sizes.total()
     return table_of(
         *(title, "bytes,share|process,allocated in", sizes.most_common()),

@@ -86,10 +86,13 @@ def read_build_ids(target: Target, mappings: Iterable[Mmap]) -> dict[str, str]:
 
 def read_unchanged_build_ids(target: Target, paths: list[str], since: str) -> dict[str, str]:
     """For files that are known only by path. One that has changed since the file `since` was made is left out."""
-    script = [f"started=$(stat -c %Z {quote(since)})"]
+    # On a device without a clock, the image's files are from the future.
+    script = [
+        f"started=$(stat -c %Z {quote(since)})",
+        'has_changed() { time=$(stat -Lc %Z "$1") && [ "$time" -gt "$started" ] && [ "$time" -le "$(date +%s)" ]; }',
+    ]
     for number, path in enumerate(map(quote, paths)):
-        has_changed = f'[ "$(stat -Lc %Z {path})" -gt "$started" ]'
-        script.append(f"{has_changed} || {{ section {number}; dd if={path} bs={_HEAD_BYTES} count=1; }}")
+        script.append(f"has_changed {path} || {{ section {number}; dd if={path} bs={_HEAD_BYTES} count=1; }}")
     return _build_ids_in(target, script, [file_key(0, path) for path in paths])
 
 

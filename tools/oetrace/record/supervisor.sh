@@ -61,6 +61,7 @@ change() {
 }
 
 stop() {
+    [ -e "$folder/pids" ] && [ ! -e "$folder/finished" ] || return 0
     [ -e "$folder/reason" ] || echo "$1" >"$folder/reason"
     kill -TERM "$launched" 2>/dev/null
 }
@@ -113,6 +114,9 @@ listen() {
 }
 
 run() {
+    # Dropbear leaves us in its own process group. In one of ours, everything that we started can be found.
+    read -r _ _ _ _ group _ </proc/$$/stat
+    if [ "$group" != $$ ] && command -v setsid >/dev/null; then exec setsid sh "$0" "$folder" run; fi
     # A handler, not '': the command must get these signals as usual.
     trap : HUP PIPE
     trap 'stop asked' INT TERM
@@ -157,8 +161,10 @@ take_over() {
     done
     # Its PID may have gone to another process, but that one would not be in our process group.
     { read -r stat <"/proc/$launched/stat"; } 2>/dev/null || stat=''
-    case ${stat##*) } in ?" "*" $first "*) end_process "$launched" ;; esac
+    case ${stat##*) } in ?" "*" $first "*) end_process "$launched" && is_ours=yes ;; esac
     finish
+    [ -z "${is_ours:-}" ] || kill -TERM -"$first" 2>/dev/null
+    exit 0
 }
 
 case $2 in

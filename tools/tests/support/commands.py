@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from collections import Counter
 
 STACK_A = "main;app::run_cpu;app::stage_a;dispatch;dsp::Filter<int, 4>::run;plugin_entry;plugin_hot;mix_outer;mix_inner"
@@ -43,3 +44,10 @@ def folded(*arguments, **options):
     stacks = Folded({stack: int(n) for stack, _, n in (line.rpartition(" ") for line in result.stdout.splitlines())})
     stacks.messages = result.stderr
     return stacks
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.5)

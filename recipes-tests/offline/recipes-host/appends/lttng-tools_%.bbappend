@@ -11,7 +11,10 @@ SSTATEPREINSTFUNCS:remove = "useradd_sysroot_sstate"
 USERADD_PACKAGES = "none"
 GROUPADD_PARAM:none = "tracing"
 
-# The tests take longer to compile than the tools.
 do_configure:prepend() {
+    # The tests take longer to compile than the tools.
     echo "SUBDIRS =" > ${S}/tests/Makefile.am
+    # libxml2 2.15 no longer has this call, which converts from UTF-8 to UTF-8.
+    sed -i 's/ret = handler->input(.*/memcpy(out_str, in_str, in_len); out_len = in_len; ret = 0;/' \
+        ${S}/src/common/config/session-config.c
 }

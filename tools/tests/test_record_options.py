@@ -1,0 +1,56 @@
+"""What `oetrace record` settles before it touches a device."""
+
+import pytest
+from google.protobuf import text_format
+
+from oetrace.formats.perfetto.messages import protos
+from support.commands import oetrace, refusal
+
+
+def config(*arguments):
+    return text_format.Parse(oetrace("record", "--print-config", *arguments).stdout, protos.TraceConfig())
+
+
+def source(parsed, name):
+    return next(entry.config for entry in parsed.data_sources if entry.config.name == name)
+
+
+@pytest.mark.parametrize("recipe", ["cpu", "sched", "system", "blocked", "funcgraph"])
+def test_each_config_is_one_of_perfettos(recipe):
+    parsed = config(recipe, "-d", "1.5", "--ring", "--buffer", "2")
+    assert (parsed.duration_ms, parsed.buffers[0].size_kb, parsed.buffers[0].fill_policy) == (1500, 2048, 1)
+    kernel = source(parsed, "linux.ftrace").ftrace_config
+    assert kernel.symbolize_ksyms if recipe == "funcgraph" else "sched/sched_switch" in kernel.ftrace_events
+
+
+def test_a_programs_name_stays_text():
+    name = 'a" } } duration_ms: 1 #\\\né{{7*7}}'
+    scope = source(config("cpu", "-p", "12", "--", name), "linux.perf").perf_event_config.callstack_sampling.scope
+    assert (scope.target_cmdline, scope.target_pid) == ([name], [12])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("setting", ["", "# symbolize_ksyms: true\r\n", "symbolize_ksyms: false"])
+def test_a_users_function_graph_gets_kernel_symbols(tmp_path, encoding, setting):
+    text = 'data_sources: { config { name: "linux.ftrace" ftrace_config { %s enable_function_graph: true } } }'
+    (tmp_path / "config").write_text(text % setting, encoding=encoding)
+    assert source(config("--config", tmp_path / "config"), "linux.ftrace").ftrace_config.symbolize_ksyms
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("", "name a recipe"),
+        ("funcgraph --engine perf", "engines for funcgraph are: ftrace, perfetto"),
+        ("funcgraph --root vfs_read:traceoff", "not a kernel function's name"),
+        ("sched --depth 2", "are for funcgraph"),
+        ("heap -p 1", "has to start the program"),
+        ("heap --ring -- true", "cannot use --ring"),
+        ("sched --buffer 0", "must be from 1"),
+        ("sched --config /dev/null", "names no data source"),
+        ("sched --config /dev/zero", "limit of 1 MiB"),
+        ("sched --engine lttng --print-config", "for --engine perfetto"),
+    ],
+)
+def test_what_makes_no_sense_is_refused(arguments, cause):
+    assert cause in refusal("record", *arguments.split())
