@@ -18,15 +18,24 @@ SYMBOL_STORE_RELEASE[doc] = "The release that the manifest names."
 SYMBOL_STORE_KERNEL ?= "${@'virtual/kernel' if d.getVar('KERNEL_DEPLOY_DEPEND') else ''}"
 SYMBOL_STORE_KERNEL[doc] = "The kernel that boots this image. Empty for an image without one."
 
+SYMBOL_STORE_SOURCES ?= "0"
+SYMBOL_STORE_SOURCES[doc] = "1 to put the sources of the image's programs into its store and its export, for debuggers."
+
+SYMBOL_STORE_EXPORT ?= "0"
+SYMBOL_STORE_EXPORT[doc] = "1 to run do_symbol_export in every build, and not only when it is asked for."
+
 SYMBOL_STORE_NAME = "${@d.getVar('IMAGE_LINK_NAME') or d.expand('${IMAGE_BASENAME}-${MACHINE}')}.symbols"
 SYMBOL_STORE_SCAN_WORKDIR = "${WORKDIR}/symbol-scan"
 SYMBOL_STORE_SCAN_DIR = "${TMPDIR}/symbol-scans/${MACHINE}/${PN}"
 SYMBOL_STORE_FEED = "${WORKDIR}/symbol-feed"
 SYMBOL_STORE_DEPLOYDIR = "${WORKDIR}/deploy-symbol-store"
+SYMBOL_STORE_EXPORTDIR = "${WORKDIR}/deploy-symbol-export"
 
 python () {
     if d.getVar("SYMBOL_STORE_POLICY") not in ("report", "warn", "error"):
         bb.fatal(d.expand("SYMBOL_STORE_POLICY is '${SYMBOL_STORE_POLICY}', but must be report, warn or error"))
+    if bb.utils.to_boolean(d.getVar("SYMBOL_STORE_EXPORT")):
+        bb.build.addtask("do_symbol_export", "do_build", None, d)
     if d.getVar("SYMBOL_STORE_KERNEL"):
         depends = " ${SYMBOL_STORE_KERNEL}:do_deploy ${SYMBOL_STORE_KERNEL}:do_package_write_${IMAGE_PKGTYPE}"
         d.appendVarFlag("do_symbol_store", "depends", depends + " ${SYMBOL_STORE_KERNEL}:do_packagedata")
@@ -71,7 +80,24 @@ python do_symbol_store_setscene() {
 }
 addtask symbol_store_setscene
 
-SSTATETASKS += "do_symbol_scan do_symbol_store"
+python do_symbol_export() {
+    meta_tracing.symbols.export_store(d)
+}
+addtask symbol_export after do_symbol_store
+do_symbol_export[doc] = "Deploys the image's store as one archive, to keep with the release"
+do_symbol_export[depends] += "oetrace-native:do_populate_sysroot"
+do_symbol_export[cleandirs] = "${SYMBOL_STORE_EXPORTDIR}"
+do_symbol_export[sstate-inputdirs] = "${SYMBOL_STORE_EXPORTDIR}"
+do_symbol_export[sstate-outputdirs] = "${DEPLOY_DIR_IMAGE}"
+do_symbol_export[stamp-extra-info] = "${MACHINE_ARCH}"
+SSTATE_SKIP_CREATION:task-symbol-export = "1"
+
+python do_symbol_export_setscene() {
+    sstate_setscene(d)
+}
+addtask symbol_export_setscene
+
+SSTATETASKS += "do_symbol_scan do_symbol_store do_symbol_export"
 
 # BitBake cannot know what a folder outside TMPDIR holds, so this runs every time. It only adds what is missing.
 python do_symbol_publish() {

@@ -142,7 +142,7 @@ def test_an_empty_recording_is_an_error_with_its_cause(device):
     assert "no function 'absent'" in failure("funcgraph", "--root", "absent", "-d", "1")
     assert "none of those functions was called" in failure("funcgraph", "--filter", "read_zero", "--", "true")
     if device.name == DEBIAN:
-        assert "linked statically" in failure("heap", "--", "busybox", status=2)
+        assert "linked statically" in failure("heap", "--", "/usr/bin/busybox", status=2)
     assert device.leftovers() == []
 
 

@@ -1,4 +1,4 @@
-"""Read gzip, xz, bzip2 and zstd streams, told apart by their first bytes."""
+"""Read gzip, xz, bzip2 and zstd streams, told apart by their first bytes, and write zstd."""
 
 import bz2
 import gzip
@@ -7,6 +7,7 @@ import io
 import lzma
 import shutil
 import subprocess
+import tempfile
 import threading
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from oetrace.errors import OetraceError
 
 _MAGICS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd"}
 _CHUNK = 1 << 20
+_ZSTD_LEVEL = 9
 
 
 class Readable(Protocol):
@@ -130,6 +132,25 @@ def zstd_pieces(name: str) -> Callable[[bytes], Iterator[bytes]]:
             raise OetraceError(f"{name} is damaged: {error}") from None
 
     return decompress
+
+
+def zstd_frame(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """The pieces as one frame, whose bytes are the same each time for one version of zstd."""
+    if zstd := zstd_module():
+        compressor = zstd.ZstdCompressor(_ZSTD_LEVEL)
+        yield from map(compressor.compress, pieces)
+        yield compressor.flush()
+        return
+    if not shutil.which("zstd"):
+        raise OetraceError("writing an export needs zstd: install the zstd program")
+    command = ["zstd", "-cq", f"-{_ZSTD_LEVEL}", "--single-thread", "--no-check"]
+    with tempfile.TemporaryFile() as packed:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=packed) as process, suppress(BrokenPipeError):
+            cast(IO[bytes], process.stdin).writelines(pieces)
+        if process.returncode:
+            raise OetraceError(f"zstd failed with status {process.returncode}: is {tempfile.gettempdir()} full?")
+        packed.seek(0)
+        yield from iter(lambda: packed.read(_CHUNK), b"")
 
 
 def drain(stream: Readable) -> None:

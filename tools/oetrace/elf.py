@@ -15,7 +15,8 @@ from oetrace.errors import OetraceError
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC = 1, 2
 EM_ARM, EM_X86_64, EM_AARCH64, EM_RISCV = 40, 62, 183, 243
-PT_LOAD, PT_NOTE = 1, 4
+PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE = 1, 2, 3, 4
+DT_SONAME, DT_RUNPATH = 14, 29
 PF_X = 1
 SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 2, 4, 7, 8, 9, 11
 SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 0x2, 0x4, 0x800
@@ -23,7 +24,8 @@ SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 0x2, 0x4, 0x800
 MAX_SECTIONS = 1 << 20
 MAX_BUILD_ID_BYTES = 64
 _MAX_NOTE_BYTES = 1 << 16
-_NT_GNU_BUILD_ID = 3
+_MAX_DYNAMIC_BYTES, _MAX_DYNAMIC_STRING_BYTES = 1 << 16, 4096
+_DT_STRTAB, _NT_GNU_BUILD_ID = 5, 3
 _SHN_XINDEX = 0xFFFF
 
 
@@ -195,6 +197,20 @@ class ElfFile:
         """False for the output of `objcopy --only-keep-debug`, whose program headers cannot be trusted either."""
         loaded = [s for s in self.sections if s.flags & SHF_ALLOC and s.size and s.type != SHT_NOTE]
         return not loaded or any(section.type != SHT_NOBITS for section in [s for s in loaded if s.is_code] or loaded)
+
+    def dynamic_string(self, tag: int) -> str:
+        """Such as DT_SONAME. Empty if the file has none."""
+        layout = struct.Struct(self.order + ("II" if self.bits == 32 else "QQ"))
+        entries: dict[int, int] = {}
+        for table in (segment for segment in self.segments if segment.type == PT_DYNAMIC):
+            size = min(table.file_size, _MAX_DYNAMIC_BYTES) // layout.size * layout.size
+            entries.update(layout.iter_unpack(self.read(table.offset, size)))
+        for segment in self.segments if {_DT_STRTAB, tag} <= entries.keys() else ():
+            inside = entries[_DT_STRTAB] + entries[tag] - segment.address
+            if segment.type == PT_LOAD and 0 <= inside < segment.file_size:
+                size = min(_MAX_DYNAMIC_STRING_BYTES, segment.file_size - inside)
+                return string_at(self.read(segment.offset + inside, size), 0)
+        return ""
 
     def check_complete(self) -> None:
         """Raise if a section's contents lie past the end of the file, as after an interrupted copy."""

@@ -174,7 +174,7 @@ def test_a_recording_without_samples(tmp_path):
 
 def test_several_events_are_not_added_up(store):
     path = recording("offcpu-fp-buildid-mmap")
-    switches = folded(path, "--store", store)
+    switches = folded(path, "--view", "cpu", "--store", store)
     assert "also has samples of sched:sched_waking (110)" in switches.messages
     assert switches.through("app::waiter_main;app::wait_for_db") == 20
     assert folded(path, "--event", "sched:sched_waking").total() == 110

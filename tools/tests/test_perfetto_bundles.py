@@ -71,7 +71,7 @@ def test_several_events(perfetto_ui, bundle):
     with Engine(perfetto_ui, bundle(recording("offcpu-fp-buildid-mmap"))) as engine:
         assert engine.errors() == []
         counts = engine.query("select count(*) from perf_sample group by perf_session_id order by 1 desc")
-    assert counts == [(folded(recording("offcpu-fp-buildid-mmap")).total(),), (110,)]
+    assert counts == [(folded(recording("offcpu-fp-buildid-mmap"), "--view", "cpu").total(),), (110,)]
 
 
 def test_a_heap_profile(perfetto_ui, bundle):

@@ -19,7 +19,7 @@ def run_oetrace(d: Any, *arguments: str) -> str:
     # Large debug files are unpacked in TMPDIR, and the host's /tmp is often small.
     environment = dict(os.environ, TMPDIR=d.getVar("T"))
     result = subprocess.run(["oetrace", *arguments], env=environment, capture_output=True, text=True, check=False)
-    if result.returncode > 1 or "Traceback" in result.stderr:  # 1 only means that there was no ELF file.
+    if result.returncode and "found no ELF file" not in result.stderr:  # An image need not have one.
         bb.fatal(result.stderr.strip())
     bb.note(result.stderr.strip())
     return result.stdout
@@ -65,15 +65,15 @@ def feed_files(d: Any) -> dict[str, list[str]]:
     return files
 
 
-def debug_packages_of(d: Any, recipe: str, feed: dict[str, list[str]]) -> list[str]:
-    """Chosen by content, since names vary: the kernel's is kernel-dbg, whatever its recipe is called."""
+def packages_with(d: Any, folders: list[str], recipe: str, feed: dict[str, list[str]]) -> list[str]:
+    """A recipe's, chosen by content, since names vary: the kernel's is kernel-dbg, whatever its recipe is called."""
     import oe.packagedata
 
     files = []
     for package in oe.packagedata.read_pkgdata(recipe, d).get("PACKAGES", "").split():
         data = package_data(d, "runtime", package)
         contents = data.get("FILES_INFO", "")
-        if "/.debug/" in contents or "/lib/debug/" in contents:
+        if any(folder in contents for folder in folders):
             files += feed.get(data.get("PKG", package), [])
     return files
 
@@ -84,14 +84,19 @@ def plan_harvest(d: Any) -> dict[str, Any]:
     with open(os.path.join(scan, "packages"), encoding="utf-8") as lines:
         installed = [line.split()[0] for line in lines if line.strip()]
     owners: dict[str, str] = {}
-    debug_packages, by_recipe = {}, {}
+    recipes = {}
     for package in installed:
         data = package_data(d, "runtime-reverse", package)
         owners.update(dict.fromkeys(json.loads(data.get("FILES_INFO", "{}")), package))
-        recipe = data.get("PN")
-        if recipe and recipe not in by_recipe:
-            by_recipe[recipe] = debug_packages_of(d, recipe, feed)
-        debug_packages[package] = by_recipe.get(recipe or "", [])
+        if "PN" in data:
+            recipes[package] = data["PN"]
+
+    def of_each_package(folders: list[str]) -> dict[str, list[str]]:
+        found = {recipe: packages_with(d, folders, recipe, feed) for recipe in set(recipes.values())}
+        return {package: found[recipe] for package, recipe in recipes.items()}
+
+    debug_folders = ["/.debug/", "/lib/debug/"]
+    wants_sources = bb.utils.to_boolean(d.getVar("SYMBOL_STORE_SOURCES"))
 
     kernel_symbols, kernel_packages = None, []
     if d.getVar("SYMBOL_STORE_KERNEL"):
@@ -101,7 +106,7 @@ def plan_harvest(d: Any) -> dict[str, Any]:
         if bb.data.inherits_class("tracing", d) and os.path.isdir(deployed):
             kernel_symbols = deployed
         elif vmlinux.get("PKG") in feed:
-            kernel_packages = feed[vmlinux["PKG"]][:1] + debug_packages_of(d, vmlinux["PN"], feed)
+            kernel_packages = feed[vmlinux["PKG"]][:1] + packages_with(d, debug_folders, vmlinux["PN"], feed)
 
     return {
         "format": 1,
@@ -110,7 +115,8 @@ def plan_harvest(d: Any) -> dict[str, Any]:
         "machine": d.getVar("MACHINE"),
         "release": d.getVar("SYMBOL_STORE_RELEASE"),
         "owners": owners,
-        "debug_packages": debug_packages,
+        "debug_packages": of_each_package(debug_folders),
+        "source_packages": of_each_package(["/usr/src/debug/"]) if wants_sources else {},
         "kernel_symbols": kernel_symbols,
         "kernel_packages": kernel_packages,
         "bundles_initramfs": bool(d.getVar("INITRAMFS_IMAGE")) and d.getVar("INITRAMFS_IMAGE_BUNDLE") == "1",
@@ -132,6 +138,14 @@ def assemble_store(d: Any) -> None:
             "These files ship without symbols. To accept one, add its path or package to SYMBOL_STORE_ALLOW_MISSING."
             + "".join("\n  " + line for line in result["lacking"])
         )
+
+
+def export_store(d: Any) -> None:
+    store = d.expand("${DEPLOY_DIR_IMAGE}/${SYMBOL_STORE_NAME}")
+    sources = ["--sources"] if os.path.isdir(os.path.join(store, "sources")) else []
+    run_oetrace(
+        d, "store", "export", store, "-o", d.expand("${SYMBOL_STORE_EXPORTDIR}/${SYMBOL_STORE_NAME}.tar.zst"), *sources
+    )
 
 
 def publish_store(d: Any) -> None:

@@ -5,8 +5,9 @@ DESCRIPTION = "oetrace store, which the symbol-store class runs."
 require oetrace.inc
 
 OETRACE_MODULES += "\
-    cli/store compression store/__init__ store/archives store/harvest store/ingest store/layout \
-    store/manifest store/sources store/writer \
+    atomic caching cli/store compression store/__init__ store/archives store/export store/export_file \
+    store/exported store/harvest store/ingest store/layout store/listing store/manifest store/prune \
+    store/releases store/roles store/source_files store/sources store/trees store/verify store/writer \
 "
 OETRACE_PYTHON = "nativepython3"
 

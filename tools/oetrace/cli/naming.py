@@ -10,7 +10,13 @@ from oetrace.symbolize.library import STORE_VARIABLE
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--store", metavar="STORE", action="append", default=[], help=f"may repeat (default: ${STORE_VARIABLE})")
+    add(
+        "--store",
+        metavar="STORE",
+        action="append",
+        default=[],
+        help=f"a folder, an export or a debuginfod URL; may repeat (default: ${STORE_VARIABLE})",
+    )
     add("--image", metavar="MANIFEST", type=Path, help="the image that ran, for a recording without Build IDs")
     add("--kallsyms", metavar="FILE", type=Path, help="/proc/kallsyms of the same boot, for a kernel in no store")
 

@@ -1,41 +1,80 @@
-"""Add to a symbol store, and look into one."""
+"""Add to a symbol store, look into one, and hand it on."""
 
 import argparse
+import importlib.util
 import json
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from oetrace import console
+from oetrace import atomic, console
 from oetrace.errors import CheckFailedError, OetraceError
-from oetrace.store import harvest, ingest
+from oetrace.store import export, harvest, ingest, listing, prune, trees, verify
+from oetrace.store.export_file import is_export
+from oetrace.store.exported import open_local
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Manifest
+from oetrace.store.releases import Choice
+from oetrace.store.source_files import add_sources
 from oetrace.store.writer import StoreWriter
+
+_Adder = Callable[..., object]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(has_subcommands=True)
     actions = parser.add_subparsers(metavar="ACTION", required=True)
 
-    add = actions.add_parser("add", help="add ELF files, folders, deb, ipk or rpm packages, tarballs or other stores")
-    add.add_argument("store", metavar="STORE", type=Path, help="made if it does not exist")
-    add.add_argument("paths", metavar="PATH", type=Path, nargs="+")
-    add.add_argument("--name", help="the first PATH is a root file system: write a manifest of it, and print its path")
-    add.set_defaults(action=_add)
+    def action(function: Callable[[argparse.Namespace], None], summary: str) -> _Adder:
+        subparser = actions.add_parser(function.__name__.strip("_"), help=summary, description=summary)
+        subparser.set_defaults(action=function)
+        subparser.add_argument("store", metavar="STORE")
+        return subparser.add_argument
 
-    find = actions.add_parser("find", help="print the path of the best file for a Build ID")
-    find.add_argument("store", metavar="STORE")
-    find.add_argument("build_id", metavar="BUILD_ID")
-    find.set_defaults(action=_find)
+    add = action(_add, "add ELF files, folders, deb, ipk or rpm packages, tarballs, exports or other stores")
+    add("paths", metavar="PATH", type=Path, nargs="+")
+    add("--name", help="the first PATH is a root file system: write a manifest of it, and print its path")
+    add("--release", default="", help="the release that this manifest names")
+    add(
+        "--sources",
+        metavar="ROOT",
+        type=Path,
+        action="append",
+        default=[],
+        help="these files' sources, laid out from /",
+    )
 
-    listing = actions.add_parser("list", help="list the images in a store, with their coverage")
-    listing.add_argument("store", metavar="STORE")
-    listing.add_argument("--files", action="store_true", help="list each Build ID with its quality and paths instead")
-    listing.set_defaults(action=_list)
+    action(_find, "print the path of the best file for a Build ID")("build_id", metavar="BUILD_ID")
+    add = action(_list, "list the images in a store, with their releases and coverage")
+    add("--files", action="store_true", help="list each Build ID with its quality and paths instead")
+    action(_verify, "find every byte of a store or an export that has changed or is missing")
 
-    assemble = actions.add_parser("harvest", help="assemble an image's store; the symbol-store class runs this")
-    assemble.add_argument("store", metavar="STORE", type=Path)
-    assemble.add_argument("plan", metavar="PLAN", type=Path)
-    assemble.set_defaults(action=_harvest)
+    add = action(_export, "write one archive of a store, or lay it out for another tool")
+    add("-o", "--output", metavar="FILE|FOLDER", type=Path, required=True)
+    add("--layout", choices=["archive", *trees.LAYOUTS], default="archive", help="default: archive, a .tar.zst")
+    add("--sources", action="store_true", help="with the source files that the store has")
+    _add_choice(add, "only")
+
+    add = action(_prune, "drop manifests, and the files that no other needs")
+    _add_choice(add, "drop")
+    add("--keep-last", metavar="N", type=int, help="of those, or of all, keep each image's N last added builds")
+    add("--dry-run", action="store_true", help="only say what would go")
+
+    add = action(_serve, "serve a store or an export to debuggers, by the debuginfod protocol")
+    add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    add("--port", type=int, default=8002, help="default: %(default)s")
+
+    action(_harvest, "assemble an image's store; the symbol-store class runs this")("plan", metavar="PLAN", type=Path)
+
+
+def _add_choice(add: _Adder, verb: str) -> None:
+    add("--image", metavar="NAME|MANIFEST", action="append", default=[], help=f"{verb} this image; may repeat")
+    add("--release", action="append", default=[], help=f"{verb} this release; may repeat")
+
+
+def _choice(arguments: argparse.Namespace) -> Choice:
+    return Choice(tuple(arguments.image), tuple(arguments.release))
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -44,18 +83,23 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _add(arguments: argparse.Namespace) -> None:
     paths = arguments.paths
-    for path in paths:
+    for path in [*paths, *arguments.sources]:
         if not path.exists():
             raise OetraceError(f"{path} does not exist")
-    if arguments.name == "":
-        raise OetraceError("--name must not be empty")
-    writer, tally = StoreWriter(arguments.store), ingest.Tally()
-    files = ingest.add_root(writer, paths[0], tally) if arguments.name else []
-    for path in paths[bool(arguments.name) :]:
-        ingest.add_path(writer, path, tally)
-    if files:
-        ingest.grade(writer.store, files)
-        print(writer.add_manifest(Manifest(arguments.name, files=files)))
+    if arguments.name == "" or (arguments.release and not arguments.name):
+        raise OetraceError("--name must not be empty, and --release needs it")
+    if "://" in arguments.store:
+        raise OetraceError("a server cannot be added to: name a folder")
+    writer, tally = StoreWriter(Path(arguments.store)), ingest.Tally()
+    with writer.adding():
+        files = ingest.add_root(writer, paths[0], tally) if arguments.name else []
+        shipped = set(tally.build_ids)
+        for path in paths[bool(arguments.name) :]:
+            ingest.add_path(writer, path, tally, in_manifest=shipped)
+        add_sources(writer, arguments.sources, sorted(tally.build_ids))
+        if files:
+            ingest.grade(writer.store, files)
+            print(writer.add_manifest(Manifest(arguments.name, release=arguments.release, files=files)))
     for reason in tally.skipped:
         console.warn(f"not stored: {reason}")
     if not (tally.added or tally.known or files):
@@ -64,36 +108,82 @@ def _add(arguments: argparse.Namespace) -> None:
 
 
 def _find(arguments: argparse.Namespace) -> None:
-    path = Store.open(arguments.store).find(arguments.build_id)
+    if "://" in arguments.store and importlib.util.find_spec("oetrace.store.remote"):
+        store: Store = importlib.import_module("oetrace.store.remote").RemoteStore(arguments.store)
+    else:
+        store = open_local(arguments.store)
+    path = store.find(arguments.build_id)
     if path is None:
-        raise CheckFailedError(f"{arguments.store} has no file with Build ID {arguments.build_id}")
+        raise CheckFailedError(f"{store.name} has no file with Build ID {arguments.build_id}")
     print(path)
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    store = Store.open(arguments.store)
-    manifests = {path: Manifest.load(path) for path in store.manifest_paths()}
-    if arguments.files:
-        names: dict[str | None, list[str]] = {}
-        for manifest in manifests.values():
-            names.update((file.build_id, file.paths) for file in manifest.files)
-            if manifest.kernel:
-                names[manifest.kernel.build_id] = ["[kernel]"]
-                names.update((vdso.build_id, ["[vdso]"]) for vdso in manifest.kernel.vdsos)
-        for build_id in store.build_ids():
-            quality = ingest.stored_quality(store, build_id).label
-            print(console.printable(" ".join([build_id, quality, *names.get(build_id, [])])))
-        return
-    for path, manifest in manifests.items():
-        print(console.printable(" ".join(filter(None, [manifest.image, manifest.machine, manifest.release]))))
-        print(f"  {console.printable(str(path))}\n  {manifest.coverage()}")
-    stored = set(store.build_ids())
-    loose = stored.difference(*(manifest.build_ids() for manifest in manifests.values()))
-    print(f"{len(stored)} Build IDs, {len(loose)} of them in no manifest")
+    for line in (listing.files if arguments.files else listing.releases)(open_local(arguments.store)):
+        print(console.printable(line))
+
+
+def _verify(arguments: argparse.Namespace) -> None:
+    path, count = Path(arguments.store), 0
+    try:
+        for fault in (
+            verify.faults_in_export(path) if is_export(path) else verify.faults_in(open_local(arguments.store))
+        ):
+            print(console.printable(fault))
+            count += 1
+    except OetraceError as error:
+        # Damage may keep it from being opened at all.
+        if path.is_file() or (path / "checksums").is_dir():
+            raise CheckFailedError(str(error)) from None
+        raise
+    sys.stdout.flush()
+    if count:
+        raise CheckFailedError(
+            f"{path} has {count} faults: delete what has changed, and add it again from a sound copy"
+        )
+    console.note(f"{path} is sound")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    store, output = open_local(arguments.store), arguments.output
+    if arguments.layout != "archive":
+        count = trees.write_tree(store, _choice(arguments), arguments.layout, output, with_sources=arguments.sources)
+    else:
+        with atomic.replacing(output, sync=True) as destination:
+            count = export.write_export(store, _choice(arguments), destination, with_sources=arguments.sources)
+    console.note(f"Wrote {count} Build IDs to {output}")
+
+
+def _prune(arguments: argparse.Namespace) -> None:
+    if arguments.keep_last is not None and arguments.keep_last < 1:
+        raise OetraceError("--keep-last must be at least 1")
+    done = prune.prune(Store.open(arguments.store), _choice(arguments), arguments.keep_last, dry_run=arguments.dry_run)
+    for path in done.manifests:
+        print(console.printable(str(path)))
+    console.note(
+        f"{'Would drop' if arguments.dry_run else 'Dropped'} {len(done.manifests)} manifests, "
+        f"{len(done.build_ids)} Build IDs and {len(done.sources)} source files: {done.size / 2**20:.1f} MiB"
+    )
+
+
+def _serve(arguments: argparse.Namespace) -> None:
+    if importlib.util.find_spec("oetrace.store.server") is None:
+        raise OetraceError("'oetrace store serve' is not installed here: run it on the host")
+    from oetrace.store.server import Server
+
+    if not 0 <= arguments.port <= 0xFFFF:
+        raise OetraceError("--port must be from 0 to 65535")
+    with Server(open_local(arguments.store), arguments.host, arguments.port) as server, suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        if not server.is_private:
+            console.warn("anyone who can reach this address can read the store, with any sources in it")
+        console.note(f"Serving until Ctrl-C. For debuggers: export DEBUGINFOD_URLS={server.url}")
+        server.serve_forever()
 
 
 def _harvest(arguments: argparse.Namespace) -> None:
-    plan = harvest.Plan.load(arguments.plan)
-    manifest = harvest.harvest(StoreWriter(arguments.store), plan)
+    plan, writer = harvest.Plan.load(arguments.plan), StoreWriter(Path(arguments.store))
+    with writer.adding():
+        manifest = harvest.harvest(writer, plan)
     lacking = [f"{file.paths[0]}: {file.reason}" for file in harvest.lacking_symbols(manifest, plan.allowed)]
     print(json.dumps({"coverage": manifest.coverage(), "lacking": lacking}))

@@ -56,7 +56,7 @@ def _plan(target: Target, request: Request, *, insist: bool = True) -> tuple[Eng
     questions = {key: line for engine in engines for key, line in engine.questions(request).items()}
     device = probe(target, questions, request.command)
     engine = _fit_engine(engines, request, device) if insist else engines[0]
-    if request.command and not device.answers["command"]:
+    if insist and request.command and not device.answers["command"]:
         raise OetraceError(f"there is no command '{request.command[0]}' on {target.name}")
     if device.scratch is None:
         raise OetraceError(f"{target.name} has no folder to record into. Run there: mount -t tmpfs tmpfs /tmp")

@@ -6,16 +6,13 @@ are not found. The engines that preload one give that path back through LD_LIBRA
 
 import io
 import posixpath
-import struct
 from shlex import quote
 
-from oetrace.elf import PT_LOAD, ElfError, ElfFile, string_at
+from oetrace.elf import DT_RUNPATH, PT_INTERP, ElfError, ElfFile
 from oetrace.errors import OetraceError
 from oetrace.target.base import Target
 
-_PT_DYNAMIC, _PT_INTERP = 2, 3
-_DT_STRTAB, _DT_RUNPATH = 5, 29
-_BLOCK, _MAX_DYNAMIC_BYTES = 4096, 1 << 16
+_BLOCK = 4096
 
 
 class _DeviceFile(io.RawIOBase):
@@ -57,20 +54,10 @@ def _run_path(target: Target, program: str) -> str:
     path = said["path"].decode(errors="surrogateescape").rstrip("\n")
     try:
         elf = ElfFile(io.BufferedReader(_DeviceFile(target, path, int(said["size"] or 0)), _BLOCK), path)
-        segments = {segment.type: segment for segment in elf.segments}
+        is_static, folders = all(segment.type != PT_INTERP for segment in elf.segments), elf.dynamic_string(DT_RUNPATH)
     except ElfError:
         return ""  # A script, which makes it a recording of the interpreter.
-    if _PT_INTERP not in segments or _PT_DYNAMIC not in segments:
+    if is_static:
         raise OetraceError(f"{path} is linked statically, so its allocations cannot be watched")
-    layout, dynamic = struct.Struct(elf.order + ("II" if elf.bits == 32 else "QQ")), segments[_PT_DYNAMIC]
-    size = min(dynamic.file_size, _MAX_DYNAMIC_BYTES) // layout.size * layout.size
-    entries = dict(layout.iter_unpack(elf.read(dynamic.offset, size)))
-    if not {_DT_STRTAB, _DT_RUNPATH} <= entries.keys():
-        return ""
-    address = entries[_DT_STRTAB] + entries[_DT_RUNPATH]
-    for segment in elf.segments:
-        if segment.type == PT_LOAD and 0 <= address - segment.address < segment.file_size:
-            offset, origin = segment.offset + address - segment.address, posixpath.dirname(path)
-            folders = string_at(elf.read(offset, min(_BLOCK, elf.size - offset)), 0)
-            return folders.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
-    return ""
+    origin = posixpath.dirname(path)
+    return folders.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)

@@ -63,7 +63,7 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
         raise OetraceError(f"{folder} on {target.name} is of the engine '{facts.engine}': upgrade oetrace")
     engine, reason, limit = ENGINES[facts.engine], said["reason"].decode().strip(), int(said["limit"])
     if reason == "failure":
-        raise NothingRecordedError(f"{engine.name} did not start: {_cause_in(said['log'])}")
+        raise NothingRecordedError(f"{engine.name} did not start: {_cause_in(said['log']) or 'it gave no message'}")
     ending = f"it ended with {reason}" if reason.startswith("status") and reason != "status 0" else ""
     if facts.traced_command and facts.recipe not in ("cpu", "heap") and engine.name != "ftrace":
         # perf starts the command itself, which then notes its PID. The other engines' is the launched process.
@@ -72,7 +72,9 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
     with _fetched(target, folder, engine.output, output) as members:
         if not members:
             cause = ending and f"{ending}, and its own message above gives the cause"
-            raise NothingRecordedError(f"{engine.name} recorded nothing: {cause or _cause_in(said['log'])}")
+            raise NothingRecordedError(
+                f"{engine.name} recorded nothing: {cause or _cause_in(said['log']) or engine.why_nothing}"
+            )
         name, path = next(iter(members.items()))
         root = path.parents[name.count("/")] / engine.output
         result = Result(target, folder, facts, root, said["log"].decode(errors="replace"), ending)
@@ -90,7 +92,7 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
 def _cause_in(log: bytes) -> str:
     """Perfetto marks a fault in a config over several lines, of which one has the message."""
     errors = [line for line in log.splitlines() if b"error" in line.lower()]
-    return last_line(errors[0] if errors else log) or "it was stopped before it began"
+    return last_line(errors[0] if errors else log)
 
 
 @contextmanager

@@ -157,7 +157,7 @@ take_over() {
     [ ! -e "$folder/finished" ] && cmp -s "$folder/boot" /proc/sys/kernel/random/boot_id || exit 0
     read -r first second launched <"$folder/pids" || exit 0
     for pid in "$first" "$second"; do
-        ! grep -qsF "$folder" "/proc/$pid/cmdline" || exit 3
+        case $(tr '\0' ' ' <"/proc/$pid/cmdline") in *"$folder"*) exit 3 ;; esac
     done
     # Its PID may have gone to another process, but that one would not be in our process group.
     { read -r stat <"/proc/$launched/stat"; } 2>/dev/null || stat=''

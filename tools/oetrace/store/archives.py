@@ -4,6 +4,7 @@ A member's name is only ever a label: nothing is written to a path that an archi
 """
 
 import io
+import re
 import struct
 import tarfile
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ Member = tuple[str, io.BufferedReader]
 _AR_MAGIC = b"!<arch>\n"
 _RPM_MAGIC = b"\xed\xab\xee\xdb"
 _RPM_LEAD_BYTES = 96
+_PACKAGING = re.compile(r"(\./)?(debian-binary|control\.tar.*)")
 _MAX_NAME_BYTES = 1 << 16
 
 
@@ -23,8 +25,8 @@ def is_archive(head: bytes) -> bool:
     return head.startswith((_AR_MAGIC + b"debian-binary", _RPM_MAGIC)) or head[257:262] == b"ustar"
 
 
-def members(stream: io.BufferedReader, name: str) -> Iterator[Member]:
-    """Each regular file. Its stream is valid until the next one is asked for."""
+def members(stream: io.BufferedReader, name: str, *, payload_only: bool = False) -> Iterator[Member]:
+    """Each regular file, with a package's own unless `payload_only`. A stream is valid until the next is asked for."""
     try:
         if stream.peek(8).startswith(_RPM_MAGIC):
             yield from _rpm_members(stream, name)
@@ -35,7 +37,7 @@ def members(stream: io.BufferedReader, name: str) -> Iterator[Member]:
             if member.removeprefix("./").startswith("data.tar"):
                 with decompressed(content, name) as payload:
                     yield from _tar_members(payload)
-            else:
+            elif not (payload_only and _PACKAGING.fullmatch(member)):
                 yield member, content
     except (tarfile.TarError, struct.error, ValueError, EOFError) as error:
         raise OetraceError(f"{name} is cut short or damaged: {error}") from None

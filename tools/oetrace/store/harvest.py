@@ -3,7 +3,7 @@
 The symbol-store class works out from BitBake's data where those are, and hands that over as a Plan.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from oetrace import typed_json
@@ -12,6 +12,7 @@ from oetrace.errors import OetraceError
 from oetrace.store import ingest, sources
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Kernel, Manifest, ShippedFile, Vdso, load_versioned_json
+from oetrace.store.source_files import add_sources
 from oetrace.store.writer import Candidate, StoreWriter
 
 _KERNEL_DWARF_FIX = 'add INHERIT += "tracing", with debug-info in TRACING_KERNEL_FEATURES'
@@ -29,6 +30,7 @@ class Plan:
     kernel_packages: list[str]  # Without the hook: the packages with vmlinux and its debug file.
     bundles_initramfs: bool
     allowed: list[str]
+    source_packages: dict[str, list[str]] = field(default_factory=dict)  # As `debug_packages`, if sources are wanted.
 
     @classmethod
     def load(cls, path: Path) -> "Plan":
@@ -64,7 +66,7 @@ def harvest(writer: StoreWriter, plan: Plan) -> Manifest:
 
     wanted = manifest.build_ids()
     for package in sorted(packages):
-        ingest.add_path(writer, Path(package), tally, only=wanted)
+        ingest.add_path(writer, Path(package), tally, in_manifest=wanted, only_those=True)
 
     ingest.grade(writer.store, manifest.files)
     for file in manifest.files:
@@ -74,8 +76,18 @@ def harvest(writer: StoreWriter, plan: Plan) -> Manifest:
         quality = ingest.stored_quality(writer.store, manifest.kernel.build_id)
         manifest.kernel.quality = quality.label
         manifest.kernel.reason = None if quality == Quality.DWARF else f"it has no DWARF: {_KERNEL_DWARF_FIX}"
+    _add_sources(writer, manifest, plan)
     writer.add_manifest(manifest)
     return manifest
+
+
+def _add_sources(writer: StoreWriter, manifest: Manifest, plan: Plan) -> None:
+    by_recipe: dict[tuple[str, ...], list[str]] = {}
+    for file in manifest.files:
+        if file.build_id and (packages := plan.source_packages.get(file.package or "")):
+            by_recipe.setdefault(tuple(packages), []).append(file.build_id)
+    for paths, build_ids in by_recipe.items():
+        add_sources(writer, map(Path, paths), build_ids)
 
 
 def lacking_symbols(manifest: Manifest, allowed: list[str]) -> list[ShippedFile]:

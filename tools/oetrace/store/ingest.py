@@ -1,5 +1,6 @@
 """`oetrace store add`: put loose files, other stores and root file systems into a store."""
 
+import tempfile
 from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +9,12 @@ from oetrace.console import Progress
 from oetrace.elf import ElfError, ElfFile, Quality
 from oetrace.errors import OetraceError
 from oetrace.store import sources
-from oetrace.store.layout import Store, is_store
+from oetrace.store.export_file import is_export
+from oetrace.store.exported import ExportedStore, refuse_if_index_is_lost
+from oetrace.store.layout import FORMAT_FILE, PRUNE_LOCK, Checksums, Store, is_store
 from oetrace.store.manifest import Manifest, ShippedFile
+from oetrace.store.source_files import copy_sources
+from oetrace.store.verify import manifest_fault
 from oetrace.store.writer import Candidate, StoreWriter, sha256_of
 
 NO_BUILD_ID = "it has no Build ID: link it with -Wl,--build-id"
@@ -25,17 +30,27 @@ class Tally:
     added: int = 0
     known: int = 0
     skipped: list[str] = field(default_factory=list)  # Why, for each ELF file that could not be stored.
+    build_ids: set[str] = field(default_factory=set)
 
-    def count(self, changed: bool) -> None:
+    def count(self, build_id: str, changed: bool) -> None:
+        self.build_ids.add(build_id)
         self.added += changed
         self.known += not changed
 
 
-def add_path(writer: StoreWriter, path: Path, tally: Tally, *, only: Container[str] | None = None) -> None:
-    """Add every ELF file under `path`, or `only` those Build IDs, which a manifest is about to name."""
-    if (path / "store.json").is_file():
+def add_path(
+    writer: StoreWriter, path: Path, tally: Tally, *, in_manifest: Container[str] = (), only_those: bool = False
+) -> None:
+    """Add the ELF files under `path`. `in_manifest` are the Build IDs that a manifest is about to name."""
+    if (path / FORMAT_FILE).is_file():
         merge_store(writer, Store(path), tally)
         return
+    if is_export(path):
+        with tempfile.TemporaryDirectory(prefix="oetrace-") as folder:
+            merge_store(writer, ExportedStore(path, Path(folder)), tally)
+        return
+    if path.is_file() and not only_those:
+        refuse_if_index_is_lost(path)
     with Progress(f"Files read from {path.name}") as progress:
         for number, found in enumerate(sources.elf_files(path)):
             progress.update(number)
@@ -48,23 +63,53 @@ def add_path(writer: StoreWriter, path: Path, tally: Tally, *, only: Container[s
                 continue
             if candidate.build_id is None:
                 tally.skipped.append(f"{found.name}: {NO_BUILD_ID}")
-            elif only is None or candidate.build_id in only:
-                tally.count(writer.add(candidate, loose=only is None))
+            elif not only_those or candidate.build_id in in_manifest:
+                tally.count(candidate.build_id, writer.add(candidate, loose=candidate.build_id not in in_manifest))
 
 
 def merge_store(writer: StoreWriter, source: Store, tally: Tally, *, manifests: bool = True) -> None:
-    manifest_paths = source.manifest_paths() if manifests else []
-    for path in manifest_paths:
-        Manifest.load(path)
-    build_ids = list(source.build_ids())
-    with Progress(f"Merging {source.root.name}", len(build_ids)) as progress:
-        for number, build_id in enumerate(build_ids):
-            progress.update(number)
-            loose = source.checksums(build_id).loose
-            changes = [writer.add(Candidate.inspect(f), loose=loose, link=True) for f in source.files_of(build_id)]
-            tally.count(any(changes))
-    for path in manifest_paths:
-        writer.copy_manifest(path)
+    """Damage in `source` is an error, so that it does not spread."""
+    with source.holding(PRUNE_LOCK):
+        manifest_paths = source.manifest_paths() if manifests else []
+        build_ids = list(source.build_ids())
+        for path in manifest_paths:
+            if fault := manifest_fault(source, path):
+                raise OetraceError(fault)
+            if lacking := Manifest.load(path).build_ids().difference(build_ids):
+                raise OetraceError(f"{source.name} lacks {min(lacking)}, which its {path.name} needs")
+        copied = set()
+        with Progress(f"Merging {source.name}", len(build_ids)) as progress:
+            for number, build_id in enumerate(build_ids):
+                progress.update(number)
+                theirs = source.checksums(build_id)
+                tally.count(build_id, _merge_files(writer, source, build_id, theirs))
+                if theirs.sources:
+                    if theirs.sources not in copied:
+                        copy_sources(writer, source, theirs.sources)
+                        copied.add(theirs.sources)
+                    writer.set_sources(build_id, theirs.sources)
+        for path in manifest_paths:
+            writer.copy_manifest(path)
+
+
+def _merge_files(writer: StoreWriter, source: Store, build_id: str, theirs: Checksums) -> bool:
+    ours = writer.store.checksums(build_id)
+    is_same = (ours.debug, ours.executable) == (theirs.debug, theirs.executable) and len(ours.debug) == 1
+    if is_same and ours.loose >= theirs.loose and writer.store.debug_path(build_id).is_file():
+        return False
+    changed = False
+    for path in source.files_of(build_id):
+        candidate, label = Candidate.inspect(path), f"{path.name} of {source.name}"
+        # A writer there may have replaced the file meanwhile, so its checksums are read again.
+        now = source.checksums(build_id)
+        is_recorded = source.has(source.checksums_path(build_id))
+        sound = [*theirs.debug, *theirs.executable, *now.debug, *now.executable]
+        if candidate.build_id != build_id or (is_recorded and sha256_of(path) not in sound):
+            raise OetraceError(f"{label} is not as it was stored: see 'oetrace store verify'")
+        changed |= writer.add(candidate, loose=theirs.loose, link=True)
+        if isinstance(source, ExportedStore):
+            path.unlink()  # An export may be much larger than the temporary folder.
+    return changed
 
 
 def add_root(writer: StoreWriter, root: Path, tally: Tally) -> list[ShippedFile]:
@@ -92,7 +137,7 @@ def _add_shipped(writer: StoreWriter, path: Path, entry: ShippedFile, tally: Tal
             candidate = Candidate.inspect(found.path, entry.paths[0])
             entry.build_id = candidate.build_id
             if candidate.build_id:
-                tally.count(writer.add(candidate))
+                tally.count(candidate.build_id, writer.add(candidate))
     except OetraceError as error:
         entry.reason = str(error).replace(str(path), entry.paths[0])
     if entry.build_id is None:
@@ -101,7 +146,7 @@ def _add_shipped(writer: StoreWriter, path: Path, entry: ShippedFile, tally: Tal
 
 
 def stored_quality(store: Store, build_id: str) -> Quality:
-    with ElfFile.open(store.debug_path(build_id)) as elf:
+    with ElfFile.open(store.ready(store.debug_path(build_id))) as elf:
         return elf.quality
 
 

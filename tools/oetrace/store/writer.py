@@ -2,19 +2,18 @@
 
 import fcntl
 import hashlib
-import json
 import os
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oetrace.elf import ElfError, ElfFile, Quality
 from oetrace.errors import OetraceError
-from oetrace.store.layout import LINK, Checksums, Store
-from oetrace.store.manifest import FORMAT, Manifest
+from oetrace.store.layout import FORMAT_CONTENT, LINK, PRUNE_LOCK, WRITE_LOCK, Checksums, Store
+from oetrace.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,13 @@ def sha256_of(path: Path) -> str:
     return digest.hexdigest()
 
 
+@contextmanager
+def _holding(path: Path, mode: int) -> Iterator[None]:
+    with path.open("a+b") as lock:  # NFS wants it open for writing to lock it alone, and for reading to share it.
+        fcntl.flock(lock, mode)
+        yield
+
+
 class StoreWriter:
     """Creates the store if need be. Any number of processes may write to one store at once."""
 
@@ -57,13 +63,22 @@ class StoreWriter:
         self._staging = root / ".staging"
         if not self.store.format_path.exists():
             with self._locked():
-                self._write(self.store.format_path, json.dumps({"format": FORMAT}).encode() + b"\n")
+                (root / PRUNE_LOCK).touch()
+                self._write(self.store.format_path, FORMAT_CONTENT)
+
+    def adding(self) -> AbstractContextManager[None]:
+        """Hold this from a manifest's first file to the manifest, or `prune` may take files that it is to name."""
+        return _holding(self.store.root / PRUNE_LOCK, fcntl.LOCK_SH)
+
+    def alone(self) -> AbstractContextManager[None]:
+        """Waits for everyone who is adding, exporting or verifying."""
+        return _holding(self.store.root / PRUNE_LOCK, fcntl.LOCK_EX)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with (self.store.root / ".lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            shutil.rmtree(self._staging, ignore_errors=True)  # A killed writer's leavings.
+        with _holding(self.store.root / WRITE_LOCK, fcntl.LOCK_EX):
+            if self._staging.exists():
+                shutil.rmtree(self._staging)  # A killed writer's leavings.
             self._staging.mkdir()
             try:
                 yield
@@ -100,7 +115,29 @@ class StoreWriter:
         path = self.store.root / "manifests" / name
         with self._locked():
             self._write(path, content)
+            self._write(self.store.manifest_checksum_path(name), f"{hashlib.sha256(content).hexdigest()}\n".encode())
         return path
+
+    def add_source(self, content: bytes) -> str:
+        digest = hashlib.sha256(content).hexdigest()
+        if not self.store.source_path(digest).exists():
+            with self._locked():
+                self._write(self.store.source_path(digest), content)
+        return digest
+
+    def set_sources(self, build_id: str, digest: str) -> None:
+        """Call this after adding the list and its files."""
+        with self._locked():
+            if (before := self.store.checksums(build_id)).sources != digest:
+                self._write_checksums(build_id, replace(before, sources=digest))
+
+    def remove(self, build_id: str) -> None:
+        record = self.store.checksums_path(build_id)
+        with self._locked():
+            before = self.store.checksums(build_id)
+            self._write_checksums(build_id, Checksums([*before.debug, None], [*before.executable, None]))
+            for path in (self.store.executable_path(build_id), self.store.debug_path(build_id), record):
+                path.unlink(missing_ok=True)
 
     def _held(self, build_id: str) -> list[Candidate]:
         held = []
@@ -127,13 +164,13 @@ class StoreWriter:
         before = self.store.checksums(build_id)
         debug_state, staged_debug = self._stage(debug, debug_path, before.debug, link)
         executable_state, staged_executable = self._stage(executable, executable_path, before.executable, link)
-        after = Checksums([debug_state], [executable_state], loose or before.loose)
+        after = Checksums([debug_state], [executable_state], loose or before.loose, before.sources)
         moves = [(staged_executable, executable_path), (staged_debug, debug_path)]
         if executable == LINK:
             moves.reverse()  # A runtime file moves aside before the debug file replaces it; a link comes last.
         if staged_debug or staged_executable:
             # Both the old and the new state count as sound while the files move.
-            either = Checksums(before.debug + after.debug, before.executable + after.executable, after.loose)
+            either = replace(after, debug=before.debug + after.debug, executable=before.executable + after.executable)
             self._write_checksums(build_id, either)
             debug_path.parent.mkdir(parents=True, exist_ok=True)
             for staged, path in moves:
@@ -164,7 +201,7 @@ class StoreWriter:
         return sha256_of(staged), staged
 
     def _write_checksums(self, build_id: str, checksums: Checksums) -> None:
-        self._write(self.store.checksums_path(build_id), json.dumps(asdict(checksums)).encode() + b"\n")
+        self._write(self.store.checksums_path(build_id), checksums.to_bytes())
 
     def _write(self, path: Path, content: bytes) -> None:
         staged = self._staging / "small"

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from oetrace import atomic
+from oetrace.caching import cache_folder
 from oetrace.elf import ElfFile
 from oetrace.symbolize import sections
-from oetrace.symbolize.symcache import cache_folder
 from oetrace.symbolize.symtab import Function
 
 _SECTIONS = ("info", "aranges", "abbrev", "str", "line", "line_str", "addr", "str_offsets", "rnglists")

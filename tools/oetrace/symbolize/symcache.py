@@ -5,7 +5,6 @@ The cache is read here and not through symbolic's binding, which takes several t
 
 import io
 import mmap
-import os
 import posixpath
 import struct
 from bisect import bisect_right
@@ -14,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from oetrace import atomic, console
+from oetrace.caching import cache_folder
 from oetrace.elf import ET_REL, PT_LOAD, SHF_EXECINSTR, ElfError, ElfFile
 from oetrace.model import Location
 from oetrace.symbolize.demangle import readable
@@ -78,11 +78,6 @@ class LineTable:
             length, shift, offset = length | (byte & 0x7F) << shift, shift + 7, offset + 1
             if byte < 0x80:
                 return str(self._strings[offset : offset + length], "utf-8", "replace")
-
-
-def cache_folder() -> Path:
-    configured = os.environ.get("XDG_CACHE_HOME", "")
-    return Path(configured if os.path.isabs(configured) else os.path.expanduser("~/.cache"), "oetrace")
 
 
 def line_table(path: Path, build_id: str) -> LineTable:

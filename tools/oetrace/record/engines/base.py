@@ -76,6 +76,7 @@ class Result:
 class Engine(ABC):
     name: str
     output: str  # In the folder on the device, and in the recording.
+    why_nothing = "it was stopped before it began"  # When there is no output, and no message either.
 
     def questions(self, request: Request) -> dict[str, str]:
         """Shell commands, whose output `Device.answers` will have."""

@@ -16,6 +16,7 @@ _LIBRARY = "libheaptrack_preload.so"
 
 class Heaptrack(Engine):
     name, output = "heaptrack", "heaptrack.raw"
+    why_nothing = "its library was not loaded, as happens with a program that is static, setuid or of another word size"
 
     def faults(self, request: Request, device: Device) -> Iterator[Fault]:
         if not device.library(_LIBRARY):

@@ -19,6 +19,7 @@ from oetrace.record.probe import Device
 from oetrace.record.request import Request
 
 _FIRST_KERNEL_WITH_BUILD_ID_MMAP = (5, 12)
+_DEFAULT_BUFFER_BYTES = 512 << 10  # For each CPU.
 _WITH_STACKS = ("cpu", "blocked")
 _HIDDEN_ADDRESSES = Fault(
     "the kernel hides its addresses, so its frames will have no names",
@@ -95,6 +96,17 @@ def _events(request: Request, device: Device) -> list[str]:
     return arguments + ["-e", "page-faults"] * (request.recipe == "system")
 
 
+def _buffer_bytes(job: Job, unwind: str) -> int | None:
+    """None for perf's own, which holds only 60 stack dumps. But only root may lock more."""
+    request, cpus = job.request, job.device.cpus
+    size = _DEFAULT_BUFFER_BYTES * cpus
+    if request.buffer_bytes or (job.device.is_root and (request.ring or request.recipe != "cpu" or unwind == "dwarf")):
+        size = job.buffer_bytes(cpus * (8 << 20 if request.ring or request.recipe == "system" else 2 << 20))
+    # perf looks at its limit only after writing a whole buffer, and its file is of little use without its end.
+    size = min(size, job.limit_bytes // (1 if request.ring else 4))
+    return None if size == _DEFAULT_BUFFER_BYTES * cpus else size
+
+
 def _command(job: Job) -> list[str]:
     request, device, usage = job.request, job.device, job.device.answers["perf usage"]
     unwind = default_unwinding(device.facts.machine) if request.unwind == "auto" else request.unwind
@@ -103,12 +115,8 @@ def _command(job: Job) -> list[str]:
         command.append("--sample-cpu")
     if request.recipe in _WITH_STACKS:
         command += ["--call-graph", "fp" if unwind == "fp" else f"dwarf,{request.stack_bytes}"]
-    # The default holds only 60 stack dumps, but only root may lock more.
-    is_bulky = request.ring or request.recipe != "cpu" or unwind == "dwarf"
-    if request.buffer_bytes or (is_bulky and device.is_root):
-        size = job.buffer_bytes(device.cpus * (8 << 20 if request.ring or request.recipe == "system" else 2 << 20))
-        size = min(size, job.limit_bytes) if request.ring else size
-        command += ["-m", f"{base.power_of_two_below(max(64 << 10, size // device.cpus)) >> 10}K"]
+    if size := _buffer_bytes(job, unwind):
+        command += ["-m", f"{base.power_of_two_below(max(16 << 10, size // device.cpus)) >> 10}K"]
     if request.ring:
         command.append("--overwrite")
     elif "--max-size" in usage:

@@ -1,0 +1,63 @@
+"""`oetrace store prune`: drop manifests, and the files that nothing else needs."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from oetrace.store import layout
+from oetrace.store.layout import Store
+from oetrace.store.manifest import Manifest
+from oetrace.store.releases import Choice
+from oetrace.store.writer import StoreWriter
+
+
+@dataclass
+class Pruning:
+    manifests: list[Path]
+    build_ids: list[str]
+    sources: list[Path]
+    size: int  # Of a file that has other hard links, no byte may come free.
+
+
+def prune(store: Store, choice: Choice, keep_last: int | None, *, dry_run: bool) -> Pruning:
+    if dry_run:
+        return _plan(store, choice, keep_last)
+    writer = StoreWriter(store.root)
+    with writer.alone():
+        pruning = _plan(store, choice, keep_last)
+        # In this order, nothing is ever named that is not there.
+        for path in pruning.manifests:
+            store.manifest_checksum_path(path.name).unlink(missing_ok=True)
+            path.unlink()
+        for build_id in pruning.build_ids:
+            writer.remove(build_id)
+        for path in pruning.sources:
+            path.unlink()
+    return pruning
+
+
+def _dropped(store: Store, choice: Choice, keep_last: int | None) -> list[Path]:
+    chosen = choice.among(store) if choice or keep_last is not None else {}
+    builds: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    for path in sorted(chosen, key=lambda path: -path.stat().st_mtime_ns):
+        builds[chosen[path].image, chosen[path].machine].append(path)
+    return sorted(path for paths in builds.values() for path in paths[keep_last or 0 :])
+
+
+def _plan(store: Store, choice: Choice, keep_last: int | None) -> Pruning:
+    dropped = _dropped(store, choice, keep_last)
+    # A manifest that cannot be read stops this, since there is no telling what it needs.
+    needed = set[str]().union(*(Manifest.load(path).build_ids() for path in set(store.manifest_paths()) - set(dropped)))
+    unneeded, source_lists = [], set()
+    # By their checksums: that finds what a killed prune left, and spares files that someone copied in.
+    for record in store.matching("checksums/[0-9a-f][0-9a-f]/*.json"):
+        if layout.is_build_id(build_id := record.parent.name + record.stem):
+            checksums = store.checksums(build_id)
+            if build_id not in needed and not checksums.loose:
+                unneeded.append(build_id)
+            elif checksums.sources:
+                source_lists.add(checksums.sources)
+    kept = source_lists.union(*(store.source_list(digest).values() for digest in source_lists))
+    sources = [path for path in store.matching("sources/*/*") if path.parent.name + path.name not in kept]
+    files = [*dropped, *sources, *(path for build_id in unneeded for path in store.files_of(build_id))]
+    return Pruning(dropped, unneeded, sources, sum(path.stat().st_size for path in files))

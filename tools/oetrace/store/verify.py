@@ -1,0 +1,120 @@
+"""`oetrace store verify`: find each byte of a store or an export that has changed or is missing."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from oetrace.console import Progress
+from oetrace.errors import OetraceError
+from oetrace.store import layout
+from oetrace.store.exported import ExportedStore
+from oetrace.store.layout import LINK, Store
+from oetrace.store.manifest import Manifest
+from oetrace.store.writer import sha256_of
+
+
+def manifest_fault(store: Store, path: Path) -> str | None:
+    digest, recorded = sha256_of(path), store.manifest_checksum_path(path.name)
+    in_name = re.search(r"-([0-9a-f]{16})\.json$", path.name)
+    if in_name and not digest.startswith(in_name[1]):
+        return f"{path} has changed"
+    if store.has(recorded) and store.ready(recorded).read_bytes() != f"{digest}\n".encode():
+        return f"{path} or {recorded} has changed"
+    return None
+
+
+def faults_in_export(path: Path) -> Iterator[str]:
+    """Its checksums cover every byte, and it was checked against its store when it was written."""
+    with tempfile.TemporaryDirectory(prefix="oetrace-") as folder:
+        store = ExportedStore(path, Path(folder))
+        faults = []
+        with Progress(f"Verifying {path}", len(store.export.frames)) as progress, open(os.devnull, "wb") as nowhere:
+            for number, name in enumerate(store.export.frames):
+                progress.update(number)
+                try:
+                    store.export.unpack(name, nowhere)
+                except OetraceError as error:
+                    faults.append(str(error))
+        yield from faults or _manifest_faults(store)
+
+
+def faults_in(store: Store) -> Iterator[str]:
+    """What a killed writer leaves behind is no fault."""
+    if not store.format_path.exists() and not (store.root / "checksums").is_dir():
+        raise OetraceError(f"{store.root} has no checksums, since oetrace did not write it")
+    if not store.format_path.exists() or store.format_path.read_bytes() != layout.FORMAT_CONTENT:
+        yield f"{store.format_path} has changed or is missing"
+    with store.holding(layout.PRUNE_LOCK):
+        paths = [*store.matching(".build-id/*/*"), *store.matching("checksums/[0-9a-f][0-9a-f]/*")]
+        owners = {path: path.parent.name + path.name.removesuffix(".debug").removesuffix(".json") for path in paths}
+        yield from (f"{path} is no part of a store" for path, owner in owners.items() if not layout.is_build_id(owner))
+        build_ids = sorted(filter(layout.is_build_id, set(owners.values())))
+        source_lists: set[str] = set()
+        with Progress(f"Verifying {store.root}", len(build_ids)) as progress:
+            for number, build_id in enumerate(build_ids):
+                progress.update(number)
+                with store.holding(layout.WRITE_LOCK):
+                    faults = list(_file_faults(store, build_id, source_lists))
+                yield from faults
+        yield from _source_faults(store, source_lists)
+        yield from _manifest_faults(store)
+
+
+def _state(path: Path) -> str | None:
+    if path.is_symlink():
+        return LINK if os.readlink(path) == f"{path.name}.debug" else "a link to elsewhere"
+    return sha256_of(path) if path.is_file() else None
+
+
+def _file_faults(store: Store, build_id: str, source_lists: set[str]) -> Iterator[str]:
+    record = store.checksums_path(build_id)
+    try:
+        checksums = store.checksums(build_id)
+    except OetraceError as error:
+        yield str(error)
+        return
+    if not record.exists():
+        yield f"{record} is missing"
+        return
+    if record.read_bytes() != checksums.to_bytes():
+        yield f"{record} has changed"
+    source_lists.update(filter(None, [checksums.sources]))
+    for path, sound in (
+        (store.debug_path(build_id), checksums.debug),
+        (store.executable_path(build_id), checksums.executable),
+    ):
+        if (state := _state(path)) not in sound:
+            yield f"{path} {'has changed' if state else 'is missing'}"
+
+
+def _source_faults(store: Store, source_lists: set[str]) -> Iterator[str]:
+    present = {path.parent.name + path.name: path for path in store.matching("sources/*/*")}
+    changed = {digest for digest, path in present.items() if _state(path) != digest}
+    yield from (f"{present[digest]} has changed" for digest in sorted(changed))
+    wanted = set(source_lists)
+    for digest in source_lists & present.keys() - changed:
+        try:
+            wanted.update(store.source_list(digest).values())
+        except OetraceError as error:
+            yield str(error)
+    yield from (f"{store.source_path(digest)} is missing" for digest in sorted(wanted - present.keys()))
+
+
+def _manifest_faults(store: Store) -> Iterator[str]:
+    # A checksum is written after its manifest, so it is looked for first.
+    recorded = {path.name.removesuffix(".sha256") for path in store.matching("checksums/manifests/*")}
+    paths = store.manifest_paths()
+    yield from (
+        f"{store.root}/manifests/{name} is missing" for name in sorted(recorded - {path.name for path in paths})
+    )
+    for path in paths:
+        try:
+            if fault := manifest_fault(store, path):
+                raise OetraceError(fault)
+            lacking = sorted(each for each in Manifest.load(path).build_ids() if not store.has(store.debug_path(each)))
+        except OetraceError as error:
+            yield str(error)
+            continue
+        yield from (f"{store.debug_path(build_id)} is missing, and {path.name} needs it" for build_id in lacking)
