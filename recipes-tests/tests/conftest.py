@@ -51,10 +51,15 @@ class Device(NamedTuple):
 
 
 @pytest.fixture(scope="session")
-def build(request):
+def kas_files(request):
     kas_files = request.config.getoption("--kas")
     if not kas_files:
         pytest.skip("needs the upstream layers and a Yocto build of hours: run scripts/test --kas kas/qemuarm64.yml")
+    return kas_files
+
+
+@pytest.fixture(scope="session")
+def build(kas_files):
     build = yocto.Build(f"{kas_files}:kas/tests.yml")
     result = build.bitbake(*TEST_IMAGES)
     assert result.returncode == 0, result.stdout

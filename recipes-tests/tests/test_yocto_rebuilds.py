@@ -7,7 +7,6 @@ import pytest
 
 from oetrace.store.layout import Store
 from support.commands import STACK_A, folded
-from testbed import yocto
 
 IMAGE = "tracing-test-image-minimal"
 
@@ -59,15 +58,3 @@ def test_a_required_option_that_the_kernel_drops_fails_the_build(build):
     result = build.bitbake("-c", "configure", "virtual/kernel", conf=conf)
     assert result.returncode != 0
     assert "CONFIG_KPROBES_SANITY_TEST depends on KUNIT" in result.stdout, result.stdout
-
-
-def test_the_kas_file_alone_resolves_with_linux_yocto(build, tmp_path, monkeypatch):
-    monkeypatch.setenv("KAS_BUILD_DIR", str(tmp_path / "build"))
-    monkeypatch.setenv("SSTATE_DIR", str(tmp_path / "sstate"))
-    # A dry run fetches nothing, but OE-Core would check for a network first.
-    (conf := tmp_path / "no-network.conf").write_text('BB_NO_NETWORK = "1"\n')
-    result = yocto.Build("kas/qemuarm64.yml").bitbake("--postread", str(conf), "--dry-run", "tracing-demo-image")
-    print(result.stdout[-400:])
-    assert result.returncode == 0, result.stdout[-4000:]
-    assert "linux-yocto" in result.stdout
-    assert "linux-offline" not in result.stdout

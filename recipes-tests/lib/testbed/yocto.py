@@ -24,11 +24,17 @@ class Build:
         kas = ["kas", "--log-level", "error", "shell", self.kas_files, "-c", shlex.join(command) + " 2>&1"]
         return subprocess.run(kas, cwd=CHECKOUT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
-    def bitbake(self, *arguments: str, conf: str = "") -> "subprocess.CompletedProcess[str]":
+    def bitbake(self, *arguments: str, conf: str = "", all_recipes: bool = False) -> "subprocess.CompletedProcess[str]":
         """`conf` holds lines as for local.conf, for this run alone."""
         with tempfile.NamedTemporaryFile("w", suffix=".conf") as file:
             # New settings make BitBake parse every recipe again, and half are meta-oe's, of which we use two.
-            print(conf, 'BBMASK += "/meta-oe/(?!.*/(heaptrack|perfetto)/)"', sep="\n", file=file, flush=True)
+            print(
+                conf,
+                'BBMASK += "/meta-oe/(?!.*/(heaptrack|perfetto)/)"' * (not all_recipes),
+                sep="\n",
+                file=file,
+                flush=True,
+            )
             return self.shell("bitbake", *(["--postread", file.name] if conf else []), *arguments)
 
     def variable(self, name: str, recipe: str | None = None) -> str:
