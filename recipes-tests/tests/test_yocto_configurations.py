@@ -1,4 +1,4 @@
-"""The kas files as users have them, with linux-yocto and ipk, and the layer beside OE-Core alone. Nothing is fetched."""
+"""The kas files as users have them, with linux-yocto and ipk, and the layer beside OE-Core alone."""
 
 import re
 import shlex

@@ -9,6 +9,7 @@ import pytest
 from oetrace.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Manifest
+from support.commands import oetrace
 from testbed import agreement, qemu
 
 FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
@@ -39,6 +40,12 @@ def test_tracing_minimal_has_perf_and_no_python(roots):
     assert list(roots[FULL].rglob("libpython*"))
 
 
+def test_perfettos_configs_are_installed_ready_made(roots):
+    for recipe in ("blocked", "cpu", "funcgraph", "sched", "system"):
+        printed = oetrace("record", recipe, "--print-config", "-d", "10").stdout
+        assert (roots[FULL] / f"usr/share/oetrace/perfetto/{recipe}.cfg").read_text() == printed
+
+
 @pytest.mark.parametrize("name", [FULL, MINIMAL])
 def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, roots, name):
     store, manifest = Store(build.image(name).store), manifest_of(build, name)
@@ -57,6 +64,11 @@ def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, roots, name):
         assert (entry.quality == "dwarf") != bool(entry.reason)
     print(manifest.coverage())
     assert [entry.package for entry in manifest.files if entry.reason] == ["tracing-test-blob"] * 2 * (name == MINIMAL)
+
+
+def test_hard_links_are_one_entry(build):
+    (entry,) = (file for file in manifest_of(build, MINIMAL).files if "/usr/bin/linked" in file.paths)
+    assert (entry.paths, entry.quality) == (["/usr/bin/linked", "/usr/bin/linked-again"], "dwarf")
 
 
 def test_the_workload_is_stripped(roots):

@@ -58,3 +58,11 @@ def test_a_required_option_that_the_kernel_drops_fails_the_build(build):
     result = build.bitbake("-c", "configure", "virtual/kernel", conf=conf)
     assert result.returncode != 0
     assert "CONFIG_KPROBES_SANITY_TEST depends on KUNIT" in result.stdout, result.stdout
+
+
+def test_empty_lttng_modules_fail_the_build(build):
+    # As when the kernel has no tracepoints, the package is there and holds no module.
+    conf = 'EXTRA_OEMAKE:append:pn-lttng-modules = " -n"\nMODULES_INSTALL_TARGET:pn-lttng-modules = "clean"'
+    result = build.bitbake("-c", "rootfs", "tracing-test-image", conf=conf)
+    assert result.returncode != 0
+    assert "lttng-modules came out empty" in result.stdout, result.stdout

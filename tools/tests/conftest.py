@@ -9,6 +9,7 @@ from oetrace.store.writer import StoreWriter
 from support import browser as browsers
 from support import perfetto_engine
 from support.commands import oetrace
+from support.releases import build_release
 from support.samples import DATA, outside
 
 # Seeded and quick. A slow machine must not fail them.
@@ -64,3 +65,22 @@ def browser():
 @pytest.fixture(scope="session")
 def perfetto_ui():
     return perfetto_engine.download()
+
+
+@pytest.fixture(scope="session")
+def releases(root, tmp_path_factory):
+    """The stores of release 1, in which `fp` was recorded, and of release 2, in which `dwarf` was."""
+    variants = {"1": "a64-fp", "2": "a64-nofp"}
+    return [
+        build_release(root, variant, name, tmp_path_factory.mktemp("release")) for name, variant in variants.items()
+    ]
+
+
+@pytest.fixture
+def team(releases, tmp_path):
+    """A store with both."""
+    writer = StoreWriter(tmp_path / "team")
+    for release in releases:
+        ingest.add_path(writer, shutil.copytree(release, tmp_path / "copy", symlinks=True), ingest.Tally())
+        shutil.rmtree(tmp_path / "copy")
+    return tmp_path / "team"

@@ -12,11 +12,7 @@ from oetrace.elf import ElfFile, Quality
 from support import binaries
 from support.binaries import compiled, run
 from support.commands import OETRACE, oetrace, refusal
-
-
-def snapshot(store):
-    files = (path for path in store.rglob("*") if path.is_symlink() or path.is_file())
-    return {path.relative_to(store): os.readlink(path) if path.is_symlink() else path.read_bytes() for path in files}
+from support.releases import snapshot
 
 
 def assert_holds_whole(store, program):

@@ -5,12 +5,11 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmark import inputs, peers
-from benchmark.measure import Command, side_by_side
+from benchmark import inputs, peers, stores
+from benchmark.measure import Command, Row, side_by_side
 from oetrace import console
 from oetrace.store.layout import Store
 from oetrace.symbolize.library import Library
@@ -19,14 +18,6 @@ from testbed import TestbedError, agreement, cache_folder
 
 _OETRACE = [sys.executable, "-m", "oetrace"]
 _ADDRESSES, _DISTINCT_ADDRESSES = 100_000, 50_000
-
-
-class Row(NamedTuple):
-    work: str
-    ours: float
-    peer: float
-    unit: str
-    bar: float  # The highest ratio that passes.
 
 
 def _report(recording: Path, store: Path) -> Command:
@@ -77,19 +68,26 @@ def _scaling(scratch: Path, runs: int) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {"report": _reporting, "symbolize": _symbolizing, "scaling": _scaling}
+    parts: dict[str, Callable[[Path, int], Iterator[Row]]] = {
+        "report": _reporting,
+        "symbolize": _symbolizing,
+        "scaling": _scaling,
+    }
+    parts |= {"add": stores.adding, "find": stores.finding}
+    parts["harvest"] = lambda scratch, _: stores.harvesting(arguments.kas, scratch) if arguments.kas else iter(())
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("--only", choices=list(parts))
+    parser.add_argument("--only", choices=list(parts), action="append", help="may repeat")
+    parser.add_argument("--kas", metavar="FILES", help="measure the harvest too, in the build of these kas files")
     parser.add_argument("--runs", type=int, default=5, help="of each command, after one to warm up (default: 5)")
     arguments = parser.parse_args()
     missed = False
     print("| work | oetrace | peer | ratio | bar |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory(dir=cache_folder("benchmark")) as scratch:
         os.environ["XDG_CACHE_HOME"] = str(cache_folder("benchmark", "cache"))
-        for name in [arguments.only] if arguments.only else parts:
+        for name in arguments.only or parts:
             console.note(f"Preparing and measuring: {name}")
             for work, ours, peer, unit, bar in parts[name](Path(scratch), max(1, arguments.runs)):
-                cells = (f"{value:.{2 if unit == 's' else 0}f} {unit}" for value in (ours, peer))
+                cells = (f"{value:.{0 if unit == 'MiB' else 2}f} {unit}" for value in (ours, peer))
                 print(f"| {work} | {' | '.join(cells)} | {ours / peer:.2f} | {bar} |", flush=True)
                 missed |= ours / peer > bar
     sys.exit(missed)

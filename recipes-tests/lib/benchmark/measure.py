@@ -13,6 +13,14 @@ from testbed import TestbedError
 Command = Sequence[str | Path]
 
 
+class Row(NamedTuple):
+    work: str
+    ours: float
+    peer: float
+    unit: str
+    bar: float  # The highest ratio that passes.
+
+
 class Cost(NamedTuple):
     seconds: float
     megabytes: float  # Peak resident memory of the largest process.

@@ -1,26 +1,27 @@
-"""perf from Debian sid, run from where it was unpacked, with a store laid out as it wants it."""
+"""Programs from Debian sid, run from where they were unpacked."""
 
 import subprocess
 from pathlib import Path
 
 from oetrace.store.layout import Store
+from oetrace.store.releases import Choice
+from oetrace.store.trees import write_tree
 from testbed import debian
 
 
 def unpack_perf(folder: Path) -> list[str | Path]:
+    return unpack_from_sid("linux-perf", "perf", folder)
+
+
+def unpack_from_sid(package: str, program: str, folder: Path) -> list[str | Path]:
     architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
     archive = debian.Archive("sid", architecture)
-    debian.unpack(archive.download(archive.with_dependencies(["linux-perf"])), folder)
+    debian.unpack(archive.download(archive.with_dependencies([package])), folder)
     loader = next(folder.glob("usr/lib/*-linux-gnu/ld-linux-*"))
-    return [loader, "--library-path", loader.parent, folder / "usr/bin/perf"]
+    return [loader, "--library-path", loader.parent, next(folder.glob(f"usr/*bin/{program}"))]
 
 
 def perf_script(perf: list[str | Path], store: Path, recording: Path, folder: Path) -> list[str | Path]:
     """Only prints the stacks: folding them would take a further program."""
-    for build_id in Store(store).build_ids():
-        entry = folder / ".build-id" / build_id[:2] / build_id[2:]
-        if not entry.exists():
-            entry.mkdir(parents=True)
-            for name in ("elf", "debug"):
-                (entry / name).symlink_to(Store(store).debug_path(build_id))
+    write_tree(Store(store), Choice(), "perf", folder, with_sources=False)
     return [*perf, "--buildid-dir", folder, "script", "--force", "--addr2line=llvm-addr2line", "-i", recording]
