@@ -142,6 +142,7 @@ def test_waits(show):
     page = drawn(show(recording("offcpu-fp-buildid-mmap"), "-p", "wl-waiter"))
     assert page.share("app::wait_for_db") > 0.98
     assert "sleeping in app::wait_for_db main.cpp:47" in lane_under(page, "wl-waiter", 0.6)
+    assert "in app::wait_for_db main.cpp:47, and was woken by wl (158)." in page.element("summary").text
     assert "wl-waiter waited 20 times" in page.element("waits").text
 
 

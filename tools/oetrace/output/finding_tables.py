@@ -76,7 +76,7 @@ def _call_cells(call: CallTime) -> list[object]:
     return [call.count, *map(microseconds, (call.total, call.own, call.worst)), call.name]
 
 
-def _waker(wait: Wait) -> str:
+def waker_of(wait: Wait) -> str:
     return (
         f"{wait.waker.name} ({wait.waker.tid})" if wait.waker else {"interrupt": "an interrupt"}.get(wait.woken_by, "")
     )
@@ -85,7 +85,7 @@ def _waker(wait: Wait) -> str:
 def _wait_cells(wait: Wait) -> list[object]:
     numbers = milliseconds(wait.total), wait.count, milliseconds(wait.worst), wait.thread.tid
     place = place_of(wait.frames) + " (I/O wait)" * wait.is_io
-    return [*numbers, wait.thread.name, place, _waker(wait), place_of(wait.waker_frames) if wait.waker else ""]
+    return [*numbers, wait.thread.name, place, waker_of(wait), place_of(wait.waker_frames) if wait.waker else ""]
 
 
 def _heap_cells(use: HeapUse) -> list[object]:
@@ -123,4 +123,4 @@ def wait_listings(waits: list[Wait]) -> Iterator[Listing]:
             times = f"{wait.count} time{'s' * (wait.count != 1)}"
             yield Listing(f"{wait.thread.name} waited {times}, {milliseconds(wait.total)} ms in all", wait.frames)
             if wait.waker_frames:
-                yield Listing(f"and was woken by {_waker(wait)}", wait.waker_frames)
+                yield Listing(f"and was woken by {waker_of(wait)}", wait.waker_frames)

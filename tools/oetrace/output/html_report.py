@@ -14,6 +14,7 @@ from oetrace.console import printable
 from oetrace.output import cells, heap_curve, tables
 from oetrace.output.finding_tables import wait_listings
 from oetrace.output.flame_tree import flame_tree
+from oetrace.output.highlights import highlights
 from oetrace.output.timeline import timeline_of
 
 _ROWS, _WAITS, _CURVES = 50, 10, 8
@@ -28,6 +29,7 @@ def render(profile: Profile) -> str:
         {"": profile},
         {_HEAP_SIDES.get(measure, measure): side for measure, side in sides.items()},
         tables=tables.profile_tables(profile, _ROWS),
+        highlights=list(highlights(profile)),
         timeline=timeline_of(profile),
         listings=list(wait_listings(profile.findings.waits[:_WAITS])),
         curves=[heap_curve.curve_of(use) for use in heaps[:_CURVES]],

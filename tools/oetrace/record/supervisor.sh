@@ -161,9 +161,10 @@ take_over() {
     done
     # Its PID may have gone to another process, but that one would not be in our process group.
     { read -r stat <"/proc/$launched/stat"; } 2>/dev/null || stat=''
-    case ${stat##*) } in ?" "*" $first "*) end_process "$launched" && is_ours=yes ;; esac
+    case ${stat##*) } in ?" "*" $first "*) end_process "$launched" ;; esac
     finish
-    [ -z "${is_ours:-}" ] || kill -TERM -"$first" 2>/dev/null
+    # No other process gets the number of a group while that has members.
+    alive "$first" || kill -TERM -"$first" 2>/dev/null
     exit 0
 }
 

@@ -1,6 +1,6 @@
 // Draws the lanes and lists the events of timeline.py. Names only ever become text, never markup.
 (async () => {
-  const ROW = 17, GAP = 5, AXIS = 22, GUTTER = 150, LISTED = 200, SHORTEST_VIEW = 100;
+  const ROW = 17, GAP = 5, AXIS = 22, GUTTER = 150, LETTER = 6.7, LISTED = 200, SHORTEST_VIEW = 100;
   const canvas = byId("lanes"), pen = canvas.getContext("2d");
   const packed = Uint8Array.from(atob(byId("timeline-data").textContent), (letter) => letter.charCodeAt(0));
   const {length, lanes, events, texts} = await new Response(
@@ -62,7 +62,8 @@
       pen.fillStyle = colourOf(bars[at]);
       pen.fillRect(left, top, width > 3 ? width - 0.5 : Math.max(1, width), ROW - 1);
       pen.fillStyle = "#111";
-      if (width > 24) pen.fillText(bars[at].name.slice(0, (width - 6) / 6.7), left + 3, top + 12);
+      const {name} = bars[at], room = Math.floor((width - 6) / LETTER);
+      if (room >= Math.min(name.length, 6)) pen.fillText(room < name.length ? `${name.slice(0, room - 1)}…` : name, left + 3, top + 12);
     }
   }
 

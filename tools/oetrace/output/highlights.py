@@ -1,0 +1,34 @@
+"""A report's answer in a sentence or two, for the top of the page."""
+
+from collections.abc import Iterator
+
+from oetrace.analysis import ranking
+from oetrace.analysis.profile import Profile
+from oetrace.output.cells import amount, milliseconds, share
+from oetrace.output.finding_tables import place_of, waker_of
+
+
+def highlights(profile: Profile) -> Iterator[str]:
+    found = profile.findings
+    if found.cpus:
+        busy, idle = (sum(times) for times in zip(*(cpu[1:3] for cpu in found.cpus), strict=True))
+        yield f"The processors were {share(busy, busy + idle)} busy."
+    if found.thread_times:
+        busiest, latest = found.process_times[0], max(found.thread_times, key=lambda task: task.worst_latency)
+        yield f"{busiest.name} ran longest, {milliseconds(busiest.running)} ms."
+        if latest.wakeups:
+            yield f"The worst wake-up latency was {milliseconds(latest.worst_latency)} ms, in {latest.name}."
+    for wait in found.waits[:3]:
+        where, waker = place_of(wait.frames), waker_of(wait)
+        yield (
+            f"{wait.thread.name} waited {milliseconds(wait.total)} ms{where and f' in {where}'}"
+            f"{waker and f', and was woken by {waker}'}."
+        )
+    for use in found.heaps[:1]:
+        for moment, stacks in (("at its peak", use.peak), ("at the end", use.leaks)):
+            if stacks and stacks[0].frames:
+                size, where = amount(stacks[0].weight, profile.unit), place_of(stacks[0].frames)
+                yield f"The largest part of the heap of {use.thread.process} {moment} was {size} from {where}."
+    if profile.view in ("cpu", "funcgraph"):
+        for frame, own, _ in ranking.functions(profile)[:1]:
+            yield f"{frame.label} itself took the most, {share(own, profile.total)}."
