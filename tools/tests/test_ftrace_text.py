@@ -162,6 +162,7 @@ def test_a_function_graph_with_the_kernels_default_columns(written):
         "second;never_ends;leaf": 2000,
     }
     assert ("has no times" in stacks.messages, "left out" in stacks.messages) == (True, False)
+    assert "1 lines of" in folded(written(text + " 0)   1.000 us    |  cut_sh\n")).messages
     outer = next(call for call in findings(written(text), "funcgraph").calls if call.name == "outer")
     assert (outer.count, outer.total, outer.own, outer.worst) == (2, 20000, 18500, 20000)
 

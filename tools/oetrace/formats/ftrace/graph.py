@@ -40,7 +40,7 @@ class Graph:
             self._threads.names.setdefault(tid, (match["comm"] or f"[cpu {cpu}]").strip())
             self.lacks_times |= not match["seconds"]
             time = nanoseconds(match["seconds"], match["fraction"]) if match["seconds"] else self._clocks[tid]
-            self._call(time, cpu, tid, match)
+            return self._call(time, cpu, tid, match)
         elif switch := _SWITCH.fullmatch(line):
             cpu, previous, following = int(switch[1]), int(switch[3]), int(switch[5])
             self._threads.names.setdefault(following, switch[4].strip())
@@ -58,10 +58,10 @@ class Graph:
             step = self._calls.enter if is_entry else self._calls.leave
             step(time, cpu, tid, self._site(raw[1] or raw[3]), int(raw[2] or raw[4]))
         elif match := _AS_EVENT.fullmatch(text):
-            self._call(time, cpu, tid, match)
-        return bool(raw or match)
+            return self._call(time, cpu, tid, match)
+        return bool(raw)
 
-    def _call(self, time: int, cpu: int, tid: int, match: re.Match[str]) -> None:
+    def _call(self, time: int, cpu: int, tid: int, match: re.Match[str]) -> bool:
         depth, end = len(match["indent"]), None
         duration = int(match["whole"] + (match["part"] or "").ljust(3, "0")) if match["whole"] else None
         if entry := _ENTRY.match(match["call"]):
@@ -71,5 +71,8 @@ class Graph:
         elif closing := _EXIT.match(match["call"]):
             site = self._site(closing[1]) if closing[1] else None
             end = self._calls.leave(time, cpu, tid, site, depth, duration)
+        else:
+            return match["call"].startswith("/*") or not match["call"]
         if end is not None:
             self._clocks[tid] = end
+        return True
