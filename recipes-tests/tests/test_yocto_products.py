@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from meta_tracing import feed
 from oetrace.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 from support.commands import oetrace
@@ -123,3 +124,19 @@ class TestAVendorsKernelWithABundledInitramfs:
         ]
         listed = subprocess.run([*gdb, tmp_path / "usr/lib/tracing-workload/plugin.so"], capture_output=True, text=True)
         assert "void *p = malloc(1000);" in listed.stdout
+
+
+@pytest.mark.parametrize("kind", ["ipk", "rpm"])
+def test_the_packages_of_the_other_back_ends_give_the_same_files(build, tmp_path, kind):
+    tools = {"ipk": "opkg-build", "rpm": "rpmbuild"}
+    if build.is_offline and not shutil.which(tools[kind]):
+        pytest.skip(f"the offline build takes {tools[kind]} from the host, which has none")
+    conf = 'PACKAGE_CLASSES:append = " package_ipk package_rpm"\n'
+    conf += 'ASSUME_PROVIDED += "opkg-utils-native"\nHOSTTOOLS_NONFATAL += "opkg-build rpmbuild"' * build.is_offline
+    built(build, "-c", f"package_write_{kind}", "tracing-workload", conf=conf)
+    packages = feed.files_by_package(str(build.deploy_folder.parents[1] / kind), kind)
+    (runtime,), (debug,) = packages["tracing-workload"], packages["tracing-workload-dbg"]
+    assert b"\x28\xb5\x2f\xfd" in Path(debug).read_bytes(), "it is not compressed with zstd"
+    oetrace("store", "add", tmp_path, debug, runtime)
+    ours, theirs = Store(tmp_path), Store(build.image(MINIMAL).store)
+    assert [ours.find(each).read_bytes() == theirs.find(each).read_bytes() for each in ours.build_ids()] == [True] * 3

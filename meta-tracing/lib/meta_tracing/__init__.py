@@ -6,4 +6,4 @@ Anything that touches an ELF file or a store is in oetrace instead.
 
 # BitBake puts the public functions of these modules into the signatures of the tasks that call them.
 # kconfig_check is left out: it only words an error, which is no reason to rebuild a kernel.
-BBIMPORTS = ["features", "kconfig", "symbols", "unwind"]
+BBIMPORTS = ["features", "feed", "kconfig", "symbols", "unwind"]

@@ -12,6 +12,8 @@ from typing import Any
 
 import bb
 
+import meta_tracing.feed
+
 # The oe package is imported in the functions: this layer's layer.conf may be read before OE-Core's.
 
 
@@ -57,12 +59,7 @@ def feed_files(d: Any) -> dict[str, list[str]]:
     oe.package_manager.create_packages_dir(
         d, feed, d.getVar("DEPLOY_DIR_" + kind.upper()), "package_write_" + kind, True
     )
-    files: dict[str, list[str]] = {}
-    for path in sorted(glob.glob(f"{glob.escape(feed)}/*/*.{kind}")):
-        name = os.path.basename(path)
-        package = name.rsplit("-", 2)[0] if kind == "rpm" else name.split("_")[0]
-        files.setdefault(package, []).append(path)
-    return files
+    return meta_tracing.feed.files_by_package(feed, kind)
 
 
 def packages_with(d: Any, folders: list[str], recipe: str, feed: dict[str, list[str]]) -> list[str]:

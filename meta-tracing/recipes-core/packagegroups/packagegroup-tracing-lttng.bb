@@ -11,4 +11,4 @@ inherit packagegroup
 # nooelint: oelint.file.requirenotfound
 require recipes-kernel/lttng/lttng-platforms.inc
 
-RDEPENDS:${PN} = "lttng-tools ${LTTNGMODULES} ${LTTNGUST}"
+RDEPENDS:${PN} = "${LTTNGMODULES} ${LTTNGUST} lttng-tools"

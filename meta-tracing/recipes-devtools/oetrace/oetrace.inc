@@ -10,7 +10,7 @@ LIC_FILES_CHKSUM = "file://${COMMON_LICENSE_DIR}/MIT;md5=0835ade698e0bcf8506ecda
 FILESEXTRAPATHS:prepend := "${THISDIR}/../../../tools:"
 
 OETRACE_MODULES = "__init__ __main__ cli/__init__ cli/main console elf errors typed_json"
-OETRACE_DATA = ""
+OETRACE_DATA ?= ""
 OETRACE_FILES = "${@' '.join(name + '.py' for name in d.getVar('OETRACE_MODULES').split())} ${OETRACE_DATA}"
 SRC_URI = "${@' '.join('file://oetrace/%s;subdir=${BP}' % name for name in d.getVar('OETRACE_FILES').split())}"
 

@@ -1,15 +1,17 @@
 """Run BitBake through kas, and find what it deployed."""
 
+import hashlib
 import shlex
 import subprocess
-import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from testbed import CHECKOUT, TestbedError
+from testbed import CHECKOUT, TestbedError, cache_folder
 from testbed.debian_guest import Image
 
 MACHINE = "qemuarm64"
+_UNUSED_RECIPES = "/meta-oe/(?!.*/heaptrack/) /core-image-ptest"
+_UNUSED_OFFLINE = "/meta/recipes-(gnome|graphics|multimedia|rt|sato)/ /meta/recipes-devtools/(clang|go|ruby|rust)/"
 # The same build without our class, in a TMPDIR of its own so that its kernel does not push the other out.
 UNTRACED = 'INHERIT:remove = "tracing"\nTMPDIR = "${TOPDIR}/tmp-untraced"\n'
 
@@ -18,6 +20,7 @@ class Build:
     def __init__(self, kas_files: str) -> None:
         """As kas takes them: joined by colons, and relative to the checkout."""
         self.kas_files = kas_files
+        self.is_offline = "offline.yml" in kas_files
 
     def shell(self, *command: str) -> "subprocess.CompletedProcess[str]":
         """Its standard error is in its standard output."""
@@ -26,16 +29,15 @@ class Build:
 
     def bitbake(self, *arguments: str, conf: str = "", all_recipes: bool = False) -> "subprocess.CompletedProcess[str]":
         """`conf` holds lines as for local.conf, for this run alone."""
-        with tempfile.NamedTemporaryFile("w", suffix=".conf") as file:
-            # New settings make BitBake parse every recipe again, and half are meta-oe's, of which we use two.
-            print(
-                conf,
-                'BBMASK += "/meta-oe/(?!.*/(heaptrack|perfetto)/)"' * (not all_recipes),
-                sep="\n",
-                file=file,
-                flush=True,
-            )
-            return self.shell("bitbake", *(["--postread", file.name] if conf else []), *arguments)
+        if not conf:
+            return self.shell("bitbake", *arguments)
+        # New settings make BitBake parse every recipe again, and so would a new file with the same ones.
+        unused = f"{_UNUSED_RECIPES} {_UNUSED_OFFLINE * self.is_offline}"
+        text = f"{conf}\n" + ("" if all_recipes else f'BBMASK += "{unused}"\n')
+        path = cache_folder("conf") / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.conf"
+        if not path.exists():
+            path.write_text(text)
+        return self.shell("bitbake", "--postread", str(path), *arguments)
 
     def variable(self, name: str, recipe: str | None = None) -> str:
         result = self.shell("bitbake-getvar", "--quiet", "--value", *(["--recipe", recipe] if recipe else []), name)

@@ -41,7 +41,7 @@ class Graph:
             self.lacks_times |= not match["seconds"]
             time = nanoseconds(match["seconds"], match["fraction"]) if match["seconds"] else self._clocks[tid]
             return self._call(time, cpu, tid, match)
-        elif switch := _SWITCH.fullmatch(line):
+        if switch := _SWITCH.fullmatch(line):
             cpu, previous, following = int(switch[1]), int(switch[3]), int(switch[5])
             self._threads.names.setdefault(following, switch[4].strip())
             if cpu not in self._running:
