@@ -14,7 +14,7 @@ from oetrace.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 from support.commands import oetrace
 from support.releases import snapshot
-from testbed import qemu, yocto
+from testbed import CHECKOUT, qemu, yocto
 from testbed.machines import QEMUARM64
 
 MINIMAL, INITRAMFS = "tracing-test-image-minimal", "tracing-test-initramfs"
@@ -128,11 +128,10 @@ class TestAVendorsKernelWithABundledInitramfs:
 
 @pytest.mark.parametrize("kind", ["ipk", "rpm"])
 def test_the_packages_of_the_other_back_ends_give_the_same_files(build, tmp_path, kind):
-    tools = {"ipk": "opkg-build", "rpm": "rpmbuild"}
-    if build.is_offline and not shutil.which(tools[kind]):
-        pytest.skip(f"the offline build takes {tools[kind]} from the host, which has none")
     conf = 'PACKAGE_CLASSES:append = " package_ipk package_rpm"\n'
-    conf += 'ASSUME_PROVIDED += "opkg-utils-native"\nHOSTTOOLS_NONFATAL += "opkg-build rpmbuild"' * build.is_offline
+    if build.is_offline:
+        conf += 'ASSUME_PROVIDED += "opkg-utils-native"\nHOSTTOOLS += "rpmbuild"\n'
+        conf += f'OPKGBUILDCMD = "{CHECKOUT}/recipes-tests/offline/pack-ipk"'
     built(build, "-c", f"package_write_{kind}", "tracing-workload", conf=conf)
     packages = feed.files_by_package(str(build.deploy_folder.parents[1] / kind), kind)
     (runtime,), (debug,) = packages["tracing-workload"], packages["tracing-workload-dbg"]
