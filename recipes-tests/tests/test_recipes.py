@@ -106,6 +106,20 @@ def test_funcgraph_to_a_depth_in_a_running_process(device):
     assert "events once its buffer was full" in " ".join(report["warnings"])
 
 
+def test_funcgraph_follows_each_thread_of_a_running_process(device):
+    pid = device.guest.run("""
+        python3 -c "import os, threading; zero = os.open('/dev/zero', 0)
+threading.Thread(target=lambda: all(iter(lambda: os.read(zero, 1), b''))).start()" >/dev/null 2>&1 &
+        until [ "$(ls /proc/$!/task | wc -l)" = 2 ]; do sleep 1; done; echo $!
+    """)
+    recording = record(
+        device, "funcgraph", "ftrace", "--filter", "read_zero", "--buffer=1", "-p", pid.strip(), "-d", "0.5"
+    )
+    device.guest.run(f"kill {pid}")
+    (thread,) = device.report(recording)["threads"]
+    assert thread["tid"] > int(pid)
+
+
 @pytest.mark.parametrize("engine", ["heaptrack", "lttng"])
 def test_heap_finds_the_peak_and_the_leak(device, engine):
     # The workload finds its plugin through its own run path, which a wrapped dlopen would lose.

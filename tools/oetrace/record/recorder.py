@@ -26,10 +26,14 @@ def record(target: Target, request: Request, output: Path) -> str:
     engine, job = _plan(target, request)
     script, facts = engine.script(job), job.device.facts
     facts.recipe, facts.engine, facts.ring = request.recipe, engine.name, request.ring
-    facts.traced_command, facts.focus = request.command, job.pids if request.recipe != "cpu" else []
+    facts.traced_command, facts.focus = request.command, job.pids if engine.takes_every_process(request.recipe) else []
     # The output is opened first: a path that cannot be written should not cost a recording.
     with _saving(target, job.folder, output) as destination:
-        supervisor.install(job, script, session.notes_for_later(facts, job.limit_bytes))
+        try:
+            supervisor.install(job, script, session.notes_for_later(facts, job.limit_bytes))
+        except OetraceError as error:
+            session.remove(target, job.folder)
+            raise NothingRecordedError(f"the recorder could not be set up {error}") from None
         console.note(f"Recording with {engine.name} on {target.name}. Ctrl-C stops it and keeps the recording.")
         if not supervisor.run(target, job.folder):
             _await_end(target, job.folder)

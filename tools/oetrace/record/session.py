@@ -65,7 +65,7 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
     if reason == "failure":
         raise NothingRecordedError(f"{engine.name} did not start: {_cause_in(said['log']) or 'it gave no message'}")
     ending = f"it ended with {reason}" if reason.startswith("status") and reason != "status 0" else ""
-    if facts.traced_command and facts.recipe not in ("cpu", "heap") and engine.name != "ftrace":
+    if facts.traced_command and engine.takes_every_process(facts.recipe):
         # perf starts the command itself, which then notes its PID. The other engines' is the launched process.
         facts.focus += [int(pid) for pid in (said["focus"] or said["pids"]).split()[-1:]]
 

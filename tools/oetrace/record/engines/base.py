@@ -82,6 +82,10 @@ class Engine(ABC):
         """Shell commands, whose output `Device.answers` will have."""
         return {}
 
+    def takes_every_process(self, recipe: str) -> bool:
+        """Whatever was asked for. The report then picks that out."""
+        return recipe not in ("cpu", "heap")
+
     @abstractmethod
     def faults(self, request: Request, device: Device) -> Iterator[Fault]: ...
 

@@ -32,6 +32,9 @@ def _has_instances(device: Device) -> bool:
 class Ftrace(Engine):
     name, output = "ftrace", "ftrace.txt"
 
+    def takes_every_process(self, recipe: str) -> bool:
+        return False
+
     def faults(self, request: Request, device: Device) -> Iterator[Fault]:
         yield from tracefs.faults(request.recipe, device)
         if device.main_buffer_use and not (_has_instances(device) or device.graph_is_in_use):
