@@ -1,6 +1,9 @@
 """Guests in QEMU to record in, for the tests, the demos and the benchmark. None of it needs root."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
@@ -18,3 +21,11 @@ def cache_folder(*parts: str) -> Path:
     folder = Path(root, *parts).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@contextmanager
+def cache_lock() -> Iterator[None]:
+    """Tests run side by side, and must not download into the cache at once."""
+    with (cache_folder() / "lock").open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from testbed import TestbedError, cache_folder
+from testbed import TestbedError, cache_folder, cache_lock
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _DISTRIBUTION_TEMPLATE = Path("/usr/share/python-apt/templates/Debian.info")
@@ -32,7 +32,6 @@ class Archive:
         for folder in ("lists/partial", "cache/archives/partial"):
             (self._state / folder).mkdir(parents=True, exist_ok=True)
         (self._state / "status").touch()
-        (self._state / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirror()} {suite} main\n")
         settings = {
             "APT::Architecture": architecture,
             "APT::Architectures": architecture,
@@ -53,13 +52,16 @@ class Archive:
         # The machine's own settings, such as its proxy, hold. Its hooks and its extra indexes are not for us.
         cleared = ("APT::Update", "Acquire::IndexTargets::deb::DEP-11", "Acquire::IndexTargets::deb::Contents-deb")
         lines = [f"#clear {name};" for name in cleared] + [f'{name} "{value}";' for name, value in settings.items()]
-        self._config.write_text("\n".join(lines) + "\n")
+        with cache_lock():
+            (self._state / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirror()} {suite} main\n")
+            self._config.write_text("\n".join(lines) + "\n")
         self._apt("apt-get", "update", "--error-on=any")
 
     def _apt(self, program: str, *arguments: str, folder: Path | None = None) -> str:
         command = [program, "-c", str(self._config), "-q", *arguments]
         environment = {**os.environ, "LC_ALL": "C"}
-        result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+        with cache_lock():
+            result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
         if result.returncode:
             raise TestbedError(f"{program} {arguments[0]} failed: {result.stderr.strip()}")
         return result.stdout

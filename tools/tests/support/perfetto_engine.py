@@ -13,13 +13,14 @@ from pathlib import Path
 
 from google.protobuf import descriptor_pb2, message_factory
 
-from testbed import cache_folder
+from testbed import cache_folder, cache_lock
 
 _ENGINE = "v52.0-6b9586def/trace_processor.wasm"
 _ENGINE_SHA256 = "aefaeb0edf102aef1408554ed203ab156266c8f3229e331bd909738fde830c6d"
 _VARINT, _FLOAT, _STRING, _BLOB = 2, 3, 4, 5
 
 
+@cache_lock()
 def download():
     """The folder of the UI."""
     folder = cache_folder("perfetto")
