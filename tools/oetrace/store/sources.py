@@ -20,10 +20,11 @@ _PACKAGE = re.compile(r"\.(deb|ddeb|ipk|rpm)$")
 
 
 class Found(NamedTuple):
-    """An ELF file. `path` holds it uncompressed, and may be gone once the next one is asked for."""
+    """An ELF file. `path` holds it uncompressed."""
 
     name: str
     path: Path
+    lasts: bool = False  # Else it is gone once the next one is asked for.
 
 
 def regular_files(root: Path) -> Iterator[Path]:
@@ -54,7 +55,7 @@ def elf_files(path: Path) -> Iterator[Found]:
         with decompressed(raw, str(path)) as stream:
             head = stream.peek(512)
             if head.startswith(elf.MAGIC):
-                yield from [Found(str(path), path)] if is_plain else _spooled(stream, str(path))
+                yield from [Found(str(path), path, lasts=True)] if is_plain else _spooled(stream, str(path))
             elif archives.is_archive(head):
                 yield from _in_archive(stream, str(path))
             else:

@@ -9,10 +9,10 @@ from pathlib import Path
 from oetrace.console import Progress
 from oetrace.errors import OetraceError
 from oetrace.store import layout
+from oetrace.store.copying import sha256_of
 from oetrace.store.exported import ExportedStore
 from oetrace.store.layout import LINK, Store
 from oetrace.store.manifest import Manifest
-from oetrace.store.writer import sha256_of
 
 
 def manifest_fault(store: Store, path: Path) -> str | None:

@@ -6,12 +6,13 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oetrace.elf import ElfError, ElfFile, Quality
 from oetrace.errors import OetraceError
+from oetrace.store.copying import Copy, copied_ahead, hard_link, sha256_of
 from oetrace.store.layout import FORMAT_CONTENT, LINK, PRUNE_LOCK, WRITE_LOCK, Checksums, Store
 from oetrace.store.manifest import Manifest
 
@@ -35,14 +36,6 @@ class Candidate:
     @property
     def richness(self) -> tuple[Quality, bool, int]:
         return self.quality, self.has_code, self.size
-
-
-def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 @contextmanager
@@ -92,7 +85,8 @@ class StoreWriter:
         """
         build_id = new.build_id
         assert build_id is not None
-        with self._locked():
+        is_new = not link and not self.store.debug_path(build_id).exists()
+        with copied_ahead(new.path, self.store.root) if is_new else nullcontext() as ahead, self._locked():
             held = self._held(build_id)
             best = max([*held, new], key=lambda file: file.richness)
             runtime = max((file for file in [*held, new] if file.has_code), key=lambda f: f.richness, default=None)
@@ -100,7 +94,7 @@ class StoreWriter:
             if changed and runtime and not best.has_code and (whole := self._combine(runtime, best)):
                 best = runtime = whole
             executable = None if runtime is None else LINK if runtime is best else runtime.path
-            self._install(build_id, best.path, executable, loose=loose, link=link)
+            self._install(build_id, best.path, executable, loose=loose, link=link, ahead=ahead)
             return changed
 
     def add_manifest(self, manifest: Manifest) -> Path:
@@ -159,11 +153,13 @@ class StoreWriter:
         sound = result.build_id == debug.build_id and result.has_code and result.quality == debug.quality
         return result if sound else None
 
-    def _install(self, build_id: str, debug: Path, executable: Path | str | None, *, loose: bool, link: bool) -> None:
+    def _install(
+        self, build_id: str, debug: Path, executable: Path | str | None, *, loose: bool, link: bool, ahead: Copy | None
+    ) -> None:
         debug_path, executable_path = self.store.debug_path(build_id), self.store.executable_path(build_id)
         before = self.store.checksums(build_id)
-        debug_state, staged_debug = self._stage(debug, debug_path, before.debug, link)
-        executable_state, staged_executable = self._stage(executable, executable_path, before.executable, link)
+        debug_state, staged_debug = self._stage(debug, debug_path, before.debug, link, ahead)
+        executable_state, staged_executable = self._stage(executable, executable_path, before.executable, link, ahead)
         after = Checksums([debug_state], [executable_state], loose or before.loose, before.sources)
         moves = [(staged_executable, executable_path), (staged_debug, debug_path)]
         if executable == LINK:
@@ -180,7 +176,7 @@ class StoreWriter:
             self._write_checksums(build_id, after)
 
     def _stage(
-        self, source: Path | str | None, path: Path, states: list[str | None], link: bool
+        self, source: Path | str | None, path: Path, states: list[str | None], link: bool, ahead: Copy | None
     ) -> tuple[str | None, Path | None]:
         """The state that `path` is to have, and the file to move there unless it has that state already."""
         staged = self._staging / path.name
@@ -193,10 +189,12 @@ class StoreWriter:
             return LINK, staged
         if source == path:
             return (states[0] if len(states) == 1 and states[0] else sha256_of(path)), None
+        if ahead and ahead.source == source and ahead.give_name(staged):
+            return ahead.sha256, staged
         if source.parent == self._staging:
             source.chmod(self.store.format_path.stat().st_mode)  # eu-unstrip copies its input's mode.
             source.rename(staged)
-        elif not (link and _hard_link(source, staged)):
+        elif not (link and hard_link(source, staged)):
             shutil.copyfile(source, staged)
         return sha256_of(staged), staged
 
@@ -208,11 +206,3 @@ class StoreWriter:
         staged.write_bytes(content)
         path.parent.mkdir(parents=True, exist_ok=True)
         staged.replace(path)
-
-
-def _hard_link(source: Path, destination: Path) -> bool:
-    try:
-        os.link(source.resolve(), destination)
-    except OSError:
-        return False
-    return True
