@@ -214,9 +214,9 @@ class ElfFile:
 
     def check_complete(self) -> None:
         """Raise if a section's contents lie past the end of the file, as after an interrupted copy."""
-        for section in self.sections:
-            if section.type not in (0, SHT_NOBITS) and section.size:
-                self.read(section.offset + section.size, 0)
+        self.read(
+            max((s.offset + s.size for s in self.sections if s.type not in (0, SHT_NOBITS) and s.size), default=0), 0
+        )
 
 
 def string_at(table: bytes, offset: int) -> str:

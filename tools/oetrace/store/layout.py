@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from oetrace.errors import OetraceError
@@ -32,7 +32,7 @@ class Checksums:
     sources: str | None = None  # The SHA-256 of the list of its source files.
 
     def to_bytes(self) -> bytes:
-        return json.dumps({key: value for key, value in asdict(self).items() if value is not None}).encode() + b"\n"
+        return json.dumps({key: value for key, value in vars(self).items() if value is not None}).encode() + b"\n"
 
 
 class Store:

@@ -45,6 +45,14 @@ def _holding(path: Path, mode: int) -> Iterator[None]:
         yield
 
 
+def _move(staged: Path, path: Path) -> None:
+    try:
+        os.replace(staged, path)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(staged, path)
+
+
 class StoreWriter:
     """Creates the store if need be. Any number of processes may write to one store at once."""
 
@@ -76,7 +84,10 @@ class StoreWriter:
             try:
                 yield
             finally:
-                shutil.rmtree(self._staging)
+                try:
+                    self._staging.rmdir()
+                except OSError:
+                    shutil.rmtree(self._staging)
 
     def add(self, new: Candidate, *, loose: bool = False, link: bool = False) -> bool:
         """Offer a file that has a Build ID, and return whether the store took anything from it.
@@ -168,10 +179,9 @@ class StoreWriter:
             # Both the old and the new state count as sound while the files move.
             either = replace(after, debug=before.debug + after.debug, executable=before.executable + after.executable)
             self._write_checksums(build_id, either)
-            debug_path.parent.mkdir(parents=True, exist_ok=True)
             for staged, path in moves:
                 if staged:
-                    staged.replace(path)
+                    _move(staged, path)
         if staged_debug or staged_executable or after != before:
             self._write_checksums(build_id, after)
 
@@ -204,5 +214,4 @@ class StoreWriter:
     def _write(self, path: Path, content: bytes) -> None:
         staged = self._staging / "small"
         staged.write_bytes(content)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        staged.replace(path)
+        _move(staged, path)
