@@ -12,7 +12,6 @@ from support.commands import folded, oetrace
 from testbed import debian_guest, qemu, workload, yocto
 from testbed.machines import DEBIAN_MACHINES, QEMUARM64, Machine
 
-TEST_IMAGES = ["tracing-test-image", "tracing-test-image-minimal"]
 _numbers = count()
 
 
@@ -61,7 +60,7 @@ def kas_files(request):
 @pytest.fixture(scope="session")
 def build(kas_files):
     build = yocto.Build(f"{kas_files}:kas/tests.yml")
-    result = build.bitbake(*TEST_IMAGES)
+    result = build.bitbake(*yocto.TEST_IMAGES)
     assert result.returncode == 0, result.stdout
     return build
 

@@ -1,6 +1,7 @@
 """Run BitBake through kas, and find what it deployed."""
 
 import hashlib
+import re
 import shlex
 import subprocess
 from functools import cached_property
@@ -10,8 +11,7 @@ from testbed import CHECKOUT, TestbedError, cache_folder
 from testbed.debian_guest import Image
 
 MACHINE = "qemuarm64"
-_UNUSED_RECIPES = "/meta-oe/(?!.*/heaptrack/) /core-image-ptest"
-_UNUSED_OFFLINE = "/meta/recipes-(gnome|graphics|multimedia|rt|sato)/ /meta/recipes-devtools/(clang|go|ruby|rust)/"
+TEST_IMAGES = ["tracing-test-image", "tracing-test-image-minimal"]
 # The same build without our class, in a TMPDIR of its own so that its kernel does not push the other out.
 UNTRACED = 'INHERIT:remove = "tracing"\nTMPDIR = "${TOPDIR}/tmp-untraced"\n'
 
@@ -32,12 +32,22 @@ class Build:
         if not conf:
             return self.shell("bitbake", *arguments)
         # New settings make BitBake parse every recipe again, and so would a new file with the same ones.
-        unused = f"{_UNUSED_RECIPES} {_UNUSED_OFFLINE * self.is_offline}"
-        text = f"{conf}\n" + ("" if all_recipes else f'BBMASK += "{unused}"\n')
+        text = f"{conf}\n" + ("" if all_recipes else f'BBMASK += "{self._unused_recipes}"\n')
         path = cache_folder("conf") / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.conf"
         if not path.exists():
             path.write_text(text)
         return self.shell("bitbake", "--postread", str(path), *arguments)
+
+    @cached_property
+    def _unused_recipes(self) -> str:
+        """A pattern. With a full set of build tools, other settings may need recipes that the test images do not."""
+        if not self.is_offline:
+            return "/meta-oe/(?!.*/heaptrack/) /core-image-ptest"
+        result = self.bitbake("--graphviz", "-DD", *TEST_IMAGES)
+        if result.returncode:
+            raise TestbedError(result.stdout)
+        used = {*re.findall(r"/([^/]+)\.bb'? to satisfy", result.stdout), "core-image-minimal"}
+        return rf"/(meta|meta-oe)/(.*/)?(?!({'|'.join(map(re.escape, sorted(used)))})\.bb$)[^/]+\.bb$"
 
     def variable(self, name: str, recipe: str | None = None) -> str:
         result = self.shell("bitbake-getvar", "--quiet", "--value", *(["--recipe", recipe] if recipe else []), name)
