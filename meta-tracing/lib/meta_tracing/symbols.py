@@ -17,11 +17,11 @@ import meta_tracing.feed
 # The oe package is imported in the functions: this layer's layer.conf may be read before OE-Core's.
 
 
-def run_oetrace(d: Any, *arguments: str) -> str:
+def run_oetrace(d: Any, *arguments: str, may_find_nothing: bool = False) -> str:
     # Large debug files are unpacked in TMPDIR, and the host's /tmp is often small.
     environment = dict(os.environ, TMPDIR=d.getVar("T"))
     result = subprocess.run(["oetrace", *arguments], env=environment, capture_output=True, text=True, check=False)
-    if result.returncode and "found no ELF file" not in result.stderr:  # An image need not have one.
+    if result.returncode and not (may_find_nothing and "found no ELF file" in result.stderr):
         bb.fatal(result.stderr.strip())
     bb.note(result.stderr.strip())
     return result.stdout
@@ -31,7 +31,7 @@ def scan_rootfs(d: Any) -> None:
     rootfs, scan = d.getVar("IMAGE_ROOTFS"), d.getVar("SYMBOL_STORE_SCAN_WORKDIR")
     if not os.path.isdir(rootfs) or not os.listdir(rootfs):
         bb.fatal(d.expand("rm_work has emptied the root file system. Run: bitbake -c clean ${PN}; bitbake ${PN}"))
-    run_oetrace(d, "store", "add", scan, rootfs, "--name=" + d.getVar("IMAGE_BASENAME"))
+    run_oetrace(d, "store", "add", scan, rootfs, "--name=" + d.getVar("IMAGE_BASENAME"), may_find_nothing=True)
 
     # The list's own name carries the time of the run that made the root file system, which may be an earlier one.
     lists = [d.getVar("IMAGE_MANIFEST"), d.expand("${IMGDEPLOYDIR}/${IMAGE_LINK_NAME}.manifest")]

@@ -13,7 +13,7 @@ from oetrace.errors import CheckFailedError, OetraceError
 from oetrace.store import export, harvest, ingest, listing, prune, trees, verify
 from oetrace.store.export_file import is_export
 from oetrace.store.exported import open_local
-from oetrace.store.layout import Store
+from oetrace.store.layout import FORMAT_FILE, Store
 from oetrace.store.manifest import Manifest
 from oetrace.store.releases import Choice
 from oetrace.store.source_files import add_sources
@@ -102,7 +102,7 @@ def _add(arguments: argparse.Namespace) -> None:
             print(writer.add_manifest(Manifest(arguments.name, release=arguments.release, files=files)))
     for reason in tally.skipped:
         console.warn(f"not stored: {reason}")
-    if not (tally.added or tally.known or files):
+    if not (tally.added or tally.known or files or any((path / FORMAT_FILE).exists() for path in paths)):
         raise CheckFailedError(f"found no ELF file with a Build ID in {', '.join(map(str, paths))}")
     console.note(f"{tally.added} files added, {tally.known} already there")
 
