@@ -74,25 +74,37 @@ def test_from_sstate_alone_the_store_and_its_export_are_the_same(build, tmp_path
     shutil.rmtree(fresh)
 
 
-class TestAVendorsKernelWithABundledInitramfs:
-    @pytest.fixture(scope="class")
-    def deployed(self, build):
-        conf = f"""
-            TMPDIR = "${{TOPDIR}}/tmp-vendor"
-            KERNEL_CLASSES:prepend = "tracing-test-vendor-kernel "
-            TRACING_KERNEL_FEATURES = "perf debug-info"
-            INITRAMFS_IMAGE = "{INITRAMFS}"
-            INITRAMFS_IMAGE_BUNDLE = "1"
-            SYMBOL_STORE_SOURCES = "1"
-        """
-        built(build, INITRAMFS, "core-image-minimal", conf=NO_HISTORY + re.sub(r"\n +", "\n", conf))
-        return build.deploy_folder.parents[3] / "tmp-vendor/deploy/images/qemuarm64"
+def cpio_with_a_console():
+    """OE-Core's initramfs has no /dev/console, and without any output Dropbear's start script fails."""
+    archive = b""
+    for name, mode, major, minor in [("dev/console", 0o020600, 5, 1), ("TRAILER!!!", 0, 0, 0)]:
+        fields = (0, mode, 0, 0, 1, 0, 0, 0, 0, major, minor, len(name) + 1, 0)
+        archive += f"070701{''.join(f'{field:08x}' for field in fields)}{name}\0".encode()
+        archive += bytes(-len(archive) % 4)
+    return archive
 
+
+@pytest.fixture(scope="module")
+def deployed(build):
+    conf = f"""
+        TMPDIR = "${{TOPDIR}}/tmp-vendor"
+        KERNEL_CLASSES:prepend = "tracing-test-vendor-kernel "
+        TRACING_KERNEL_FEATURES = "perf debug-info"
+        INITRAMFS_IMAGE = "{INITRAMFS}"
+        INITRAMFS_IMAGE_BUNDLE = "1"
+        SYMBOL_STORE_SOURCES = "1"
+    """
+    built(build, INITRAMFS, "core-image-minimal", conf=NO_HISTORY + re.sub(r"\n +", "\n", conf))
+    return build.deploy_folder.parents[3] / "tmp-vendor/deploy/images/qemuarm64"
+
+
+class TestAVendorsKernelWithABundledInitramfs:
     def test_the_store_has_the_kernel_that_boots_and_everything_that_runs(self, deployed, tmp_path):
         kernel, store = deployed / "Image-initramfs-qemuarm64.bin", deployed / f"{INITRAMFS}-qemuarm64.symbols"
-        (nothing := tmp_path / "empty.cpio").touch()
-        with qemu.boot(QEMUARM64, kernel, nothing, tmp_path / "console.log") as guest:
-            guest.run("modprobe dummy")
+        (console := tmp_path / "console.cpio").write_bytes(cpio_with_a_console())
+        with qemu.boot(QEMUARM64, kernel, console, tmp_path / "console.log") as guest:
+            # Not modprobe: Debian's depmod, which the offline build uses, skips modules in gzip.
+            guest.run("zcat $(find /lib/modules -name dummy.ko.gz) >/tmp/dummy.ko && insmod /tmp/dummy.ko")
             verdicts = oetrace("doctor", "cpu", *guest.record_options, "--store", store, status=1).stdout
             shipped = guest.run("find /lib/modules -name '*.ko*'").strip()
             module = qemu.plain_copy(guest.get(shipped, tmp_path / "packed"), tmp_path / "dummy.ko")
