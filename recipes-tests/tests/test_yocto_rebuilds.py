@@ -44,7 +44,7 @@ def test_the_policy_can_fail_the_build_over_a_blob(build):
     result = build.bitbake(IMAGE, conf='SYMBOL_STORE_POLICY = "error"\nSYMBOL_STORE_ALLOW_MISSING = ""')
     assert result.returncode != 0
     assert "These files ship without symbols" in result.stdout, result.stdout
-    assert "blob: it is stripped" in result.stdout
+    assert "blob-stripped: it is stripped" in result.stdout
 
 
 def test_an_image_feature_without_its_kernel_group_names_the_line_to_add(build):

@@ -1,6 +1,7 @@
 """Name addresses of one ELF file: for each, the function and FILE:LINE of every frame, innermost first."""
 
 import argparse
+import gc
 import os
 import re
 import sys
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    gc.disable()  # What is made either lives to the end or has no cycle, so looking for garbage only takes time.
     library = Library(arguments.store)
     binary = library.find(parse_build_id(arguments.build_id))
     if isinstance(binary, str):

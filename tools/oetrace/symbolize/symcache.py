@@ -23,6 +23,7 @@ _VERSION = 9
 _HEADER = struct.Struct("=4sI36x5I16x")
 _NONE = 0xFFFFFFFF
 _FILE_WORDS, _FUNCTION_WORDS, _LOCATION_WORDS = 6, 4, 4
+_unpack_location = struct.Struct(f"={_LOCATION_WORDS}I").unpack_from
 _MAX_INLINE_DEPTH = 1024
 _SLOW_BYTES = 32 << 20
 # A mapping holds a file descriptor, and a trace may touch a thousand small libraries.
@@ -40,7 +41,8 @@ class LineTable:
             position = (position + 4 * words + 7) & ~7
         if (magic, version) != (b"SYMC", _VERSION) or position + string_bytes != len(data):
             raise ValueError(f"it is not a whole symcache of version {_VERSION}")
-        self._files, self._functions, self._locations, self._ranges = (table.cast("I") for table in tables)
+        self._locations = tables.pop(2)
+        self._files, self._functions, self._ranges = (table.cast("I") for table in tables)
         self._strings = view[position:]
         self._base = base
         self._first_range = locations - ranges  # The last locations are those of the ranges.
@@ -53,10 +55,11 @@ class LineTable:
         index = self._first_range + index if index >= 0 else _NONE
         found: list[Location] = []
         while index != _NONE and len(found) < _MAX_INLINE_DEPTH:
-            file, line, function, index = self._locations[4 * index : 4 * index + 4]
+            file, line, function, index = _unpack_location(self._locations, 4 * _LOCATION_WORDS * index)
             if function == _NONE:
                 break
-            found.append(Location(self._name(function), self._path(file), line or None))
+            # As Location() does, without its Python frame.
+            found.append(tuple.__new__(Location, (self._name(function), self._path(file), line or None)))
         return found
 
     def _read_name(self, function: int) -> str:
