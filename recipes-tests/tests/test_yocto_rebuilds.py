@@ -57,12 +57,12 @@ def test_a_required_option_that_the_kernel_drops_fails_the_build(build):
     conf = 'TRACING_KERNEL_REQUIRED[probes] = "KPROBES KPROBES_SANITY_TEST"'
     result = build.bitbake("-c", "configure", "virtual/kernel", conf=conf)
     assert result.returncode != 0
-    assert "CONFIG_KPROBES_SANITY_TEST depends on KUNIT" in result.stdout, result.stdout
+    assert "CONFIG_KPROBES_SANITY_TEST depends on RUNTIME_TESTING_MENU and KUNIT" in result.stdout, result.stdout
 
 
 def test_empty_lttng_modules_fail_the_build(build):
     # As when the kernel has no tracepoints, the package is there and holds no module.
-    conf = 'EXTRA_OEMAKE:append:pn-lttng-modules = " -n"\nMODULES_INSTALL_TARGET:pn-lttng-modules = "clean"'
+    conf = 'EXTRA_OEMAKE:append:pn-lttng-modules = " --version"'
     result = build.bitbake("-c", "rootfs", "tracing-test-image", conf=conf)
     assert result.returncode != 0
     assert "lttng-modules came out empty" in result.stdout, result.stdout
