@@ -80,8 +80,9 @@ def test_nginx_on_the_static_tree(releases, plugin, tmp_path):
         "daemon off; master_process off; pid pid; error_log stderr; events {}"
         f"http {{ access_log off; {folders} server {{ listen 127.0.0.1:{port}; root tree; }} }}"
     )
-    program = shutil.which("nginx") or "/usr/sbin/nginx"
-    with subprocess.Popen([program, "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"]) as nginx:
+    # Unpacked and not installed, since its package would start a server.
+    program = peers.unpack_from_sid("nginx", "nginx", tmp_path / "nginx")
+    with subprocess.Popen([*program, "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"]) as nginx:
         try:
             wait_until(lambda: (tmp_path / "pid").exists())
             assert_debuginfod_find_gets_everything(f"http://127.0.0.1:{port}", plugin, tmp_path)
