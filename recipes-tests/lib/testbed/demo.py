@@ -21,9 +21,9 @@ def _run(*arguments: str | Path) -> None:
         sys.exit(status)
 
 
-def _show(guest: qemu.Guest, command: list[str], store: Path, output: Path) -> None:
+def _show(guest: qemu.Guest, arguments: list[str], store: Path, output: Path) -> None:
     recording = output.with_suffix(".oetrace")
-    _run("record", "cpu", *guest.record_options, "-o", recording, "--", *command)
+    _run("record", "cpu", *guest.record_options, "-o", recording, *arguments)
     _run("report", recording, "--store", store, "-o", output)
     print(f"\nThe flame graph is {output.absolute().as_uri()}")
 
@@ -34,14 +34,15 @@ def _in_debian_guest(folder: Path, output: Path) -> None:
     print("Booting it", flush=True)
     with qemu.boot(ARM64, image.kernel, image.root, folder / "console.log") as guest:
         workload.install(ARM64, workload.build(ARM64, folder / "workload"), image.store, guest, "/opt/workload")
-        _show(guest, ["/opt/workload/wl", "cpu", "100"], image.store, output)
+        _show(guest, ["--", "/opt/workload/wl", "cpu", "100"], image.store, output)
 
 
 def _in_yocto_image(kas_files: str, folder: Path, output: Path) -> None:
     image = yocto.Build(kas_files).image("tracing-demo-image")
     print(f"Booting {image.root}", flush=True)
     with qemu.boot(QEMUARM64, image.kernel, image.root, folder / "console.log") as guest:
-        _show(guest, ["sh", "-c", _BUSY_SHELL], image.store, output)
+        # BusyBox is built without frame pointers.
+        _show(guest, ["--unwind", "dwarf", "-F", "99", "--", "sh", "-c", _BUSY_SHELL], image.store, output)
 
 
 def main() -> None:
