@@ -1,14 +1,19 @@
 """`oetrace store add`, `find` and `list`."""
 
+import errno
 import hashlib
 import json
 import os
+import random
 import shutil
 import subprocess
 
 import pytest
 
+from oetrace.cli.main import main
 from oetrace.elf import ElfFile, Quality
+from oetrace.store import verify
+from oetrace.store.layout import Store
 from support import binaries
 from support.binaries import compiled, run
 from support.commands import OETRACE, oetrace, refusal
@@ -114,6 +119,27 @@ def test_several_writers_at_once(program, tree, tmp_path):
     writers = [subprocess.Popen([*OETRACE, "store", "add", tmp_path / "store", half]) for half in halves]
     assert [writer.wait() for writer in writers] == [0] * 6
     assert_holds_whole(tmp_path / "store", program)
+
+
+@pytest.mark.parametrize("lacking", [None, "O_TMPFILE", "sendfile", "link"])
+def test_large_files_keep_their_order_and_get_the_right_checksums(program, tmp_path, monkeypatch, lacking):
+    def refuse(*_, **__):
+        raise OSError(errno.EINVAL, "not on this file system")
+
+    if lacking:
+        monkeypatch.setattr(os, lacking, 0 if lacking == "O_TMPFILE" else refuse)
+    (folder := tmp_path / "files").mkdir()
+    old_id, generator, firsts = bytes.fromhex(binaries.build_id(program)), random.Random(1), {}
+    for number, size in enumerate([1 << 25, (1 << 25) + 1, 1 << 20, 1 << 17]):
+        new_id = generator.randbytes(len(old_id))
+        for twin in "ab":
+            head = program.read_bytes().replace(old_id, new_id)
+            (folder / f"{number}{twin}").write_bytes(content := head + generator.randbytes(size - len(head)))
+            firsts.setdefault(new_id.hex(), content)
+    assert main(["store", "add", str(tmp_path / "store"), str(folder)]) == 0
+    store = Store(tmp_path / "store")
+    assert [store.find(build_id).read_bytes() == content for build_id, content in firsts.items()] == [True] * 4
+    assert (list(verify.faults_in(store)), (store.root / ".staging").exists()) == ([], False)
 
 
 def test_bad_input_is_refused_with_its_cause(program, store, tmp_path):

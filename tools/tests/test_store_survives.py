@@ -82,7 +82,8 @@ def test_seeded_kills_leave_no_unsound_store(releases, tmp_path):
 
 
 @pytest.mark.parametrize("kilobytes", [40, 120, 200])
-def test_a_full_disk(releases, tmp_path, kilobytes):
+@pytest.mark.parametrize("source", ["", "../root"], ids=["stores", "files"])
+def test_a_full_disk(releases, tmp_path, kilobytes, source):
     (disk := tmp_path / "disk").mkdir()
     unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
     if subprocess.run([*unshare, 'mount -t tmpfs none "$0"', disk], capture_output=True).returncode:
@@ -93,7 +94,8 @@ def test_a_full_disk(releases, tmp_path, kilobytes):
         "$@" store verify "$disk/store" && mount -o remount,size=9m "$disk" &&
         "$@" store add "$disk/store" "$one" "$two" && "$@" store verify "$disk/store"
     """
-    result = subprocess.run([*unshare, script, "sh", disk, *releases, *OETRACE], capture_output=True, text=True)
+    sources = [release / source for release in releases]
+    result = subprocess.run([*unshare, script, "sh", disk, *sources, *OETRACE], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "status 2\n"), result.stderr
     assert "No space left on device" in result.stderr.splitlines()[0]
 

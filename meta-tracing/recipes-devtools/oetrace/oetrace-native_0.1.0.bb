@@ -7,7 +7,7 @@ require oetrace.inc
 OETRACE_MODULES += "\
     atomic caching cli/store compression store/__init__ store/archives store/copying store/export \
     store/export_file store/exported store/harvest store/ingest store/layout store/listing store/manifest store/prune \
-    store/releases store/roles store/source_files store/sources store/trees store/verify store/writer \
+    store/releases store/roles store/source_files store/sources store/threads store/trees store/verify store/writer \
 "
 OETRACE_PYTHON = "nativepython3"
 

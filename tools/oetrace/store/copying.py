@@ -1,22 +1,22 @@
 """Get a file's bytes into a store's file system, and their checksum."""
 
 import hashlib
+import mmap
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 _CHUNK = 1 << 18  # Small enough to be in the processor's cache still, when it is hashed.
+_WINDOW = 1 << 25  # Large, since a thread waits for Python's lock after each call.
 
 
-def sha256_of(path: Path, copy: BinaryIO | None = None) -> str:
+def sha256_of(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb", buffering=0) as file:
         while chunk := file.read(_CHUNK):
             digest.update(chunk)
-            if copy:
-                copy.write(chunk)
     return digest.hexdigest()
 
 
@@ -31,30 +31,46 @@ def hard_link(source: Path, destination: Path) -> bool:
 class Copy(NamedTuple):
     """A file without a name, of which a kill leaves nothing."""
 
-    source: Path
     descriptor: int
     sha256: str
 
     def give_name(self, path: Path) -> bool:
         try:
-            # Only with a folder's descriptor does Python use the call that follows this link. It is not used.
-            os.link(f"/proc/self/fd/{self.descriptor}", path, src_dir_fd=self.descriptor)
+            try:
+                self._link(path)
+            except FileNotFoundError:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._link(path)
         except OSError:
             return False
         return True
 
+    def _link(self, path: Path) -> None:
+        # Only with a folder's descriptor does Python use the call that follows this link. It is not used.
+        os.link(f"/proc/self/fd/{self.descriptor}", path, src_dir_fd=self.descriptor)
+
+
+def _copy_and_hash(source: Path, descriptor: int) -> str:
+    """The copy is what is mapped: nobody can change it, or cut it short under the mapping."""
+    with source.open("rb", buffering=0) as file:
+        size = 0
+        while count := os.sendfile(descriptor, file.fileno(), None, _WINDOW):
+            size += count
+    digest, flags = hashlib.sha256(), mmap.MAP_SHARED | mmap.MAP_POPULATE
+    for offset in range(0, size, _WINDOW):
+        with mmap.mmap(descriptor, min(_WINDOW, size - offset), flags, mmap.PROT_READ, offset=offset) as window:
+            digest.update(window)
+    return digest.hexdigest()
+
 
 @contextmanager
 def copied_ahead(source: Path, folder: Path) -> Iterator[Copy | None]:
-    """So that the slow part is done before a lock is taken. None where files must have names, as on NFS."""
-    try:
-        descriptor = os.open(folder, getattr(os, "O_TMPFILE", 0) | os.O_WRONLY, 0o666)
-    except OSError:
-        descriptor = None
-    if descriptor is None:
-        yield None
-        return
-    with os.fdopen(descriptor, "wb") as file:
-        digest = sha256_of(source, file)
-        file.flush()
-        yield Copy(source, descriptor, digest)
+    """None where files must have names, as on NFS, and after any error: a plain copy will work, or say why not."""
+    with ExitStack() as stack:
+        try:
+            descriptor = os.open(folder, getattr(os, "O_TMPFILE", 0) | os.O_RDWR, 0o666)
+            stack.callback(os.close, descriptor)
+            copy = Copy(descriptor, _copy_and_hash(source, descriptor))
+        except OSError:
+            copy = None
+        yield copy

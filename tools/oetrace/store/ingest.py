@@ -1,10 +1,7 @@
 """`oetrace store add`: put loose files, other stores and root file systems into a store."""
 
-import os
 import tempfile
-from collections import deque
 from collections.abc import Container
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,11 +16,12 @@ from oetrace.store.exported import ExportedStore, refuse_if_index_is_lost
 from oetrace.store.layout import FORMAT_FILE, PRUNE_LOCK, Checksums, Store, is_store
 from oetrace.store.manifest import Manifest, ShippedFile
 from oetrace.store.source_files import copy_sources
+from oetrace.store.threads import side_by_side
 from oetrace.store.verify import manifest_fault
 from oetrace.store.writer import Candidate, StoreWriter
 
 NO_BUILD_ID = "it has no Build ID: link it with -Wl,--build-id"
-_THREADS = min(4, os.cpu_count() or 1)
+_WORTH_A_THREAD_BYTES = 1 << 18  # A smaller file is mostly work for Python, which runs one thread at a time.
 _REASONS = {
     Quality.SYMTAB: "it has a symbol table but no DWARF",
     Quality.DYNSYM: "it is stripped, and has only its dynamic symbols",
@@ -57,15 +55,7 @@ def add_path(
         return
     if path.is_file() and not only_those:
         refuse_if_index_is_lost(path)
-    waiting: deque[tuple[str, Future[bool]]] = deque()
-
-    def settle(keep: int) -> None:
-        while len(waiting) > keep:
-            build_id, outcome = waiting.popleft()
-            tally.count(build_id, outcome.result())
-
-    # Copying and hashing leave Python's lock free, so a few files go side by side.
-    with Progress(f"Files read from {path.name}") as progress, ThreadPoolExecutor(_THREADS) as pool:
+    with Progress(f"Files read from {path.name}") as progress, side_by_side(tally.count) as queue:
         for number, found in enumerate(sources.elf_files(path)):
             progress.update(number)
             try:
@@ -79,16 +69,11 @@ def add_path(
             if build_id is None:
                 tally.skipped.append(f"{found.name}: {NO_BUILD_ID}")
             elif not only_those or build_id in in_manifest:
-                # Of two equally rich files the first one stays, so those of one ID must go in order.
-                if any(build_id == other for other, _ in waiting):
-                    settle(0)
                 add = partial(writer.add, candidate, loose=build_id not in in_manifest)
-                if found.lasts and found.path != path:
-                    waiting.append((build_id, pool.submit(add)))
-                    settle(2 * _THREADS)
+                if found.lasts and candidate.size > _WORTH_A_THREAD_BYTES:
+                    queue.run_later(build_id, add)
                 else:
-                    tally.count(build_id, add())
-        settle(0)
+                    queue.run_now(build_id, add)
 
 
 def merge_store(writer: StoreWriter, source: Store, tally: Tally, *, manifests: bool = True) -> None:

@@ -37,8 +37,10 @@ def regular_files(root: Path) -> Iterator[Path]:
 
 
 def is_elf_or_module(path: Path) -> bool:
-    if _COMPRESSED_MODULE.search(path.name):
-        return True
+    return bool(_COMPRESSED_MODULE.search(path.name)) or _is_elf(path)
+
+
+def _is_elf(path: Path) -> bool:
     with path.open("rb", buffering=0) as file:
         return file.read(4) == elf.MAGIC
 
@@ -47,8 +49,10 @@ def elf_files(path: Path) -> Iterator[Found]:
     """Of a folder: its ELF files, compressed modules and packages. Of a file: whatever its content says."""
     if path.is_dir():
         for file in regular_files(path):
-            if _PACKAGE.search(file.name) or is_elf_or_module(file):
+            if _PACKAGE.search(file.name) or _COMPRESSED_MODULE.search(file.name):
                 yield from elf_files(file)
+            elif _is_elf(file):
+                yield Found(str(file), file, lasts=True)
         return
     with path.open("rb") as raw:
         is_plain = compression_of(raw.peek(8)) is None

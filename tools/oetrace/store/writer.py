@@ -6,13 +6,13 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oetrace.elf import ElfError, ElfFile, Quality
 from oetrace.errors import OetraceError
-from oetrace.store.copying import Copy, copied_ahead, hard_link, sha256_of
+from oetrace.store.copying import copied_ahead, hard_link, sha256_of
 from oetrace.store.layout import FORMAT_CONTENT, LINK, PRUNE_LOCK, WRITE_LOCK, Checksums, Store
 from oetrace.store.manifest import Manifest
 
@@ -40,7 +40,7 @@ class Candidate:
 
 @contextmanager
 def _holding(path: Path, mode: int) -> Iterator[None]:
-    with path.open("a+b") as lock:  # NFS wants it open for writing to lock it alone, and for reading to share it.
+    with path.open("a+b", buffering=0) as lock:  # NFS wants it writable to lock it alone, and readable to share it.
         fcntl.flock(lock, mode)
         yield
 
@@ -62,14 +62,24 @@ class StoreWriter:
         root.mkdir(parents=True, exist_ok=True)
         self.store = Store(root)
         self._staging = root / ".staging"
+        self._small, self._lock = self._staging / "small", root / WRITE_LOCK
+        self._has_more_to_add = False
         if not self.store.format_path.exists():
             with self._locked():
                 (root / PRUNE_LOCK).touch()
                 self._write(self.store.format_path, FORMAT_CONTENT)
 
-    def adding(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def adding(self) -> Iterator[None]:
         """Hold this from a manifest's first file to the manifest, or `prune` may take files that it is to name."""
-        return _holding(self.store.root / PRUNE_LOCK, fcntl.LOCK_SH)
+        with _holding(self.store.root / PRUNE_LOCK, fcntl.LOCK_SH):
+            self._has_more_to_add = True
+            try:
+                yield
+            finally:
+                self._has_more_to_add = False
+                with _holding(self._lock, fcntl.LOCK_EX):
+                    self._remove_staging()
 
     def alone(self) -> AbstractContextManager[None]:
         """Waits for everyone who is adding, exporting or verifying."""
@@ -77,17 +87,24 @@ class StoreWriter:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with _holding(self.store.root / WRITE_LOCK, fcntl.LOCK_EX):
-            if self._staging.exists():
-                shutil.rmtree(self._staging)  # A killed writer's leavings.
-            self._staging.mkdir()
+        with _holding(self._lock, fcntl.LOCK_EX):
+            try:
+                leavings = os.listdir(self._staging)
+            except FileNotFoundError:
+                self._staging.mkdir()
+                leavings = []
+            for name in leavings:  # Of a writer that was killed, or of halves that would not join.
+                (self._staging / name).unlink()
             try:
                 yield
             finally:
-                try:
-                    self._staging.rmdir()
-                except OSError:
-                    shutil.rmtree(self._staging)
+                # Removing a folder can wait for the disk, which for each file would take longer than storing it.
+                if not self._has_more_to_add:
+                    self._remove_staging()
+
+    def _remove_staging(self) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._staging)
 
     def add(self, new: Candidate, *, loose: bool = False, link: bool = False) -> bool:
         """Offer a file that has a Build ID, and return whether the store took anything from it.
@@ -96,8 +113,9 @@ class StoreWriter:
         """
         build_id = new.build_id
         assert build_id is not None
-        is_new = not link and not self.store.debug_path(build_id).exists()
-        with copied_ahead(new.path, self.store.root) if is_new else nullcontext() as ahead, self._locked():
+        if not link and self._add_first_file(build_id, new, loose):
+            return True
+        with self._locked():
             held = self._held(build_id)
             best = max([*held, new], key=lambda file: file.richness)
             runtime = max((file for file in [*held, new] if file.has_code), key=lambda f: f.richness, default=None)
@@ -105,8 +123,26 @@ class StoreWriter:
             if changed and runtime and not best.has_code and (whole := self._combine(runtime, best)):
                 best = runtime = whole
             executable = None if runtime is None else LINK if runtime is best else runtime.path
-            self._install(build_id, best.path, executable, loose=loose, link=link, ahead=ahead)
+            self._install(build_id, best.path, executable, loose=loose, link=link)
             return changed
+
+    def _add_first_file(self, build_id: str, new: Candidate, loose: bool) -> bool:
+        """The usual case, with its slow part outside the lock. False if the store has anything of this ID."""
+        debug = self.store.debug_path(build_id)
+        if os.path.lexists(debug):
+            return False
+        executable, record = self.store.executable_path(build_id), self.store.checksums_path(build_id)
+        with copied_ahead(new.path, self.store.root) as copy, self._locked():
+            if copy is None or any(map(os.path.lexists, (debug, executable, record))):
+                return False
+            after = Checksums([copy.sha256], [LINK if new.has_code else None], loose)
+            self._write(record, Checksums([None, *after.debug], [None, *after.executable], loose).to_bytes())
+            if not copy.give_name(debug):
+                return False
+            if new.has_code:
+                os.symlink(debug.name, executable)
+            self._write(record, after.to_bytes())
+        return True
 
     def add_manifest(self, manifest: Manifest) -> Path:
         """Call this after adding the manifest's files, so that no manifest ever names a file that is not there."""
@@ -164,13 +200,11 @@ class StoreWriter:
         sound = result.build_id == debug.build_id and result.has_code and result.quality == debug.quality
         return result if sound else None
 
-    def _install(
-        self, build_id: str, debug: Path, executable: Path | str | None, *, loose: bool, link: bool, ahead: Copy | None
-    ) -> None:
+    def _install(self, build_id: str, debug: Path, executable: Path | str | None, *, loose: bool, link: bool) -> None:
         debug_path, executable_path = self.store.debug_path(build_id), self.store.executable_path(build_id)
         before = self.store.checksums(build_id)
-        debug_state, staged_debug = self._stage(debug, debug_path, before.debug, link, ahead)
-        executable_state, staged_executable = self._stage(executable, executable_path, before.executable, link, ahead)
+        debug_state, staged_debug = self._stage(debug, debug_path, before.debug, link)
+        executable_state, staged_executable = self._stage(executable, executable_path, before.executable, link)
         after = Checksums([debug_state], [executable_state], loose or before.loose, before.sources)
         moves = [(staged_executable, executable_path), (staged_debug, debug_path)]
         if executable == LINK:
@@ -186,7 +220,7 @@ class StoreWriter:
             self._write_checksums(build_id, after)
 
     def _stage(
-        self, source: Path | str | None, path: Path, states: list[str | None], link: bool, ahead: Copy | None
+        self, source: Path | str | None, path: Path, states: list[str | None], link: bool
     ) -> tuple[str | None, Path | None]:
         """The state that `path` is to have, and the file to move there unless it has that state already."""
         staged = self._staging / path.name
@@ -199,8 +233,6 @@ class StoreWriter:
             return LINK, staged
         if source == path:
             return (states[0] if len(states) == 1 and states[0] else sha256_of(path)), None
-        if ahead and ahead.source == source and ahead.give_name(staged):
-            return ahead.sha256, staged
         if source.parent == self._staging:
             source.chmod(self.store.format_path.stat().st_mode)  # eu-unstrip copies its input's mode.
             source.rename(staged)
@@ -212,6 +244,5 @@ class StoreWriter:
         self._write(self.store.checksums_path(build_id), checksums.to_bytes())
 
     def _write(self, path: Path, content: bytes) -> None:
-        staged = self._staging / "small"
-        staged.write_bytes(content)
-        _move(staged, path)
+        self._small.write_bytes(content)
+        _move(self._small, path)
