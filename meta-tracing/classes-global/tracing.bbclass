@@ -17,4 +17,14 @@ TRACING_UNWIND[doc] = "Compiler flags that make stacks whole: frame-pointers, un
 python () {
     if d.getVar("TRACING_UNWIND") and d.getVar("CLASSOVERRIDE") == "class-target":
         d.appendVar("TARGET_CFLAGS", " " + meta_tracing.unwind.compiler_flags(d))
+    if bb.data.inherits_class("kernel", d) or bb.data.inherits_class("module", d):
+        meta_tracing.kernel_dwarf.hook_into_modules(d)
+}
+
+python tracing_strip_sealed_modules() {
+    meta_tracing.kernel_dwarf.strip_sealed_modules(d)
+}
+
+python tracing_package_module_dwarf() {
+    meta_tracing.kernel_dwarf.package_module_dwarf(d)
 }

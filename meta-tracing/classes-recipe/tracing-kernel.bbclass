@@ -68,3 +68,13 @@ tracing_deploy_symbols() {
     done
 }
 do_deploy[postfuncs] += "tracing_deploy_symbols"
+
+python tracing_strip_installed_images() {
+    meta_tracing.kernel_dwarf.strip_installed_images(d)
+}
+do_install[postfuncs] += "tracing_strip_installed_images"
+
+python tracing_strip_deployed_files() {
+    meta_tracing.kernel_dwarf.strip_deployed_files(d)
+}
+do_deploy[postfuncs] += "tracing_strip_deployed_files"

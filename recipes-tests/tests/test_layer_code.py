@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from meta_tracing import features, kconfig, kconfig_check
+from meta_tracing import features, kconfig, kconfig_check, kernel_dwarf
 from support import binaries
 from support.commands import oetrace, refusal
 from testbed import CHECKOUT
@@ -54,6 +54,29 @@ def test_a_feature_names_what_it_lacks():
     assert features.unmet_need(["tracing", "tracing-heap"], ["perf"], ["core", "openembedded-layer"]) is None
     assert 'TRACING_KERNEL_FEATURES:append = " lttng"' in features.unmet_need(["tracing-lttng"], ["perf"], ["core"])
     assert "add-layer" in features.unmet_need(["tracing-perfetto"], ["perf"], ["core"])
+
+
+def test_each_installed_module_is_traced_to_its_original(tmp_path):
+    files = {
+        "build/net/phy/twin.ko": "one",
+        "build/usb/phy/twin.ko": "two",
+        "build/src/extra.ko": "three",
+        "build/copied.ko": "four",
+        "build/unshipped.ko": "five",
+        "image/lib/kernel/net/phy/twin.ko.xz": "sealed",
+        "image/lib/kernel/usb/phy/twin.ko": "sealed",
+        "image/lib/updates/extra.ko.zst": "sealed",
+        "image/lib/updates/copied.ko": "four",
+        "image/lib/updates/prebuilt.ko": "six",
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert kernel_dwarf.originals_of_modules(f"{tmp_path}/image", f"{tmp_path}/build") == {
+        "/lib/kernel/net/phy/twin.ko": f"{tmp_path}/build/net/phy/twin.ko",
+        "/lib/kernel/usb/phy/twin.ko": f"{tmp_path}/build/usb/phy/twin.ko",
+        "/lib/updates/extra.ko": f"{tmp_path}/build/src/extra.ko",
+    }
 
 
 def installed_by(recipe, folder):

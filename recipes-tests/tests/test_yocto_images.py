@@ -2,6 +2,7 @@
 
 import hashlib
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,15 @@ def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, roots, name):
         assert (entry.quality == "dwarf") != bool(entry.reason)
     print(manifest.coverage())
     assert [entry.package for entry in manifest.files if entry.reason] == ["tracing-test-blob"] * 2 * (name == MINIMAL)
+
+
+def test_the_tarball_of_modules_has_no_dwarf(build):
+    with tarfile.open(build.deploy_folder / "modules-qemuarm64.tgz") as tarball:
+        names = tarball.getnames()
+        module = ElfFile.from_bytes(tarball.extractfile(next(n for n in names if n.endswith("/dummy.ko"))).read(), "")
+    (entry,) = (file for file in manifest_of(build, MINIMAL).files if file.paths[0].endswith("/dummy.ko"))
+    assert (module.quality, module.build_id) == (Quality.SYMTAB, entry.build_id)
+    assert any(name.endswith("/modules.builtin") for name in names)
 
 
 def test_hard_links_are_one_entry(build):

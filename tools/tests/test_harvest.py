@@ -1,8 +1,10 @@
 """The harvest that the symbol-store class runs, on a feed made here."""
 
+import gzip
 import json
 import shutil
 
+from oetrace.store.harvest import Plan, kernel_files_with_dwarf
 from oetrace.store.layout import Store
 from support import binaries
 from support.binaries import compiled, run
@@ -49,3 +51,19 @@ def test_debug_packages_are_joined_and_the_rest_is_explained(tmp_path):
     assert "no debug package in the feed" in manifest.files[1].reason
     assert set(store.build_ids()) == manifest.build_ids()
     assert store.find(binaries.build_id(programs["unshipped"])) is None
+
+
+def test_kernel_files_that_ship_with_dwarf_are_listed(tmp_path):
+    (root := tmp_path / "root/.debug").mkdir(parents=True)
+    whole = {
+        name: compiled(tmp_path / name, f"-g -Dmiddle={name}")
+        for name in ("app", "packed", "stripped", "kernel", "dbg")
+    }
+    shutil.copy(whole["app"], root.parent / "app")
+    (root.parent / "packed.ko.gz").write_bytes(gzip.compress(whole["packed"].read_bytes()))
+    shutil.copy(binaries.split(whole["stripped"])[0], root.parent / "stripped.ko")
+    shutil.copy(whole["kernel"], root.parent / "vmlinux-6.18")
+    shutil.copy(whole["dbg"], root / "asked-for.ko")
+    oetrace("store", "add", tmp_path / "scan", root.parent, "--name", "product")
+    plan = Plan(str(tmp_path / "scan"), "product", "board", "1.0", {}, {}, None, [], False, [])
+    assert sorted(kernel_files_with_dwarf(plan)) == ["/packed.ko.gz", "/vmlinux-6.18"]

@@ -129,6 +129,11 @@ def assemble_store(d: Any) -> None:
     result = json.loads(run_oetrace(d, "store", "harvest", store, plan))
 
     bb.plain(d.expand("${PN}: symbol store: ") + result["coverage"])
+    if result["kernel_files_with_dwarf"] and bb.data.inherits_class("tracing", d):
+        bb.warn(
+            "These kernel files ship with their DWARF: their recipes inhibit stripping, or sign or compress by hand."
+            + "".join("\n  " + path for path in result["kernel_files_with_dwarf"])
+        )
     if result["lacking"]:
         report = {"report": bb.note, "warn": bb.warn, "error": bb.fatal}[d.getVar("SYMBOL_STORE_POLICY")]
         report(

@@ -14,6 +14,7 @@ MACHINE = "qemuarm64"
 TEST_IMAGES = ["tracing-test-image", "tracing-test-image-minimal"]
 # The same build without our class, in a TMPDIR of its own so that its kernel does not push the other out.
 UNTRACED = 'INHERIT:remove = "tracing"\nTMPDIR = "${TOPDIR}/tmp-untraced"\n'
+NO_HISTORY = 'SYMBOL_STORE_DIR = ""\n'
 
 
 class Build:
@@ -37,6 +38,13 @@ class Build:
         if not path.exists():
             path.write_text(text)
         return self.shell("bitbake", "--postread", str(path), *arguments)
+
+    def tasks_run_by(self, *arguments: str, conf: str = "") -> set[tuple[str, str]]:
+        """Runs BitBake, which must succeed. Each recipe and task, not counting those that came from sstate."""
+        result = self.bitbake(*arguments, conf=conf)
+        if result.returncode:
+            raise TestbedError(result.stdout[-6000:])
+        return set(re.findall(r"Running task \d+ of \d+ \(.*/([^/_]+?)(?:_[^/]*)?\.bb:do_(\w+)\)", result.stdout))
 
     @cached_property
     def _unused_recipes(self) -> str:

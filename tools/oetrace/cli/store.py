@@ -186,4 +186,5 @@ def _harvest(arguments: argparse.Namespace) -> None:
     with writer.adding():
         manifest = harvest.harvest(writer, plan)
     lacking = [f"{file.paths[0]}: {file.reason}" for file in harvest.lacking_symbols(manifest, plan.allowed)]
-    print(json.dumps({"coverage": manifest.coverage(), "lacking": lacking}))
+    with_dwarf = harvest.kernel_files_with_dwarf(plan)
+    print(json.dumps({"coverage": manifest.coverage(), "lacking": lacking, "kernel_files_with_dwarf": with_dwarf}))

@@ -3,6 +3,7 @@
 The symbol-store class works out from BitBake's data where those are, and hands that over as a Plan.
 """
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from oetrace.store.manifest import Kernel, Manifest, ShippedFile, Vdso, load_ver
 from oetrace.store.source_files import add_sources
 from oetrace.store.writer import Candidate, StoreWriter
 
+_KERNEL_FILE = re.compile(r"(?<!/\.debug)/([^/]+\.ko(\.gz|\.xz|\.zst)?|vmlinux[^/]*(?<!\.debug))$")
 _KERNEL_DWARF_FIX = 'add INHERIT += "tracing", with debug-info in TRACING_KERNEL_FEATURES'
 
 
@@ -93,6 +95,13 @@ def _add_sources(writer: StoreWriter, manifest: Manifest, plan: Plan) -> None:
 def lacking_symbols(manifest: Manifest, allowed: list[str]) -> list[ShippedFile]:
     """The files on which SYMBOL_STORE_POLICY acts."""
     return [file for file in manifest.files if not file.has_symbols and not file.matches(allowed)]
+
+
+def kernel_files_with_dwarf(plan: Plan) -> list[str]:
+    """As they ship: the scan has not seen the debug packages."""
+    files = (file for scanned in Store.open(plan.scan).manifests() for file in scanned.files)
+    paths = (path for file in files if file.quality == Quality.DWARF.label for path in file.paths)
+    return [path for path in paths if _KERNEL_FILE.search(path)]
 
 
 def _add_vmlinux(writer: StoreWriter, vmlinux: Candidate) -> Kernel:
