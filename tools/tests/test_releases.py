@@ -171,6 +171,19 @@ def test_damage_does_not_spread_and_can_be_mended(releases, team, tmp_path):
     oetrace("store", "verify", team)
 
 
+@pytest.mark.parametrize("layout", ["archive", "debuginfod", "perf", "sysroot"])
+def test_no_layout_passes_damage_on(releases, tmp_path, layout):
+    store = Store(shutil.copytree(releases[0], tmp_path / "store", symlinks=True))
+    build_id = next(store.build_ids())
+    source = store.source_path(min(store.source_list(store.checksums(build_id).sources).values()))
+    paths = [store.debug_path(build_id), store.manifest_paths()[0], *[source] * (layout != "perf")]
+    for number, path in enumerate(paths):
+        path.write_bytes((content := path.read_bytes()) + b"\n")
+        options = ["--layout", layout, "--sources", "-o", tmp_path / str(number)]
+        assert str(path) in refusal("store", "export", store.root, *options, status=1)
+        path.write_bytes(content)
+
+
 def with_index(path, change):
     content = path.read_bytes()
     (length,) = struct.unpack("<I", content[-16:-12])

@@ -13,7 +13,7 @@ from oetrace.store import layout
 from oetrace.store.export_file import ExportWriter
 from oetrace.store.layout import LINK, Checksums, Store
 from oetrace.store.releases import Choice, build_ids_of
-from oetrace.store.verify import manifest_fault
+from oetrace.store.verify import changed_file_error, manifest_fault
 
 
 def write_export(store: Store, choice: Choice, destination: BinaryIO, *, with_sources: bool) -> int:
@@ -54,7 +54,7 @@ class _Export:
     def _add_file(self, path: Path, file: io.BufferedReader, sound: list[str | None] | None) -> str:
         digest = self.writer.add(self._name(path), file, os.fstat(file.fileno()).st_size)
         if sound is not None and digest not in sound:
-            raise CheckFailedError(f"{path} is not as it was stored: see 'oetrace store verify {self._store.name}'")
+            raise changed_file_error(self._store, path)
         return digest
 
     def add_build_id(self, build_id: str, *, with_sources: bool, is_loose: bool) -> None:

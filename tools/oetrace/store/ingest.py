@@ -17,7 +17,7 @@ from oetrace.store.layout import FORMAT_FILE, PRUNE_LOCK, Checksums, Store, is_s
 from oetrace.store.manifest import Manifest, ShippedFile
 from oetrace.store.source_files import copy_sources
 from oetrace.store.threads import side_by_side
-from oetrace.store.verify import manifest_fault
+from oetrace.store.verify import is_as_stored, manifest_fault
 from oetrace.store.writer import Candidate, StoreWriter
 
 NO_BUILD_ID = "it has no Build ID: link it with -Wl,--build-id"
@@ -109,11 +109,7 @@ def _merge_files(writer: StoreWriter, source: Store, build_id: str, theirs: Chec
     changed = False
     for path in source.files_of(build_id):
         candidate, label = Candidate.inspect(path), f"{path.name} of {source.name}"
-        # A writer there may have replaced the file meanwhile, so its checksums are read again.
-        now = source.checksums(build_id)
-        is_recorded = source.has(source.checksums_path(build_id))
-        sound = [*theirs.debug, *theirs.executable, *now.debug, *now.executable]
-        if candidate.build_id != build_id or (is_recorded and sha256_of(path) not in sound):
+        if candidate.build_id != build_id or not is_as_stored(source, build_id, path):
             raise OetraceError(f"{label} is not as it was stored: see 'oetrace store verify'")
         changed |= writer.add(candidate, loose=theirs.loose, link=True)
         if isinstance(source, ExportedStore):

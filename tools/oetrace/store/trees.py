@@ -15,10 +15,12 @@ from oetrace.console import Progress
 from oetrace.elf import DT_SONAME, ElfFile
 from oetrace.errors import CheckFailedError, OetraceError
 from oetrace.store import layout
+from oetrace.store.copying import sha256_of
 from oetrace.store.layout import Store
 from oetrace.store.manifest import FORMAT, Manifest, Vdso
 from oetrace.store.releases import Choice, build_ids_of
 from oetrace.store.roles import file_for
+from oetrace.store.verify import changed_file_error, is_as_stored, manifest_fault
 
 VDSOS = "vdsos.json"
 
@@ -66,8 +68,12 @@ class _Tree:
     def copy_sources(self, build_id: str, folder: str) -> None:
         listed = self.store.source_list(self.store.checksums(build_id).sources) if self._with_sources else {}
         for name, digest in listed.items():
-            if folder or self.store.source_path(digest) not in self._copies or not (self.root / name[1:]).exists():
-                self.copy(self.store.source_path(digest), folder + name)
+            source = self.store.source_path(digest)
+            is_new = source not in self._copies
+            if is_new and sha256_of(self.store.ready(source)) != digest:
+                raise changed_file_error(self.store, source)
+            if folder or is_new or not (self.root / name[1:]).exists():
+                self.copy(source, folder + name)
 
 
 def _debuginfod(tree: _Tree, build_id: str, manifests: list[Manifest]) -> None:
@@ -118,6 +124,9 @@ def write_tree(store: Store, choice: Choice, name: str, root: Path, *, with_sour
         raise OetraceError(f"{root} is a store, or inside one: name another folder")
     with store.holding(layout.PRUNE_LOCK):
         manifests = choice.among(store)
+        for path in manifests:
+            if fault := manifest_fault(store, path):
+                raise CheckFailedError(fault)
         if name == "sysroot":
             if len(manifests) != 1:
                 raise OetraceError(f"a sysroot is of one image, and there are {len(manifests)}: choose with --image")
@@ -131,6 +140,9 @@ def write_tree(store: Store, choice: Choice, name: str, root: Path, *, with_sour
                 progress.update(number)
                 if not store.has(store.debug_path(build_id)):
                     raise CheckFailedError(f"{store.name} lacks {build_id}: see 'oetrace store verify'")
+                for path in store.files_of(build_id):
+                    if not is_as_stored(store, build_id, path):
+                        raise changed_file_error(store, path)
                 LAYOUTS[name](tree, build_id, list(manifests.values()))
     for folder in ("bin", "lib", "lib64", "sbin") if name == "sysroot" else ():
         if (root / "usr" / folder).is_dir():

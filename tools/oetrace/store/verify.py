@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from oetrace.console import Progress
-from oetrace.errors import OetraceError
+from oetrace.errors import CheckFailedError, OetraceError
 from oetrace.store import layout
 from oetrace.store.copying import sha256_of
 from oetrace.store.exported import ExportedStore
@@ -23,6 +23,19 @@ def manifest_fault(store: Store, path: Path) -> str | None:
     if store.has(recorded) and store.ready(recorded).read_bytes() != f"{digest}\n".encode():
         return f"{path} or {recorded} has changed"
     return None
+
+
+def is_as_stored(store: Store, build_id: str, path: Path) -> bool:
+    """For one of the ID's files. Without checksums, as in a plain GDB tree, there is nothing to hold against it."""
+    if not store.has(store.checksums_path(build_id)):
+        return True
+    # A writer may replace the file meanwhile, so its checksums are read before and after.
+    before, digest, after = store.checksums(build_id), sha256_of(path), store.checksums(build_id)
+    return digest in (*before.debug, *before.executable, *after.debug, *after.executable)
+
+
+def changed_file_error(store: Store, path: Path) -> CheckFailedError:
+    return CheckFailedError(f"{path} is not as it was stored: see 'oetrace store verify {store.name}'")
 
 
 def faults_in_export(path: Path) -> Iterator[str]:
