@@ -1,4 +1,4 @@
-"""Read gzip, xz, bzip2 and zstd streams, told apart by their first bytes, and write zstd."""
+"""Read gzip, xz, bzip2, zstd and lz4 streams, told apart by their first bytes, and write zstd."""
 
 import bz2
 import gzip
@@ -17,7 +17,13 @@ from typing import IO, Protocol, cast
 
 from oetrace.errors import OetraceError
 
-_MAGICS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd"}
+_MAGICS = {
+    b"\x1f\x8b": "gzip",
+    b"\xfd7zXZ\0": "xz",
+    b"BZh": "bzip2",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x04\x22\x4d\x18": "lz4",
+}
 _CHUNK = 1 << 20
 _ZSTD_LEVEL = 9
 
@@ -71,8 +77,8 @@ def decompressed(source: io.BufferedReader, name: str) -> Iterator[io.BufferedRe
     try:
         if method is None:
             yield source
-        elif method == "zstd" and zstd is None:
-            with _zstd_program(source, name) as stream:
+        elif method == "lz4" or (method == "zstd" and zstd is None):
+            with _through_program(method, source, name) as stream:
                 yield window(stream)
         else:
             module = {"gzip": gzip, "xz": lzma, "bzip2": bz2, "zstd": zstd}[method]
@@ -87,15 +93,15 @@ def decompressed(source: io.BufferedReader, name: str) -> Iterator[io.BufferedRe
 
 
 @contextmanager
-def _zstd_program(source: io.BufferedReader, name: str) -> Iterator[IO[bytes]]:
-    if not shutil.which("zstd"):
-        raise OetraceError(f"{name} is compressed with zstd: install the zstd program")
+def _through_program(program: str, source: io.BufferedReader, name: str) -> Iterator[IO[bytes]]:
+    if not shutil.which(program):
+        raise OetraceError(f"{name} is compressed with {program}: install the {program} program")
     pipe = subprocess.PIPE
-    with subprocess.Popen(["zstd", "-dcq"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([program, "-dcq"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
         stdin, stdout = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
 
         def feed() -> None:
-            # A fault here ends zstd's input early, which its exit status reports.
+            # A fault here ends the program's input early, which its exit status reports.
             with suppress(OSError, EOFError), stdin:
                 shutil.copyfileobj(source, stdin)
 
@@ -110,7 +116,7 @@ def _zstd_program(source: io.BufferedReader, name: str) -> Iterator[IO[bytes]]:
         finally:
             feeder.join()
     if process.returncode:
-        raise EOFError("zstd cannot decompress it")
+        raise EOFError(f"{program} cannot decompress it")
 
 
 def zstd_pieces(name: str) -> Callable[[bytes], Iterator[bytes]]:

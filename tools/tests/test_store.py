@@ -67,10 +67,11 @@ def packed(tree, kind):
             "Package: t\nVersion: 1\nArchitecture: all\nMaintainer: t\nDescription: t\n"
         )
         run("dpkg-deb", "--root-owner-group", f"-Z{kind[4:]}", "--build", tree, path)
-    elif kind == "ipk":
+    elif kind.startswith("ipk"):
+        program, payload = kind[4:], "data.tar." + kind[4:7]
         (tree.parent / "debian-binary").write_text("2.0\n")
-        run("tar", "-C", tree, "--zstd", "-cf", tree.parent / "data.tar.zst", ".")
-        run("ar", "rc", path, "debian-binary", "data.tar.zst", cwd=tree.parent)
+        run("tar", "-C", tree, "-I", program, "-cf", tree.parent / payload, ".")
+        run("ar", "rc", path, "debian-binary", payload, cwd=tree.parent)
     elif kind.startswith("rpm"):
         spec = "Name: t\nVersion: 1\nRelease: 1\nSummary: t\nLicense: MIT\nAutoReqProv: no\n"
         (tree.parent / "t.spec").write_text(spec + "%description\nt\n%files\n/usr\n")
@@ -83,7 +84,9 @@ def packed(tree, kind):
     return path
 
 
-@pytest.mark.parametrize("kind", ["deb-xz", "deb-zstd", "ipk", "rpm-gzdio", "rpm-zstdio", "tar-gzip", "tar-bzip2"])
+@pytest.mark.parametrize(
+    "kind", ["deb-xz", "deb-zstd", "ipk-zstd", "ipk-lz4", "rpm-gzdio", "rpm-zstdio", "tar-gzip", "tar-bzip2"]
+)
 def test_packages_and_tarballs(program, tree, tmp_path, kind):
     package = packed(tree, kind)
     oetrace("store", "add", tmp_path / "store", package)
