@@ -29,7 +29,8 @@ def hook_into_modules(d: Any) -> None:
 
 def seals_modules(d: Any) -> bool:
     """Whether modules may be signed or compressed as they are installed, after which nothing can strip them."""
-    config = meta_tracing.kconfig.read_config(d.expand("${STAGING_KERNEL_BUILDDIR}/.config"))
+    path = d.expand("${STAGING_KERNEL_BUILDDIR}/.config")  # A prebuilt kernel may have none.
+    config = meta_tracing.kconfig.read_config(path) if os.path.exists(path) else {}
     return meta_tracing.kconfig.is_met(
         "MODULE_SIG|MODULE_COMPRESS_GZIP|MODULE_COMPRESS_XZ|MODULE_COMPRESS_ZSTD", config
     )
