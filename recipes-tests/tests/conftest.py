@@ -10,7 +10,7 @@ import pytest
 
 from support.commands import folded, oetrace
 from testbed import debian_guest, qemu, workload, yocto
-from testbed.machines import DEBIAN_MACHINES, QEMUARM64, Machine
+from testbed.machines import DEBIAN_MACHINES, Machine
 
 _numbers = count()
 
@@ -49,6 +49,20 @@ class Device(NamedTuple):
         return f"/opt/{folder.name}"
 
 
+class LazyBuild(yocto.Build):
+    """Builds an image when a test first wants it: the larger one costs a further half hour."""
+
+    def __init__(self, kas_files):
+        super().__init__(kas_files)
+        self.built_images = set()
+
+    def image(self, name):
+        if name not in self.built_images:
+            self.tasks_run_by(name)
+            self.built_images.add(name)
+        return super().image(name)
+
+
 @pytest.fixture(scope="session")
 def kas_files(request):
     kas_files = request.config.getoption("--kas")
@@ -59,9 +73,8 @@ def kas_files(request):
 
 @pytest.fixture(scope="session")
 def build(kas_files):
-    build = yocto.Build(f"{kas_files}:kas/tests.yml")
-    result = build.bitbake(*yocto.TEST_IMAGES)
-    assert result.returncode == 0, result.stdout
+    build = LazyBuild(f"{kas_files}:kas/tests.yml")
+    build.image("tracing-test-image-minimal")
     return build
 
 
@@ -76,8 +89,9 @@ def boot(request, tmp_path_factory, debian_image):
 
     @contextmanager
     def booted(name, cpus=1):
-        machine, folder = DEBIAN_MACHINES.get(name, QEMUARM64), tmp_path_factory.mktemp(name)
-        image = debian_image(machine) if name in DEBIAN_MACHINES else request.getfixturevalue("build").image(name)
+        build = None if name in DEBIAN_MACHINES else request.getfixturevalue("build")
+        machine, folder = build.machine if build else DEBIAN_MACHINES[name], tmp_path_factory.mktemp(name)
+        image = build.image(name) if build else debian_image(machine)
         with qemu.boot(machine, image.kernel, image.root, folder / "console.log", cpus) as guest:
             device = Device(name, machine, guest, image.store, folder)
             if name in DEBIAN_MACHINES:

@@ -3,6 +3,7 @@
 import hashlib
 import subprocess
 import tarfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -17,12 +18,15 @@ FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
 
 
 @pytest.fixture(scope="module")
-def roots(build, tmp_path_factory):
-    roots = {name: tmp_path_factory.mktemp(name) for name in (FULL, MINIMAL)}
-    for name, root in roots.items():
+def root_of(build, tmp_path_factory):
+    @cache
+    def unpacked(name):
+        root = tmp_path_factory.mktemp(name)
         image = qemu.plain_copy(build.image(name).root, root.with_name("root.ext4"))
         subprocess.run(["/sbin/debugfs", "-R", f"rdump / {root}", image], capture_output=True, check=True)
-    return roots
+        return root
+
+    return unpacked
 
 
 def elf_files(root):
@@ -35,23 +39,23 @@ def manifest_of(build, name):
     return manifest
 
 
-def test_tracing_minimal_has_perf_and_no_python(roots):
-    assert (roots[MINIMAL] / "usr/bin/perf").exists()
-    assert list(roots[MINIMAL].rglob("*python*")) == []
-    assert list(roots[FULL].rglob("libpython*"))
+def test_tracing_minimal_has_perf_and_no_python(root_of):
+    assert (root_of(MINIMAL) / "usr/bin/perf").exists()
+    assert list(root_of(MINIMAL).rglob("*python*")) == []
+    assert list(root_of(FULL).rglob("libpython*"))
 
 
-def test_perfettos_configs_are_installed_ready_made(roots):
+def test_perfettos_configs_are_installed_ready_made(root_of):
     for recipe in ("blocked", "cpu", "funcgraph", "sched", "system"):
         printed = oetrace("record", recipe, "--print-config", "-d", "10").stdout
-        assert (roots[FULL] / f"usr/share/oetrace/perfetto/{recipe}.cfg").read_text() == printed
+        assert (root_of(FULL) / f"usr/share/oetrace/perfetto/{recipe}.cfg").read_text() == printed
 
 
 @pytest.mark.parametrize("name", [FULL, MINIMAL])
-def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, roots, name):
+def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, root_of, name):
     store, manifest = Store(build.image(name).store), manifest_of(build, name)
     entries = {path: entry for entry in manifest.files for path in entry.paths}
-    shipped = {f"/{path.relative_to(roots[name])}": path for path in elf_files(roots[name])}
+    shipped = {f"/{path.relative_to(root_of(name))}": path for path in elf_files(root_of(name))}
     assert shipped.keys() == entries.keys()
     for device_path, path in shipped.items():
         entry = entries[device_path]
@@ -68,7 +72,7 @@ def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, roots, name):
 
 
 def test_the_tarball_of_modules_has_no_dwarf(build):
-    with tarfile.open(build.deploy_folder / "modules-qemuarm64.tgz") as tarball:
+    with tarfile.open(build.deploy_folder / f"modules-{build.machine_name}.tgz") as tarball:
         names = tarball.getnames()
         module = ElfFile.from_bytes(tarball.extractfile(next(n for n in names if n.endswith("/dummy.ko"))).read(), "")
     (entry,) = (file for file in manifest_of(build, MINIMAL).files if file.paths[0].endswith("/dummy.ko"))
@@ -81,8 +85,8 @@ def test_hard_links_are_one_entry(build):
     assert (entry.paths, entry.quality) == (["/usr/bin/linked", "/usr/bin/linked-again"], "dwarf")
 
 
-def test_the_workload_is_stripped(roots):
-    for path in (roots[FULL] / "usr/lib/tracing-workload").iterdir():
+def test_the_workload_is_stripped(root_of):
+    for path in (root_of(FULL) / "usr/lib/tracing-workload").iterdir():
         with ElfFile.open(path) as elf:
             assert elf.quality == Quality.DYNSYM
 

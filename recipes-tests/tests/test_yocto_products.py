@@ -1,6 +1,7 @@
 """What a product's build may do: leave our class out, start from sstate alone, or use another package format."""
 
 import hashlib
+import json
 import shutil
 import tarfile
 from pathlib import Path
@@ -29,7 +30,7 @@ def contents(tarball):
 
 
 def test_symbol_store_alone_rebuilds_no_target_recipe_and_changes_no_file(build):
-    image, stem = "core-image-minimal", build.untraced_deploy_folder / "core-image-minimal-qemuarm64.rootfs"
+    image, stem = "core-image-minimal", build.untraced_deploy_folder / f"core-image-minimal-{build.machine_name}.rootfs"
     build.tasks_run_by(image, conf=yocto.UNTRACED)
     before = contents(next(stem.parent.glob(f"{stem.name}.tar.*")))
     ran = build.tasks_run_by(image, conf=yocto.UNTRACED + yocto.NO_HISTORY + 'IMAGE_CLASSES += "symbol-store"')
@@ -52,7 +53,7 @@ def test_from_sstate_alone_the_store_and_its_export_are_the_same(build, tmp_path
     )
     assert {recipe for recipe, task in ran if task in ("compile", "install", "package")} == set()
     assert not list(fresh.glob("work/*/glibc/*/packages-split"))
-    store = fresh / "deploy/images/qemuarm64" / build.image(MINIMAL).store.name
+    store = build.deploy_folder_in(fresh.name) / build.image(MINIMAL).store.name
     assert snapshot(store) == snapshot(build.image(MINIMAL).store)
 
     export = Path(f"{store}.tar.zst")
@@ -65,15 +66,25 @@ def test_from_sstate_alone_the_store_and_its_export_are_the_same(build, tmp_path
 
 
 @pytest.mark.parametrize("kind", ["ipk", "rpm"])
-def test_the_packages_of_the_other_back_ends_give_the_same_files(build, tmp_path, kind):
-    conf = 'PACKAGE_CLASSES:append = " package_ipk package_rpm"\n'
+def test_a_feed_of_another_back_end_gives_the_same_store(build, kind):
+    """The root file system is the same, so that the package manager of that back end is not needed."""
+    store = build.image(MINIMAL).store
+    before = snapshot(store)
+    conf = f'''{yocto.NO_HISTORY}
+PACKAGE_CLASSES:append = " package_ipk package_rpm"
+IMAGE_PKGTYPE:task-symbol-store = "{kind}"
+do_symbol_store[recrdeptask] = "do_package_write_{kind}"
+do_symbol_store[depends] = "virtual/kernel:do_package_write_{kind}"
+'''
     if build.is_offline:
         conf += 'ASSUME_PROVIDED += "opkg-utils-native"\nHOSTTOOLS += "rpmbuild"\n'
-        conf += f'OPKGBUILDCMD = "{CHECKOUT}/recipes-tests/offline/pack-ipk"'
-    build.tasks_run_by("-c", f"package_write_{kind}", "tracing-workload", conf=conf)
-    packages = feed.files_by_package(str(build.deploy_folder.parents[1] / kind), kind)
-    (runtime,), (debug,) = packages["tracing-workload"], packages["tracing-workload-dbg"]
-    assert b"\x28\xb5\x2f\xfd" in Path(debug).read_bytes(), "it is not compressed with zstd"
-    oetrace("store", "add", tmp_path, debug, runtime)
-    ours, theirs = Store(tmp_path), Store(build.image(MINIMAL).store)
-    assert [ours.find(each).read_bytes() == theirs.find(each).read_bytes() for each in ours.build_ids()] == [True] * 3
+        conf += f'OPKGBUILDCMD = "{CHECKOUT}/recipes-tests/offline/pack-ipk"\n'
+        conf += 'PACKAGECONFIG:pn-nativesdk-libsolv = ""\n'  # Or resolving the image's SDK needs rpm's recipe.
+    # The plan says which packages were read, and rm_work leaves the folder that it is in.
+    assert (MINIMAL, "symbol_store") in build.tasks_run_by("-c", "symbol_store", MINIMAL, conf=conf)
+    (plan,) = build.deploy_folder.parents[2].glob(f"work/*/{MINIMAL}/*/temp/symbol-store-plan.json")
+    debug_packages = {path for paths in json.loads(plan.read_text())["debug_packages"].values() for path in paths}
+    assert (len(debug_packages) > 10, {Path(path).suffix for path in debug_packages}) == (True, {f".{kind}"})
+    (package,) = feed.files_by_package(str(build.deploy_folder.parents[1] / kind), kind)["tracing-workload-dbg"]
+    assert b"\x28\xb5\x2f\xfd" in Path(package).read_bytes(), "it is not compressed with zstd"
+    assert snapshot(store) == before

@@ -14,7 +14,7 @@ IMAGE = "tracing-test-image-minimal"
 @pytest.fixture(scope="module", autouse=True)
 def _put_back(build):
     yield
-    assert build.bitbake("tracing-test-image", IMAGE).returncode == 0
+    assert build.bitbake(*build.built_images).returncode == 0
 
 
 def workload_id(store):

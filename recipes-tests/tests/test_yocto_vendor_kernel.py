@@ -1,6 +1,7 @@
 """A kernel whose recipe replaces do_configure, with signed modules and a bundled initramfs."""
 
 import gzip
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import pytest
 
 from oetrace.elf import ElfFile, Quality
 from oetrace.store.layout import Store
-from support import binaries
 from support.commands import oetrace
 from testbed import qemu, yocto
 from testbed.machines import QEMUARM64
@@ -45,6 +45,8 @@ def elf_in(path):
 
 @pytest.fixture(scope="module")
 def folder(build):
+    if build.machine_name != "qemuarm64":
+        pytest.skip("the vendor's kernel is for qemuarm64")
     return build.deploy_folder.parents[3] / "tmp-vendor"
 
 
@@ -85,10 +87,8 @@ class TestWithABundledInitramfs:
         (other,) = Store(deployed / "core-image-minimal-qemuarm64.rootfs.symbols").manifests()
         assert other.kernel == manifest.kernel
 
-    @pytest.mark.parametrize(
-        ("name", "function", "source"), [("dummy", "dummy_setup", "dummy.c:"), ("spin", "spin_set", "spin.c:")]
-    )
-    def test_a_module_loads_without_its_dwarf(self, store, guest, suffix, tmp_path, name, function, source):
+    @pytest.mark.parametrize(("name", "function"), [("dummy", "dummy_setup"), ("spin", "spin_set")])
+    def test_a_module_loads_without_its_dwarf(self, store, guest, suffix, tmp_path, name, function):
         """One of the kernel's own, and one from another recipe. This kernel loads none with a wrong signature."""
         path = guest.run(f"find /lib/modules -name {name}{suffix}").strip()
         # Not modprobe: Debian's depmod, which the offline build uses, skips modules in gzip.
@@ -100,9 +100,9 @@ class TestWithABundledInitramfs:
         (manifest,) = store.manifests()
         (entry,) = (file for file in manifest.files if file.paths == [path])
         assert (entry.build_id, entry.quality) == (module.build_id, "dwarf")
-        start = binaries.symbols(store.find(entry.build_id))[function].start
-        named = oetrace("symbolize", "--store", store.root, entry.build_id, hex(start)).stdout
-        assert (function in named, source in named) == (True, True), named
+        addresses = map(hex, range(0x1000, 0x1400, 4))
+        named = oetrace("symbolize", "--store", store.root, entry.build_id, *addresses).stdout
+        assert re.search(rf"^{function}\n.*/{name}\.c:\d+$", named, re.MULTILINE), named
 
     def test_no_boot_image_has_dwarf(self, deployed, store, suffix):
         assert b".debug_info" not in (deployed / "Image-initramfs-qemuarm64.bin").read_bytes()

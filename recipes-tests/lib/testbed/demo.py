@@ -9,7 +9,7 @@ from pathlib import Path
 from oetrace.cli.main import main as oetrace
 from oetrace.errors import OetraceError
 from testbed import TestbedError, debian_guest, qemu, workload, yocto
-from testbed.machines import ARM64, QEMUARM64
+from testbed.machines import ARM64
 
 _BUSY_SHELL = "for round in 1 2 3; do tar -c /usr/lib 2>/dev/null | gzip | sha256sum; done"
 
@@ -38,9 +38,10 @@ def _in_debian_guest(folder: Path, output: Path) -> None:
 
 
 def _in_yocto_image(kas_files: str, folder: Path, output: Path) -> None:
-    image = yocto.Build(kas_files).image("tracing-demo-image")
+    build = yocto.Build(kas_files)
+    image = build.image("tracing-demo-image")
     print(f"Booting {image.root}", flush=True)
-    with qemu.boot(QEMUARM64, image.kernel, image.root, folder / "console.log") as guest:
+    with qemu.boot(build.machine, image.kernel, image.root, folder / "console.log") as guest:
         # BusyBox is built without frame pointers.
         _show(guest, ["--unwind", "dwarf", "-F", "99", "--", "sh", "-c", _BUSY_SHELL], image.store, output)
 

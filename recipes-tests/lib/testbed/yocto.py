@@ -9,8 +9,8 @@ from pathlib import Path
 
 from testbed import CHECKOUT, TestbedError, cache_folder
 from testbed.debian_guest import Image
+from testbed.machines import YOCTO_MACHINES, Machine
 
-MACHINE = "qemuarm64"
 TEST_IMAGES = ["tracing-test-image", "tracing-test-image-minimal"]
 # The same build without our class, in a TMPDIR of its own so that its kernel does not push the other out.
 UNTRACED = 'INHERIT:remove = "tracing"\nTMPDIR = "${TOPDIR}/tmp-untraced"\n'
@@ -68,12 +68,26 @@ class Build:
         return Path(self.variable("DEPLOY_DIR_IMAGE"))
 
     @property
+    def machine_name(self) -> str:
+        return self.deploy_folder.name
+
+    @property
+    def machine(self) -> Machine:
+        if self.machine_name not in YOCTO_MACHINES:
+            raise TestbedError(f"the tests can boot only {' and '.join(YOCTO_MACHINES)}, not {self.machine_name}")
+        return YOCTO_MACHINES[self.machine_name]
+
+    def deploy_folder_in(self, tmpdir: str) -> Path:
+        """Of a run whose TMPDIR has that name."""
+        return self.deploy_folder.parents[3] / tmpdir / "deploy/images" / self.machine_name
+
+    @property
     def untraced_deploy_folder(self) -> Path:
-        return self.deploy_folder.parents[3] / "tmp-untraced/deploy/images" / MACHINE
+        return self.deploy_folder_in("tmp-untraced")
 
     def image(self, name: str) -> Image:
-        stem = self.deploy_folder / f"{name}-{MACHINE}.rootfs"
+        stem = self.deploy_folder / f"{name}-{self.machine_name}.rootfs"
         root = next(self.deploy_folder.glob(f"{stem.name}.ext4*"), None)
         if root is None:
             raise TestbedError(f"{stem}.ext4 has not been built")
-        return Image(self.deploy_folder / "Image", root, Path(f"{stem}.symbols"))
+        return Image(next(self.deploy_folder.glob("*Image")), root, Path(f"{stem}.symbols"))
