@@ -14,7 +14,7 @@ pytestmark = pytest.mark.parametrize(
     "device", ["arm64", "tracing-test-image", "tracing-test-image-minimal"], indirect=True
 )
 ROUNDS = "50"
-KERNEL_ENTRIES = {"arm64": "el0t_64_sync", "armhf": "ret_fast_syscall"}
+KERNEL_ENTRIES = {"arm64": "el0t_64_sync", "armhf": "ret_fast_syscall", "amd64": "do_syscall_64"}
 
 
 def assert_workload_is_named(device, recording):

@@ -37,7 +37,9 @@ RISCV64 = Machine(
     "riscv64", "riscv64-linux-gnu", "linux-image-riscv64", ("qemu-system-riscv64", "-M", "virt"), "ttyS0", "device"
 )
 QEMUARM64 = ARM64._replace(qemu=("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57"), bus="pci")
-YOCTO_MACHINES = {"qemuarm64": QEMUARM64, "qemuarm": ARMHF}
+# OE-Core compiles for x86-64-v3, which QEMU's default processor is not.
+QEMUX86_64 = AMD64._replace(qemu=(*AMD64.qemu, "-cpu", "max"))
+YOCTO_MACHINES = {"qemuarm64": QEMUARM64, "qemuarm": ARMHF, "qemux86-64": QEMUX86_64}
 DEBIAN_MACHINES = {machine.name: machine for machine in (ARM64, ARMHF, AMD64, RISCV64)}
 # Without signed return addresses, at which the libunwind that heaptrack uses gives up.
 DEBIAN_MACHINES["arm64-recorders"] = ARM64._replace(qemu=QEMUARM64.qemu, has_all_recorders=True)

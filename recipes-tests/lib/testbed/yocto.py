@@ -74,7 +74,7 @@ class Build:
     @property
     def machine(self) -> Machine:
         if self.machine_name not in YOCTO_MACHINES:
-            raise TestbedError(f"the tests can boot only {' and '.join(YOCTO_MACHINES)}, not {self.machine_name}")
+            raise TestbedError(f"the tests can boot only {', '.join(YOCTO_MACHINES)}, and not {self.machine_name}")
         return YOCTO_MACHINES[self.machine_name]
 
     def deploy_folder_in(self, tmpdir: str) -> Path:
