@@ -3,6 +3,8 @@
 import gzip
 import re
 import subprocess
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,6 @@ from oetrace.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 from support.commands import oetrace
 from testbed import qemu, yocto
-from testbed.machines import QEMUARM64
 
 INITRAMFS = "tracing-test-initramfs"
 # The kernel's build tree stays, so that only the first of these settings compiles all of it.
@@ -24,7 +25,7 @@ SYMBOL_STORE_SOURCES = "1"
 """
 BUNDLED = f'INITRAMFS_IMAGE = "{INITRAMFS}"\nINITRAMFS_IMAGE_BUNDLE = "1"\n'
 COMPRESSED = 'VENDOR_KERNEL_OPTIONS = "MODULE_COMPRESS MODULE_COMPRESS_ALL MODULE_COMPRESS_GZIP MODULE_DECOMPRESS"\n'
-ELF_IMAGES = 'KERNEL_IMAGETYPES = "Image vmlinux vmlinux.gz"\n'
+ELF_IMAGES = 'KERNEL_IMAGETYPES = "${KERNEL_IMAGETYPE} vmlinux vmlinux.gz"\n'
 SETTINGS = {".ko.gz": COMPRESSED, ".ko": ELF_IMAGES}
 
 
@@ -43,10 +44,19 @@ def elf_in(path):
     return ElfFile.from_bytes(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content, path.name)
 
 
+def kernel_in(boot_image):
+    """zImage and bzImage unpack themselves, from gzip in these builds."""
+    content = boot_image.read_bytes()
+    if boot_image.name.startswith("Image"):
+        return content
+    for magic in re.finditer(b"\x1f\x8b\x08\x00", content):
+        with suppress(zlib.error):
+            return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(content[magic.start() :])
+    pytest.fail(f"{boot_image} has no kernel in gzip")
+
+
 @pytest.fixture(scope="module")
 def folder(build):
-    if build.machine_name != "qemuarm64":
-        pytest.skip("the vendor's kernel is for qemuarm64")
     return build.deploy_folder.parents[3] / "tmp-vendor"
 
 
@@ -58,24 +68,30 @@ def suffix(request):
 @pytest.fixture(scope="class")
 def deployed(build, folder, suffix):
     build.tasks_run_by(INITRAMFS, "core-image-minimal", conf=VENDOR + BUNDLED + SETTINGS[suffix])
-    return folder / "deploy/images/qemuarm64"
+    return build.deploy_folder_in(folder.name)
 
 
 @pytest.fixture(scope="class")
-def store(deployed):
-    return Store(deployed / f"{INITRAMFS}-qemuarm64.symbols")
+def store(build, deployed):
+    return Store(deployed / f"{INITRAMFS}-{build.machine_name}.symbols")
 
 
 @pytest.fixture(scope="class")
-def guest(deployed, tmp_path_factory):
+def bundle(build, deployed):
+    (path,) = deployed.glob(f"*Image-initramfs-{build.machine_name}.bin")
+    return path
+
+
+@pytest.fixture(scope="class")
+def guest(build, bundle, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("vendor")
     (console := scratch / "console.cpio").write_bytes(cpio_with_a_console())
-    with qemu.boot(QEMUARM64, deployed / "Image-initramfs-qemuarm64.bin", console, scratch / "console.log") as guest:
+    with qemu.boot(build.machine, bundle, console, scratch / "console.log") as guest:
         yield guest
 
 
 class TestWithABundledInitramfs:
-    def test_the_store_has_the_kernel_that_boots(self, deployed, store, guest):
+    def test_the_store_has_the_kernel_that_boots(self, build, deployed, bundle, store, guest):
         verdicts = oetrace("doctor", "cpu", *guest.record_options, "--store", store.root, status=1).stdout
         assert ("ok     store" in verdicts, "CONFIG_PERF_EVENTS" in verdicts) == (True, False), verdicts
         assert "tracefs" in guest.run("cat /proc/filesystems")
@@ -83,8 +99,9 @@ class TestWithABundledInitramfs:
         (manifest,) = store.manifests()
         assert manifest.kernel.quality == "dwarf"
         # Bundling linked it again, so the kernel without the initramfs has another ID.
-        assert bytes.fromhex(manifest.kernel.build_id) not in (deployed / "Image").read_bytes()
-        (other,) = Store(deployed / "core-image-minimal-qemuarm64.rootfs.symbols").manifests()
+        build_id, unbundled = bytes.fromhex(manifest.kernel.build_id), deployed / bundle.name.partition("-")[0]
+        assert (build_id in kernel_in(bundle), build_id in kernel_in(unbundled)) == (True, False)
+        (other,) = Store(deployed / f"core-image-minimal-{build.machine_name}.rootfs.symbols").manifests()
         assert other.kernel == manifest.kernel
 
     @pytest.mark.parametrize(("name", "function"), [("dummy", "dummy_setup"), ("spin", "spin_set")])
@@ -104,9 +121,9 @@ class TestWithABundledInitramfs:
         named = oetrace("symbolize", "--store", store.root, entry.build_id, *addresses).stdout
         assert re.search(rf"^{function}\n.*/{name}\.c:\d+$", named, re.MULTILINE), named
 
-    def test_no_boot_image_has_dwarf(self, deployed, store, suffix):
-        assert b".debug_info" not in (deployed / "Image-initramfs-qemuarm64.bin").read_bytes()
-        images = {path.name: elf_in(path) for path in deployed.glob("vmlinux*-qemuarm64.bin")}
+    def test_no_boot_image_has_dwarf(self, build, deployed, bundle, store, suffix):
+        assert b".debug_info" not in kernel_in(bundle)
+        images = {path.name: elf_in(path) for path in deployed.glob(f"vmlinux*-{build.machine_name}.bin")}
         assert [image.quality for image in images.values()] == [Quality.SYMTAB] * 4 * (SETTINGS[suffix] == ELF_IMAGES)
         (manifest,) = store.manifests()
         assert all(
