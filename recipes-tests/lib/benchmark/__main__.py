@@ -14,7 +14,7 @@ from oetrace import console
 from oetrace.store.layout import Store
 from oetrace.symbolize.library import Library
 from oetrace.symbolize.loading import load
-from testbed import TestbedError, agreement, cache_folder
+from testbed import TestbedError, agreement, cache_folder, yocto
 
 _OETRACE = [sys.executable, "-m", "oetrace"]
 _ADDRESSES, _DISTINCT_ADDRESSES = 100_000, 50_000
@@ -74,10 +74,13 @@ def main() -> None:
         "scaling": _scaling,
     }
     parts |= {"add": stores.adding, "find": stores.finding}
-    parts["harvest"] = lambda scratch, _: stores.harvesting(arguments.kas, scratch) if arguments.kas else iter(())
+    parts["harvest"] = lambda scratch, _: (
+        stores.harvesting(arguments.kas, arguments.image, scratch) if arguments.kas else iter(())
+    )
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--only", choices=list(parts), action="append", help="may repeat")
     parser.add_argument("--kas", metavar="FILES", help="measure the harvest too, in the build of these kas files")
+    parser.add_argument("--image", default=yocto.TEST_IMAGES[0], help="to harvest (default: %(default)s)")
     parser.add_argument("--runs", type=int, default=5, help="of each command, after one to warm up (default: 5)")
     arguments = parser.parse_args()
     missed = False

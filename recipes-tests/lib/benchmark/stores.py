@@ -25,7 +25,6 @@ from testbed import TestbedError, yocto
 
 _OETRACE = [sys.executable, "-m", "oetrace"]
 _FILES, _LOOKUPS = 2000, 20_000
-_IMAGE = "tracing-test-image"
 _SCANNER_IS_IDLE = re.compile(r'thread_work_total\{role="traverse"\} [1-9]')
 _SCANNER_IS_BUSY = re.compile(r'thread_(work_pending|busy)\{role="(scan|traverse)"\} [1-9]')
 
@@ -125,21 +124,21 @@ def finding(scratch: Path, runs: int) -> Iterator[Row]:
     yield Row("The same, one look-up without Python's start", ours, theirs, "µs", 1.2)
 
 
-def _image_seconds(build: yocto.Build, conf: str) -> float:
+def _image_seconds(build: yocto.Build, image: str, conf: str) -> float:
     """The elapsed times of the image's own tasks, by BitBake's statistics."""
     statistics_folder = Path(build.variable("BUILDSTATS_BASE"))
-    for arguments in (["-c", "clean", _IMAGE], [_IMAGE]):
+    for arguments in (["-c", "clean", image], [image]):
         if (result := build.bitbake(*arguments, conf=conf)).returncode:
             raise TestbedError(result.stdout)
-    tasks = max(statistics_folder.iterdir()).glob(f"{_IMAGE}-[0-9]*/do_*")
+    tasks = max(statistics_folder.iterdir()).glob(f"{image}-[0-9]*/do_*")
     return sum(float(re.findall(r"Elapsed time: ([\d.]+)", path.read_text())[0]) for path in tasks)
 
 
-def harvesting(kas_files: str, scratch: Path) -> Iterator[Row]:
+def harvesting(kas_files: str, image: str, scratch: Path) -> Iterator[Row]:
     build = yocto.Build(f"{kas_files}:kas/tests.yml")
     neither = 'IMAGE_CLASSES:remove = "symbol-store"\n'
-    plain = _image_seconds(build, neither)
-    debugfs = _image_seconds(build, neither + 'IMAGE_GEN_DEBUGFS = "1"\nIMAGE_FSTYPES_DEBUGFS = "tar"\n')
-    ours = _image_seconds(build, f'SYMBOL_STORE_DIR = "{scratch}/history"\n')
-    work = f"What the harvest adds to {_IMAGE}'s {plain:.0f} s; peer: `IMAGE_GEN_DEBUGFS`, as a plain tar"
+    plain = _image_seconds(build, image, neither)
+    debugfs = _image_seconds(build, image, neither + 'IMAGE_GEN_DEBUGFS = "1"\nIMAGE_FSTYPES_DEBUGFS = "tar"\n')
+    ours = _image_seconds(build, image, f'SYMBOL_STORE_DIR = "{scratch}/history"\n')
+    work = f"What the harvest adds to {image}'s {plain:.0f} s; peer: `IMAGE_GEN_DEBUGFS`, as a plain tar"
     yield Row(work, ours - plain, debugfs - plain, "s", 1)
