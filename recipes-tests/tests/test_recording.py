@@ -9,6 +9,7 @@ import pytest
 
 from oetrace.cli.main import main
 from support.commands import OETRACE, STACK_A, STACK_B, STACK_C, oetrace, refusal, wait_until
+from testbed.workload import LARGE_BUFFER
 
 pytestmark = pytest.mark.parametrize(
     "device", ["arm64", "tracing-test-image", "tracing-test-image-minimal"], indirect=True
@@ -59,7 +60,7 @@ def test_on_the_device(device):
 
 
 def test_with_dwarf(device):
-    assert_workload_is_named(device, device.record("--unwind", "dwarf", "--", "wl", "cpu", ROUNDS))
+    assert_workload_is_named(device, device.record("--unwind", "dwarf", *LARGE_BUFFER, "--", "wl", "cpu", ROUNDS))
 
 
 def test_a_running_process_by_name_and_the_whole_system(device, busy):

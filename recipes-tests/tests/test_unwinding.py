@@ -9,6 +9,7 @@ import pytest
 from support.commands import STACK_A, STACK_B, STACK_C, folded, oetrace
 from testbed import workload
 from testbed.machines import ARMHF
+from testbed.workload import LARGE_BUFFER
 
 pytestmark = pytest.mark.parametrize("device", ["arm64", "armhf", "amd64", "riscv64"], indirect=True)
 SOURCE = Path(__file__).with_name("awkward.c")
@@ -46,7 +47,7 @@ def assert_whole(stacks, part, whole):
 def test_the_workload_reaches_main(device):
     flags = "-fomit-frame-pointer" + " -mthumb" * (device.machine.name == "armhf")
     program = device.install(workload.build(device.machine, device.new_path(""), flags)) + "/wl"
-    stacks = device.folded(device.record("--unwind", "dwarf", "--", program, "cpu", "100"))
+    stacks = device.folded(device.record("--unwind", "dwarf", *LARGE_BUFFER, "--", program, "cpu", "100"))
     print(f"{stacks.through('main')} of {stacks.total()} samples reach main")
     assert stacks.through("main") >= 0.95 * stacks.total()
     shares = [100 * stacks.through(stack) / stacks.through("app::run_cpu") for stack in (STACK_A, STACK_B, STACK_C)]
@@ -54,7 +55,7 @@ def test_the_workload_reaches_main(device):
 
 
 def test_record_chooses_the_unwinding_that_works(device):
-    stacks = device.folded(device.record("--", "wl", "cpu", "10"))
+    stacks = device.folded(device.record(*LARGE_BUFFER, "--", "wl", "cpu", "10"))
     assert_whole(stacks, ";mix_inner", re.escape(STACK_A))
 
 
@@ -138,7 +139,7 @@ def test_plain_perf_with_fork_exec_and_several_events(device):
 def test_a_store_with_only_the_debug_halves(device):
     """No store here has the code, so only .debug_frame can unwind, and offsets are placed without program headers."""
     folder = workload.build(device.machine, device.new_path(""), f"{NO_TABLES} -fno-exceptions")
-    recording = device.record("--unwind", "dwarf", "--", device.install(folder) + "/wl", "cpu", "10")
+    recording = device.record("--unwind", "dwarf", *LARGE_BUFFER, "--", device.install(folder) + "/wl", "cpu", "10")
     for path in folder.iterdir():
         subprocess.run([f"{device.machine.triplet}-objcopy", "--only-keep-debug", path], check=True)
     oetrace("store", "add", store := device.new_path(".store"), folder)

@@ -11,6 +11,9 @@ from testbed.machines import Machine
 from testbed.qemu import Guest
 
 SOURCES = CHECKOUT / "recipes-tests/recipes-workload/tracing-workload/files"
+# A slow guest drops records once stack dumps have filled the default buffer. This one lasts until the workload has
+# loaded its plugin, whose mapping would be dropped too.
+LARGE_BUFFER = ("--buffer", "64")
 
 
 def build(machine: Machine, folder: Path, flags: str = "") -> Path:
