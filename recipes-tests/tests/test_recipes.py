@@ -10,6 +10,7 @@ import pytest
 from support.commands import oetrace, refusal
 from support.perfetto_engine import Engine, download
 from support.samples import outside
+from testbed.workload import LARGE_BUFFER
 
 DEBIAN, YOCTO = "arm64-recorders", "tracing-test-image"
 pytestmark = pytest.mark.parametrize("device", [DEBIAN, YOCTO], indirect=True)
@@ -73,7 +74,7 @@ def test_system_counts_the_reads(device, engine):
 
 @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
 def test_blocked_finds_the_mutex_and_its_holder(device, unwind):
-    report = device.report(record(device, "blocked", "perf", "--unwind", unwind, "--", "wl", "lock"))
+    report = device.report(record(device, "blocked", "perf", "--unwind", unwind, *LARGE_BUFFER, "--", "wl", "lock"))
     wait = next(wait for wait in report["waits"] if wait["thread"]["name"] == "wl-waiter")
     assert "app::waiter_main;app::wait_for_db" in functions(wait["frames"])
     assert (report["view"], wait["count"], wait["total"] > 0.9e9, wait["waker"]["name"]) == ("blocked", 20, True, "wl")

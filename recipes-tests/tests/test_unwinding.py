@@ -15,7 +15,7 @@ pytestmark = pytest.mark.parametrize("device", ["arm64", "armhf", "amd64", "risc
 SOURCE = Path(__file__).with_name("awkward.c")
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 # At the default rate a slow guest drops stack dumps, and with them a whole short phase of awkward.c.
-SLOWLY = ["--unwind", "dwarf", "-F", "299"]
+SLOWLY = ["--unwind", "dwarf", "-F", "299", *LARGE_BUFFER]
 # The flags of each build, and the architectures that it is for.
 BUILDS = {
     "default": ("-g -fomit-frame-pointer", None),
@@ -41,7 +41,8 @@ def matching(stacks, pattern):
 
 def assert_whole(stacks, part, whole):
     """Nearly all stacks that have the frames of one pattern have those of the other."""
-    assert matching(stacks, whole) >= 0.95 * matching(stacks, part) > 0, stacks
+    found = [f"{weight} {stack}" for stack, weight in stacks.most_common() if re.search(part, stack)]
+    assert matching(stacks, whole) >= 0.95 * matching(stacks, part) > 0, "\n".join([*found[:5], stacks.messages])
 
 
 def test_the_workload_reaches_main(device):
@@ -88,9 +89,7 @@ def test_a_stack_deeper_than_the_dump_is_reported_with_the_fix(device):
     cut = device.folded(device.record(*SLOWLY, "--", program, "deep"))
     assert cut.through("main;deep") < 0.05 * cut.through("deep;spin")
     assert re.search("deeper than the 8192 bytes.*--stack-size", cut.messages)
-    whole = device.folded(
-        device.record("--unwind", "dwarf", "--stack-size", "32768", "-F", "200", "--", program, "deep")
-    )
+    whole = device.folded(device.record(*SLOWLY, "--stack-size", "32768", "--", program, "deep"))
     assert_whole(whole, ";spin", ";main" + ";deep" * 21 + ";spin")
     assert "--stack-size" not in whole.messages
 
@@ -123,7 +122,7 @@ def test_a_walk_with_frame_pointers_is_whole(device):
 def test_plain_perf_with_fork_exec_and_several_events(device):
     program = install_awkward(device, "-g")
     events = "-e cpu-clock/freq=299/ -e sched:sched_process_fork -e sched:sched_process_exec"
-    record = f"perf record -q {events} --call-graph dwarf --buildid-mmap"
+    record = f"perf record -q {events} --call-graph dwarf -m 32M --buildid-mmap"
     command = f"{program} fork /usr/bin/wl cpu 10 >&2"
     # In pipe mode, the command's output would land among perf's.
     for script in (f"{record} -z -o /tmp/p.data -- {command}", f"{record} -o - -- sh -c '{command}' > /tmp/p.data"):

@@ -13,6 +13,7 @@ from oetrace.store.layout import Store
 from oetrace.store.manifest import Manifest
 from support.commands import oetrace
 from testbed import agreement, qemu
+from testbed.workload import LARGE_BUFFER
 
 FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
 
@@ -139,5 +140,5 @@ class TestInTheGuest:
 
     @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
     def test_the_vdso_through_the_manifest(self, device, unwind):
-        stacks = device.folded(device.record("--unwind", unwind, "--", "wl", "vdso", "3000000"))
+        stacks = device.folded(device.record("--unwind", unwind, *LARGE_BUFFER, "--", "wl", "vdso", "3000000"))
         assert stacks.through("main;app::run_vdso;clock_gettime;__kernel_clock_gettime") > 0.7 * stacks.total(), stacks

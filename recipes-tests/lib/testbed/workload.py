@@ -11,8 +11,8 @@ from testbed.machines import Machine
 from testbed.qemu import Guest
 
 SOURCES = CHECKOUT / "recipes-tests/recipes-workload/tracing-workload/files"
-# A slow guest drops records once stack dumps have filled the default buffer. This one lasts until the workload has
-# loaded its plugin, whose mapping would be dropped too.
+# For every recording with stack dumps. Once they have filled the default buffer, a slow guest drops whatever comes
+# next, be it a plugin's mapping or a thread's name.
 LARGE_BUFFER = ("--buffer", "64")
 
 
