@@ -72,11 +72,15 @@ def _add(files: Path, folder: Path) -> None:
 
 
 def _seconds(work: Callable[[Path], None], scratch: Path) -> float:
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        os.sync()
-        start = time.monotonic()
-        work(Path(folder))
-        return time.monotonic() - start
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    os.sync()
+    start = time.monotonic()
+    work(folder)
+    seconds = time.monotonic() - start
+    # Emptied, not deleted: on ext4 without a journal, each new file of the next run would step over every freed inode.
+    for path in sources.regular_files(folder):
+        os.truncate(path, 0)
+    return seconds
 
 
 def adding(scratch: Path, runs: int) -> Iterator[Row]:
