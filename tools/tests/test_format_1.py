@@ -34,6 +34,22 @@ def test_a_store_without_checksums_of_its_manifests_or_a_prune_lock(old_store, t
     assert "Dropped 1 manifests, 4 Build IDs" in oetrace("store", "prune", tmp_path / "store", "--release", "1").stderr
 
 
+def test_a_changed_byte_is_found_by_its_sha_256(tmp_path):
+    binaries.run("tar", "-xf", FIXTURES / "store.tar.xz", "-C", tmp_path)
+    store, export = tmp_path / "store", tmp_path / "export.tar.zst"
+    oetrace("store", "export", store, "--sources", "-o", export)
+    binaries.run("tar", "--zstd", "-xf", export, "--one-top-level=unpacked", "-C", tmp_path)
+    oetrace("store", "verify", tmp_path / "unpacked")
+
+    path = min(store.glob(".build-id/*/*.debug"))
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    assert oetrace("store", "verify", store, status=1).stdout == f"{path} has changed\n"
+    assert "is not as it was stored" in oetrace("store", "export", store, "-o", export, status=1).stderr
+    assert "is not as it was stored" in refusal("store", "add", tmp_path / "team", store)
+
+
 def report(name):
     store = FIXTURES / "export.tar.zst"
     return json.loads(oetrace("report", FIXTURES / f"{name}.oetrace", "--store", store, "--format", "json").stdout)

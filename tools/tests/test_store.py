@@ -7,6 +7,7 @@ import os
 import random
 import shutil
 import subprocess
+import zlib
 
 import pytest
 
@@ -28,7 +29,7 @@ def assert_holds_whole(store, program):
     with ElfFile.open(path) as stored, ElfFile.open(program) as original:
         assert (stored.quality, stored.has_code, stored.segments) == (Quality.DWARF, True, original.segments)
     checksums = json.loads((store / "checksums" / build_id[:2] / f"{build_id[2:]}.json").read_text())
-    assert checksums["debug"] == [hashlib.sha256(path.read_bytes()).hexdigest()]
+    assert checksums["debug"] == [f"crc32:{zlib.crc32(path.read_bytes()):08x}:{path.stat().st_size}"]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """A kill at any moment, a full disk and several writers at once leave a sound store."""
 
+import itertools
 import os
 import random
 import shutil
@@ -79,6 +80,30 @@ def test_seeded_kills_leave_no_unsound_store(releases, tmp_path):
             assert snapshot(store) == finished, step
     print(f"{KILLS} kills among {steps} steps left {len(states)} different states")
     assert len(states) > 25
+
+
+def test_a_new_file_is_whole_or_gone_after_a_kill_at_each_step(tmp_path):
+    program, store = binaries.compiled(tmp_path), tmp_path / "store"
+    add, prune = ["store", "add", store, program], ["store", "prune", store]
+    assert not killed_at(0, [add])
+    whole, half_added = snapshot(store), []
+    empty = {name: content for name, content in whole.items() if len(name.parts) == 1}
+
+    def add_until(step):
+        for name in (".build-id", "checksums", ".staging"):
+            shutil.rmtree(store / name, ignore_errors=True)
+        return killed_at(step, [add])
+
+    for step in itertools.takewhile(add_until, itertools.count(1)):
+        assert list(verify.faults_in(Store(store))) == [], step
+        half_added += [step] * (snapshot(store) not in (empty, whole))
+        assert not killed_at(0, [prune])
+        assert snapshot(store) in (empty, whole), step
+
+    # The writer that clears up is killed in its turn.
+    for step in itertools.takewhile(lambda n: add_until(half_added[-1]) and killed_at(n, [add]), itertools.count(1)):
+        assert list(verify.faults_in(Store(store))) == [], step
+    assert snapshot(store) == whole
 
 
 @pytest.mark.parametrize("kilobytes", [40, 120, 200])

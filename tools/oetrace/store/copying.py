@@ -1,6 +1,5 @@
 """Get a file's bytes into a store's file system, and their checksum."""
 
-import hashlib
 import mmap
 import os
 from collections.abc import Iterator
@@ -8,16 +7,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-_CHUNK = 1 << 18  # Small enough to be in the processor's cache still, when it is hashed.
+from oetrace.store.checksum import Checksum
+
 _WINDOW = 1 << 25  # Large, since a thread waits for Python's lock after each call.
-
-
-def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        while chunk := file.read(_CHUNK):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def hard_link(source: Path, destination: Path) -> bool:
@@ -32,7 +24,7 @@ class Copy(NamedTuple):
     """A file without a name, of which a kill leaves nothing."""
 
     descriptor: int
-    sha256: str
+    checksum: str
 
     def give_name(self, path: Path) -> bool:
         try:
@@ -50,17 +42,17 @@ class Copy(NamedTuple):
         os.link(f"/proc/self/fd/{self.descriptor}", path, src_dir_fd=self.descriptor)
 
 
-def _copy_and_hash(source: Path, descriptor: int) -> str:
+def _copy_and_sum(source: Path, descriptor: int) -> str:
     """The copy is what is mapped: nobody can change it, or cut it short under the mapping."""
     with source.open("rb", buffering=0) as file:
         size = 0
         while count := os.sendfile(descriptor, file.fileno(), None, _WINDOW):
             size += count
-    digest, flags = hashlib.sha256(), mmap.MAP_SHARED | mmap.MAP_POPULATE
+    checksum, flags = Checksum(), mmap.MAP_SHARED | mmap.MAP_POPULATE
     for offset in range(0, size, _WINDOW):
         with mmap.mmap(descriptor, min(_WINDOW, size - offset), flags, mmap.PROT_READ, offset=offset) as window:
-            digest.update(window)
-    return digest.hexdigest()
+            checksum.update(window)
+    return checksum.state
 
 
 @contextmanager
@@ -70,7 +62,7 @@ def copied_ahead(source: Path, folder: Path) -> Iterator[Copy | None]:
         try:
             descriptor = os.open(folder, getattr(os, "O_TMPFILE", 0) | os.O_RDWR, 0o666)
             stack.callback(os.close, descriptor)
-            copy = Copy(descriptor, _copy_and_hash(source, descriptor))
+            copy = Copy(descriptor, _copy_and_sum(source, descriptor))
         except OSError:
             copy = None
         yield copy

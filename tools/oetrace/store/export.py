@@ -10,7 +10,8 @@ from typing import BinaryIO
 from oetrace.console import Progress
 from oetrace.errors import CheckFailedError
 from oetrace.store import layout
-from oetrace.store.export_file import ExportWriter
+from oetrace.store.checksum import Checksum
+from oetrace.store.export_file import ExportWriter, Tapped
 from oetrace.store.layout import LINK, Checksums, Store
 from oetrace.store.releases import Choice, build_ids_of
 from oetrace.store.verify import changed_file_error, manifest_fault
@@ -52,10 +53,11 @@ class _Export:
         return str(path.relative_to(self._store.root))
 
     def _add_file(self, path: Path, file: io.BufferedReader, sound: list[str | None] | None) -> str:
-        digest = self.writer.add(self._name(path), file, os.fstat(file.fileno()).st_size)
-        if sound is not None and digest not in sound:
+        checksum = Checksum(sound or ())
+        self.writer.add(self._name(path), Tapped(file, checksum.update), os.fstat(file.fileno()).st_size)
+        if sound is not None and not checksum.is_sound:
             raise changed_file_error(self._store, path)
-        return digest
+        return checksum.state
 
     def add_build_id(self, build_id: str, *, with_sources: bool, is_loose: bool) -> None:
         store = self._store

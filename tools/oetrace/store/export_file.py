@@ -11,7 +11,7 @@ import re
 import struct
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -48,9 +48,8 @@ class ExportWriter:
     def add_bytes(self, name: str, content: bytes) -> None:
         self.add(name, io.BytesIO(content), len(content))
 
-    def add(self, name: str, content: compression.Readable, size: int, link: str = "") -> str:
-        """Returns the content's SHA-256."""
-        member, digest = tarfile.TarInfo(name), hashlib.sha256()
+    def add(self, name: str, content: compression.Readable, size: int, link: str = "") -> None:
+        member = tarfile.TarInfo(name)
         member.size, member.linkname, member.type = size, link, tarfile.SYMTYPE if link else tarfile.REGTYPE
         header = member.tobuf(tarfile.GNU_FORMAT)
 
@@ -58,13 +57,11 @@ class ExportWriter:
             yield header
             left = size
             while left and (chunk := content.read(min(left, _CHUNK))):
-                digest.update(chunk)
                 left -= len(chunk)
                 yield chunk
             yield bytes(left + -size % tarfile.BLOCKSIZE)  # A file that has shrunk fails by its checksum.
 
         self._frame(name, pieces(), len(header), size, bool(link))
-        return digest.hexdigest()
 
     def finish(self) -> None:
         self._frame("", iter([bytes(2 * tarfile.BLOCKSIZE)]), 2 * tarfile.BLOCKSIZE, 0, False)
@@ -89,12 +86,14 @@ def is_export(path: Path) -> bool:
         return file.read() == _MARK
 
 
-class _Hashing:
-    def __init__(self, source: compression.Readable) -> None:
-        self.digest, self._source = hashlib.sha256(), source
+class Tapped:
+    """Hands `update` all that is read."""
+
+    def __init__(self, source: compression.Readable, update: Callable[[bytes], None]) -> None:
+        self._source, self._update = source, update
 
     def read(self, size: int, /) -> bytes:
-        self.digest.update(data := self._source.read(size))
+        self._update(data := self._source.read(size))
         return data
 
 
@@ -146,12 +145,13 @@ class ExportFile:
         frame, label = self.frames[name], f"{self.path}: {name or 'the end of the tar'}"
         with self.path.open("rb") as file:
             file.seek(frame.offset)
-            packed = _Hashing(compression.window(file, frame.length))
+            digest = hashlib.sha256()
+            packed = Tapped(compression.window(file, frame.length), digest.update)
             with compression.decompressed(compression.window(packed), label) as stream:
                 compression.drain(compression.window(stream, frame.header_size))
                 compression.copy_at_most(compression.window(stream, frame.size), destination, frame.size, label)
                 if len(stream.read(tarfile.BLOCKSIZE)) != -frame.size % tarfile.BLOCKSIZE:
                     raise EOFError("it is not of the size in the index")
             compression.drain(packed)
-        if packed.digest.hexdigest() != frame.sha256:
+        if digest.hexdigest() != frame.sha256:
             raise OetraceError(f"{label} is damaged: its checksum is wrong")

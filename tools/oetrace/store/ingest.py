@@ -10,7 +10,7 @@ from oetrace.console import Progress
 from oetrace.elf import ElfError, ElfFile, Quality
 from oetrace.errors import OetraceError
 from oetrace.store import sources
-from oetrace.store.copying import sha256_of
+from oetrace.store.checksum import sha256_of
 from oetrace.store.export_file import is_export
 from oetrace.store.exported import ExportedStore, refuse_if_index_is_lost
 from oetrace.store.layout import FORMAT_FILE, PRUNE_LOCK, Checksums, Store, is_store
@@ -104,7 +104,7 @@ def merge_store(writer: StoreWriter, source: Store, tally: Tally, *, manifests: 
 def _merge_files(writer: StoreWriter, source: Store, build_id: str, theirs: Checksums) -> bool:
     ours = writer.store.checksums(build_id)
     is_same = (ours.debug, ours.executable) == (theirs.debug, theirs.executable) and len(ours.debug) == 1
-    if is_same and ours.loose >= theirs.loose and writer.store.debug_path(build_id).is_file():
+    if is_same and ours.debug[0] and ours.loose >= theirs.loose and writer.store.debug_path(build_id).is_file():
         return False
     changed = False
     for path in source.files_of(build_id):

@@ -2,26 +2,25 @@
 
 import fcntl
 import json
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from oetrace.errors import OetraceError
+from oetrace.store.checksum import SHA256
 from oetrace.store.manifest import FORMAT, MAX_JSON_BYTES, Manifest, Vdso, load_versioned_json, parse_build_id
 
 LINK = "link"
 FORMAT_FILE, FORMAT_CONTENT = "store.json", json.dumps({"format": FORMAT}).encode() + b"\n"
 # One writer at a time holds the first. All who count on files staying share the second, which `prune` takes alone.
 WRITE_LOCK, PRUNE_LOCK = ".lock", ".prune-lock"
-SHA256 = re.compile(r"[0-9a-f]{64}")
 _PERF_BUILD_ID_DIGITS = 40
 
 
 @dataclass
 class Checksums:
-    """The states in which the two files of a Build ID are sound: a SHA-256, LINK, or None for no file.
+    """The states in which the two files of a Build ID are sound: a checksum, LINK, or None for no file.
 
     Each list has one state, or more while a writer is replacing the file.
     """
@@ -58,6 +57,10 @@ class Store:
     def format_path(self) -> Path:
         return self.root / FORMAT_FILE
 
+    @property
+    def staging_path(self) -> Path:
+        return self.root / ".staging"
+
     def executable_path(self, build_id: str) -> Path:
         return self.root / f".build-id/{build_id[:2]}/{build_id[2:]}"
 
@@ -66,6 +69,13 @@ class Store:
 
     def checksums_path(self, build_id: str) -> Path:
         return self.root / f"checksums/{build_id[:2]}/{build_id[2:]}.json"
+
+    def staged_checksums_path(self, build_id: str) -> Path:
+        return self.root / f".staging/{build_id}.json"
+
+    def is_half_added(self, build_id: str) -> bool:
+        """A new ID's checksums wait in the staging folder until its files are in place."""
+        return self.staged_checksums_path(build_id).exists() and not self.checksums_path(build_id).exists()
 
     def manifest_checksum_path(self, name: str) -> Path:
         return self.root / f"checksums/manifests/{name}.sha256"

@@ -15,7 +15,7 @@ from oetrace.console import Progress
 from oetrace.elf import DT_SONAME, ElfFile
 from oetrace.errors import CheckFailedError, OetraceError
 from oetrace.store import layout
-from oetrace.store.copying import sha256_of
+from oetrace.store.checksum import sha256_of
 from oetrace.store.layout import Store
 from oetrace.store.manifest import FORMAT, Manifest, Vdso
 from oetrace.store.releases import Choice, build_ids_of

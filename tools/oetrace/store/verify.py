@@ -9,7 +9,7 @@ from pathlib import Path
 from oetrace.console import Progress
 from oetrace.errors import CheckFailedError, OetraceError
 from oetrace.store import layout
-from oetrace.store.copying import sha256_of
+from oetrace.store.checksum import Checksum, sha256_of
 from oetrace.store.exported import ExportedStore
 from oetrace.store.layout import LINK, Store
 from oetrace.store.manifest import Manifest
@@ -30,8 +30,9 @@ def is_as_stored(store: Store, build_id: str, path: Path) -> bool:
     if not store.has(store.checksums_path(build_id)):
         return True
     # A writer may replace the file meanwhile, so its checksums are read before and after.
-    before, digest, after = store.checksums(build_id), sha256_of(path), store.checksums(build_id)
-    return digest in (*before.debug, *before.executable, *after.debug, *after.executable)
+    before = store.checksums(build_id)
+    checksum, after = Checksum.of(path, [*before.debug, *before.executable]), store.checksums(build_id)
+    return checksum.is_sound or checksum.state in (*after.debug, *after.executable)
 
 
 def changed_file_error(store: Store, path: Path) -> CheckFailedError:
@@ -75,10 +76,10 @@ def faults_in(store: Store) -> Iterator[str]:
         yield from _manifest_faults(store)
 
 
-def _state(path: Path) -> str | None:
+def _is_sound(path: Path, sound: list[str | None]) -> bool:
     if path.is_symlink():
-        return LINK if os.readlink(path) == f"{path.name}.debug" else "a link to elsewhere"
-    return sha256_of(path) if path.is_file() else None
+        return LINK in sound and os.readlink(path) == f"{path.name}.debug"
+    return Checksum.of(path, sound).is_sound if path.is_file() else None in sound
 
 
 def _file_faults(store: Store, build_id: str, source_lists: set[str]) -> Iterator[str]:
@@ -89,7 +90,8 @@ def _file_faults(store: Store, build_id: str, source_lists: set[str]) -> Iterato
         yield str(error)
         return
     if not record.exists():
-        yield f"{record} is missing"
+        if not store.is_half_added(build_id):
+            yield f"{record} is missing"
         return
     if record.read_bytes() != checksums.to_bytes():
         yield f"{record} has changed"
@@ -98,13 +100,13 @@ def _file_faults(store: Store, build_id: str, source_lists: set[str]) -> Iterato
         (store.debug_path(build_id), checksums.debug),
         (store.executable_path(build_id), checksums.executable),
     ):
-        if (state := _state(path)) not in sound:
-            yield f"{path} {'has changed' if state else 'is missing'}"
+        if not _is_sound(path, sound):
+            yield f"{path} {'has changed' if os.path.lexists(path) else 'is missing'}"
 
 
 def _source_faults(store: Store, source_lists: set[str]) -> Iterator[str]:
     present = {path.parent.name + path.name: path for path in store.matching("sources/*/*")}
-    changed = {digest for digest, path in present.items() if _state(path) != digest}
+    changed = {digest for digest, path in present.items() if not _is_sound(path, [digest])}
     yield from (f"{present[digest]} has changed" for digest in sorted(changed))
     wanted = set(source_lists)
     for digest in source_lists & present.keys() - changed:

@@ -6,15 +6,17 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oetrace.elf import ElfError, ElfFile, Quality
 from oetrace.errors import OetraceError
-from oetrace.store.copying import copied_ahead, hard_link, sha256_of
-from oetrace.store.layout import FORMAT_CONTENT, LINK, PRUNE_LOCK, WRITE_LOCK, Checksums, Store
+from oetrace.store.checksum import Checksum
+from oetrace.store.copying import copied_ahead, hard_link
+from oetrace.store.layout import FORMAT_CONTENT, LINK, PRUNE_LOCK, Checksums, Store
 from oetrace.store.manifest import Manifest
+from oetrace.store.staging import Staging, holding, move
 
 
 @dataclass(frozen=True)
@@ -38,21 +40,6 @@ class Candidate:
         return self.quality, self.has_code, self.size
 
 
-@contextmanager
-def _holding(path: Path, mode: int) -> Iterator[None]:
-    with path.open("a+b", buffering=0) as lock:  # NFS wants it writable to lock it alone, and readable to share it.
-        fcntl.flock(lock, mode)
-        yield
-
-
-def _move(staged: Path, path: Path) -> None:
-    try:
-        os.replace(staged, path)
-    except FileNotFoundError:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        os.replace(staged, path)
-
-
 class StoreWriter:
     """Creates the store if need be. Any number of processes may write to one store at once."""
 
@@ -61,50 +48,24 @@ class StoreWriter:
             raise OetraceError(f"{root} is a file, and a store is a folder: the store comes first, then what to add")
         root.mkdir(parents=True, exist_ok=True)
         self.store = Store(root)
-        self._staging = root / ".staging"
-        self._small, self._lock = self._staging / "small", root / WRITE_LOCK
-        self._has_more_to_add = False
+        self._staging = Staging(self.store)
         if not self.store.format_path.exists():
-            with self._locked():
+            with self._staging.locked():
                 (root / PRUNE_LOCK).touch()
-                self._write(self.store.format_path, FORMAT_CONTENT)
+                self._staging.write(self.store.format_path, FORMAT_CONTENT)
 
     @contextmanager
     def adding(self) -> Iterator[None]:
         """Hold this from a manifest's first file to the manifest, or `prune` may take files that it is to name."""
-        with _holding(self.store.root / PRUNE_LOCK, fcntl.LOCK_SH):
-            self._has_more_to_add = True
-            try:
-                yield
-            finally:
-                self._has_more_to_add = False
-                with _holding(self._lock, fcntl.LOCK_EX):
-                    self._remove_staging()
-
-    def alone(self) -> AbstractContextManager[None]:
-        """Waits for everyone who is adding, exporting or verifying."""
-        return _holding(self.store.root / PRUNE_LOCK, fcntl.LOCK_EX)
+        with holding(self.store.root / PRUNE_LOCK, fcntl.LOCK_SH), self._staging.kept():
+            yield
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
-        with _holding(self._lock, fcntl.LOCK_EX):
-            try:
-                leavings = os.listdir(self._staging)
-            except FileNotFoundError:
-                self._staging.mkdir()
-                leavings = []
-            for name in leavings:  # Of a writer that was killed, or of halves that would not join.
-                (self._staging / name).unlink()
-            try:
-                yield
-            finally:
-                # Removing a folder can wait for the disk, which for each file would take longer than storing it.
-                if not self._has_more_to_add:
-                    self._remove_staging()
-
-    def _remove_staging(self) -> None:
-        with suppress(FileNotFoundError):
-            shutil.rmtree(self._staging)
+    def alone(self) -> Iterator[None]:
+        """Waits for everyone who is adding, exporting or verifying."""
+        with holding(self.store.root / PRUNE_LOCK, fcntl.LOCK_EX):
+            self._staging.tidy()
+            yield
 
     def add(self, new: Candidate, *, loose: bool = False, link: bool = False) -> bool:
         """Offer a file that has a Build ID, and return whether the store took anything from it.
@@ -115,7 +76,7 @@ class StoreWriter:
         assert build_id is not None
         if not link and self._add_first_file(build_id, new, loose):
             return True
-        with self._locked():
+        with self._staging.locked():
             held = self._held(build_id)
             best = max([*held, new], key=lambda file: file.richness)
             runtime = max((file for file in [*held, new] if file.has_code), key=lambda f: f.richness, default=None)
@@ -132,16 +93,16 @@ class StoreWriter:
         if os.path.lexists(debug):
             return False
         executable, record = self.store.executable_path(build_id), self.store.checksums_path(build_id)
-        with copied_ahead(new.path, self.store.root) as copy, self._locked():
+        with copied_ahead(new.path, self.store.root) as copy, self._staging.locked():
             if copy is None or any(map(os.path.lexists, (debug, executable, record))):
                 return False
-            after = Checksums([copy.sha256], [LINK if new.has_code else None], loose)
-            self._write(record, Checksums([None, *after.debug], [None, *after.executable], loose).to_bytes())
+            staged_record = self.store.staged_checksums_path(build_id)
+            staged_record.write_bytes(Checksums([copy.checksum], [LINK if new.has_code else None], loose).to_bytes())
             if not copy.give_name(debug):
                 return False
             if new.has_code:
                 os.symlink(debug.name, executable)
-            self._write(record, after.to_bytes())
+            move(staged_record, record)
         return True
 
     def add_manifest(self, manifest: Manifest) -> Path:
@@ -154,27 +115,28 @@ class StoreWriter:
 
     def _add_manifest(self, name: str, content: bytes) -> Path:
         path = self.store.root / "manifests" / name
-        with self._locked():
-            self._write(path, content)
-            self._write(self.store.manifest_checksum_path(name), f"{hashlib.sha256(content).hexdigest()}\n".encode())
+        with self._staging.locked():
+            self._staging.write(path, content)
+            digest = hashlib.sha256(content).hexdigest()
+            self._staging.write(self.store.manifest_checksum_path(name), f"{digest}\n".encode())
         return path
 
     def add_source(self, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()
         if not self.store.source_path(digest).exists():
-            with self._locked():
-                self._write(self.store.source_path(digest), content)
+            with self._staging.locked():
+                self._staging.write(self.store.source_path(digest), content)
         return digest
 
     def set_sources(self, build_id: str, digest: str) -> None:
         """Call this after adding the list and its files."""
-        with self._locked():
+        with self._staging.locked():
             if (before := self.store.checksums(build_id)).sources != digest:
                 self._write_checksums(build_id, replace(before, sources=digest))
 
     def remove(self, build_id: str) -> None:
         record = self.store.checksums_path(build_id)
-        with self._locked():
+        with self._staging.locked():
             before = self.store.checksums(build_id)
             self._write_checksums(build_id, Checksums([*before.debug, None], [*before.executable, None]))
             for path in (self.store.executable_path(build_id), self.store.debug_path(build_id), record):
@@ -190,7 +152,7 @@ class StoreWriter:
         return held
 
     def _combine(self, runtime: Candidate, debug: Candidate) -> Candidate | None:
-        whole = self._staging / "whole"
+        whole = self._staging.folder / "whole"
         command = ["eu-unstrip", "-o", str(whole), str(runtime.path.absolute()), str(debug.path.absolute())]
         try:
             subprocess.run(command, check=True, capture_output=True, env={**os.environ, "DEBUGINFOD_URLS": ""})
@@ -215,7 +177,7 @@ class StoreWriter:
             self._write_checksums(build_id, either)
             for staged, path in moves:
                 if staged:
-                    _move(staged, path)
+                    move(staged, path)
         if staged_debug or staged_executable or after != before:
             self._write_checksums(build_id, after)
 
@@ -223,7 +185,7 @@ class StoreWriter:
         self, source: Path | str | None, path: Path, states: list[str | None], link: bool
     ) -> tuple[str | None, Path | None]:
         """The state that `path` is to have, and the file to move there unless it has that state already."""
-        staged = self._staging / path.name
+        staged = self._staging.folder / path.name
         if source is None:
             return None, None
         if isinstance(source, str):
@@ -232,17 +194,13 @@ class StoreWriter:
             staged.symlink_to(f"{path.name}.debug")
             return LINK, staged
         if source == path:
-            return (states[0] if len(states) == 1 and states[0] else sha256_of(path)), None
-        if source.parent == self._staging:
+            return (states[0] if len(states) == 1 and states[0] else Checksum.of(path).state), None
+        if source.parent == self._staging.folder:
             source.chmod(self.store.format_path.stat().st_mode)  # eu-unstrip copies its input's mode.
             source.rename(staged)
         elif not (link and hard_link(source, staged)):
             shutil.copyfile(source, staged)
-        return sha256_of(staged), staged
+        return Checksum.of(staged).state, staged
 
     def _write_checksums(self, build_id: str, checksums: Checksums) -> None:
-        self._write(self.store.checksums_path(build_id), checksums.to_bytes())
-
-    def _write(self, path: Path, content: bytes) -> None:
-        self._small.write_bytes(content)
-        _move(self._small, path)
+        self._staging.write(self.store.checksums_path(build_id), checksums.to_bytes())
