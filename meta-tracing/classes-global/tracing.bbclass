@@ -28,3 +28,7 @@ python tracing_strip_sealed_modules() {
 python tracing_package_module_dwarf() {
     meta_tracing.kernel_dwarf.package_module_dwarf(d)
 }
+
+python tracing_hide_build_paths() {
+    meta_tracing.kernel_sources.hide_build_paths(d)
+}

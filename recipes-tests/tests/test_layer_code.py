@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from meta_tracing import features, kconfig, kconfig_check, kernel_dwarf
+from meta_tracing import features, kconfig, kconfig_check, kernel_dwarf, kernel_sources
 from support import binaries
 from support.commands import oetrace, refusal
 from testbed import CHECKOUT
@@ -77,6 +77,19 @@ def test_each_installed_module_is_traced_to_its_original(tmp_path):
         "/lib/kernel/usb/phy/twin.ko": f"{tmp_path}/build/usb/phy/twin.ko",
         "/lib/updates/extra.ko": f"{tmp_path}/build/src/extra.ko",
     }
+
+
+def test_a_packaged_source_loses_the_builds_path_and_its_original_does_not(tmp_path):
+    comment = f"/* Generated from {tmp_path}/work-shared/mach-types. */\n"
+    (original := tmp_path / "mach-types.h").write_text(comment)
+    original.chmod(0o444)
+    (packaged := tmp_path / "package/asm/mach-types.h").parent.mkdir(parents=True)
+    packaged.hardlink_to(original)
+    (link := packaged.with_name("link.h")).symlink_to(original)
+    kernel_sources.replace_in_tree(f"{tmp_path}/package", bytes(tmp_path), b"TMPDIR")
+    assert packaged.read_text() == "/* Generated from TMPDIR/work-shared/mach-types. */\n"
+    assert (original.read_text(), packaged.stat().st_mode) == (comment, original.stat().st_mode)
+    assert (sorted(packaged.parent.iterdir()), link.is_symlink()) == ([link, packaged], True)
 
 
 def installed_by(recipe, folder):

@@ -24,7 +24,7 @@ import meta_tracing.kconfig
 def hook_into_modules(d: Any) -> None:
     """For a kernel's recipe or a module's. module.bbclass has nothing like KERNEL_CLASSES."""
     d.appendVarFlag("do_install", "prefuncs", " tracing_strip_sealed_modules")
-    d.prependVar("PACKAGESPLITFUNCS", "tracing_package_module_dwarf ")
+    d.prependVar("PACKAGESPLITFUNCS", "tracing_package_module_dwarf tracing_hide_build_paths ")
 
 
 def seals_modules(d: Any) -> bool:
