@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from support import binaries
 from support.commands import folded, oetrace, refusal, wait_until
 from support.releases import SOURCES, served
 from support.samples import recording
-from testbed import workload
+from testbed import free_port, workload
 
 
 @pytest.fixture
@@ -72,9 +71,7 @@ def test_gdb_and_llvm_symbolizer(team, plugin, tmp_path):
 def test_nginx_on_the_static_tree(releases, plugin, tmp_path):
     for release in releases:
         oetrace("store", "export", release, "--layout", "debuginfod", "--sources", "-o", tmp_path / "tree")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     folders = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (tmp_path / "nginx.conf").write_text(
         "daemon off; master_process off; pid pid; error_log stderr; events {}"

@@ -4,7 +4,6 @@ import os
 import random
 import re
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -21,7 +20,7 @@ from oetrace.elf import ElfError
 from oetrace.store import sources
 from oetrace.store.layout import Store
 from oetrace.store.writer import Candidate, StoreWriter
-from testbed import TestbedError, yocto
+from testbed import TestbedError, free_port, yocto
 
 _OETRACE = [sys.executable, "-m", "oetrace"]
 _FILES, _LOOKUPS = 2000, 20_000
@@ -47,9 +46,7 @@ def _real_files(folder: Path) -> int:
 
 def _copy_and_scan(debuginfod: list[str | Path], files: Path, folder: Path) -> None:
     subprocess.run(["cp", "-r", "--reflink=never", files, folder / "copy"], check=True)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     options = ["--listen-address=127.0.0.1", f"--port={port}", "-d", str(folder / "index"), "-F", str(folder / "copy")]
     opener, metrics = urllib.request.build_opener(urllib.request.ProxyHandler({})), ""
     environment = {**os.environ, "DEBUGINFOD_URLS": ""}

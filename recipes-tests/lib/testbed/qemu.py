@@ -12,7 +12,7 @@ from pathlib import Path
 
 from oetrace.compression import decompressed
 from oetrace.target.ssh import SshTarget
-from testbed import TestbedError
+from testbed import TestbedError, free_port
 from testbed.machines import Machine
 
 _BOOT_SECONDS = 300
@@ -51,9 +51,7 @@ def plain_copy(image: Path, copy: Path) -> Path:
 @contextmanager
 def boot(machine: Machine, kernel: Path, root: Path, log: Path, cpus: int = 1) -> Iterator[Guest]:
     """`root` is an ext4 image, of which the guest gets a copy beside `log`, or else an initramfs."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [
         *(*machine.qemu, "-m", "1024", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
         *("-serial", "stdio", "-kernel", str(kernel), "-device", f"virtio-rng-{machine.bus}"),
