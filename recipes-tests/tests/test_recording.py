@@ -9,13 +9,13 @@ import pytest
 
 from oetrace.cli.main import main
 from support.commands import OETRACE, STACK_A, STACK_B, STACK_C, oetrace, refusal, wait_until
+from testbed.machines import KERNEL_ENTRIES
 from testbed.workload import LARGE_BUFFER
 
 pytestmark = pytest.mark.parametrize(
     "device", ["arm64", "tracing-test-image", "tracing-test-image-minimal"], indirect=True
 )
 ROUNDS = "50"
-KERNEL_ENTRIES = {"arm64": "el0t_64_sync", "armhf": "ret_fast_syscall", "amd64": "do_syscall_64"}
 
 
 def assert_workload_is_named(device, recording):
@@ -44,6 +44,12 @@ def busy(device):
 
 def test_the_kernel_has_the_function_graph_tracer(device):
     assert "function_graph" in device.guest.run("cat /sys/kernel/tracing/available_tracers").split()
+
+
+def test_system_calls_have_the_kernels_entry_as_their_caller(device):
+    stacks = device.folded(device.record("--unwind", "fp", "--", "wl", "sys", "100000"))
+    reads = [stack.split(";") for stack in stacks if ";ksys_read" in stack]
+    assert {KERNEL_ENTRIES[device.machine.name] in frames for frames in reads} == {True}, stacks
 
 
 def test_over_ssh_against_dropbear(device):

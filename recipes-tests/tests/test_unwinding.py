@@ -8,7 +8,7 @@ import pytest
 
 from support.commands import STACK_A, STACK_B, STACK_C, folded, oetrace
 from testbed import workload
-from testbed.machines import ARMHF
+from testbed.machines import ARMHF, KERNEL_ENTRIES
 from testbed.workload import LARGE_BUFFER
 
 pytestmark = pytest.mark.parametrize("device", ["arm64", "armhf", "amd64", "riscv64"], indirect=True)
@@ -58,6 +58,12 @@ def test_the_workload_reaches_main(device):
 def test_record_chooses_the_unwinding_that_works(device):
     stacks = device.folded(device.record(*LARGE_BUFFER, "--", "wl", "cpu", "10"))
     assert_whole(stacks, ";mix_inner", re.escape(STACK_A))
+
+
+def test_a_system_call_is_entered_from_where_it_really_is(device):
+    """32-bit ARM sets the return address by hand, to the start of a function."""
+    stacks = device.folded(device.record("--unwind", "fp", "--", "wl", "sys", "100000"))
+    assert_whole(stacks, ";ksys_read", f";{KERNEL_ENTRIES[device.machine.name]};(.*;)?ksys_read")
 
 
 def test_awkward_frames(device):

@@ -17,6 +17,8 @@ from support.commands import folded, oetrace, refusal
 from support.perf_writer import KERNEL, PerfWriter
 
 LINKED, SLIDE, MODULE_START = 0xFFFF800080000000, 0x1234560000, 0xFFFF800000010000
+LAYOUT = "_text = .; _stext = .; .text : { *(.text*) } _etext = .; .notes : { *(.note.gnu.build-id) }"
+LINKER_SCRIPT = f"SECTIONS {{ . = {LINKED:#x}; {LAYOUT} }}"
 MODULE = """#include "t.h"
 __attribute__((section(".init.text"))) int starting(volatile int *p) { return *p * 5 + p[1]; }
 __attribute__((section(".exit.text"))) int ending(volatile int *p) { return *p * 7 + p[2]; }
@@ -27,8 +29,7 @@ int running(volatile int *p) { return twice(p) + 1; }
 @pytest.fixture
 def vmlinux(tmp_path):
     source = binaries.PROGRAM.replace("puts(argv[0]); putchar(argc);", "")
-    layout = "_text = .; _stext = .; .text : { *(.text*) } _etext = .; .notes : { *(.note.gnu.build-id) }"
-    (tmp_path / "link").write_text(f"SECTIONS {{ . = {LINKED:#x}; {layout} }}")
+    (tmp_path / "link").write_text(LINKER_SCRIPT)
     return compiled(tmp_path, "-g -nostdlib -static -no-pie -Wl,-T,link,-e,main", source=source, name="vmlinux")
 
 
@@ -50,6 +51,23 @@ def test_from_vmlinux_under_kaslr(vmlinux, stored, tmp_path):
     assert folded(kernel_recording(vmlinux).write(tmp_path), "--store", stored(vmlinux)) == {
         "swapper;middle;leaf;twice": 1
     }
+
+
+def test_a_return_address_that_was_set_by_hand(tmp_path, stored):
+    """Both addresses are the end of one function and the start of the next. Only the first follows a call."""
+    bodies = {"leaf": "nop", "dying": "bl leaf", "unrelated": "ret", "ret_fast_syscall": "nop"}
+    source = "".join(f".type {name}, %function; {name}: {body}; .size {name}, 4\n" for name, body in bodies.items())
+    (tmp_path / "link").write_text(LINKER_SCRIPT)
+    flags = "-g -nostdlib -static -no-pie -Wl,-T,link,-e,0"
+    vmlinux = compiled(tmp_path, flags, source=source, suffix=".S", name="vmlinux")
+    writer = PerfWriter()
+    writer.mmap(-1, LINKED, 16, LINKED, "[kernel.kallsyms]_text", binaries.build_id(vmlinux), mode=KERNEL)
+    writer.sample(0, [LINKED, LINKED + 8, LINKED + 12], mode=KERNEL)
+    path, store = writer.write(tmp_path), stored(vmlinux)
+    for names in (["--store", store], ["--kallsyms", kallsyms(vmlinux, lambda address: address)]):
+        assert folded(path, *names) == {"swapper;ret_fast_syscall;dying;leaf": 1}
+    (stack,) = json.loads(oetrace("report", path, "--store", store, "--format", "json").stdout)["stacks"]
+    assert [frame["line"] for frame in stack["frames"]] == [4, 2, 1]
 
 
 def test_from_kallsyms(vmlinux, tmp_path):

@@ -43,3 +43,10 @@ YOCTO_MACHINES = {"qemuarm64": QEMUARM64, "qemuarm": ARMHF, "qemux86-64": QEMUX8
 DEBIAN_MACHINES = {machine.name: machine for machine in (ARM64, ARMHF, AMD64, RISCV64)}
 # Without signed return addresses, at which the libunwind that heaptrack uses gives up.
 DEBIAN_MACHINES["arm64-recorders"] = ARM64._replace(qemu=QEMUARM64.qemu, has_all_recorders=True)
+# A function that is on the kernel's stack in every system call.
+KERNEL_ENTRIES = {
+    "arm64": "el0t_64_sync",
+    "armhf": "ret_fast_syscall",
+    "amd64": "do_syscall_64",
+    "riscv64": "do_trap_ecall_u",
+}

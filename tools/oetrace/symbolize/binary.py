@@ -10,14 +10,9 @@ from oetrace.symbolize import plt, sections, symtab
 from oetrace.symbolize.bare_lines import BareLines
 from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.relocate import section_addresses
+from oetrace.symbolize.return_points import RETURN_POINTS
 from oetrace.symbolize.symcache import LineTable, line_table
 from oetrace.symbolize.symtab import Function, SymbolTable
-
-# A handler returns to the first instruction of these, so as callers they are looked up one byte early.
-_SIGNAL_RETURNS = {
-    *("__kernel_rt_sigreturn", "__vdso_rt_sigreturn", "__restore", "__restore_rt"),
-    *("__default_sa_restorer", "__default_rt_sa_restorer"),
-}
 
 
 class Binary:
@@ -73,6 +68,9 @@ class Binary:
     def locations(self, address: int) -> list[Location]:
         """Innermost first; the last is the function that was really called. Empty if none is known."""
         function = self.symbols.at(address)
+        if function and function.end - function.start == 1 and function.name in RETURN_POINTS:
+            address += 1
+            function = self.symbols.at(address)
         found = self._lines.at(address) if self._lines else []
         if not found:
             return [Location(readable(function.name), *self._bare_line(function, address))] if function else []
@@ -108,7 +106,7 @@ class Binary:
                     functions += plt.stubs_in(elf) if path == self.paths[-1] else ()
             except OetraceError as error:
                 self._fault = str(error)
-        for function in [f for f in functions if f.name in _SIGNAL_RETURNS]:
+        for function in [f for f in functions if f.name in RETURN_POINTS]:
             functions.append(function._replace(start=function.start - 1, end=function.start, is_sized=True))
         return SymbolTable(functions)
 

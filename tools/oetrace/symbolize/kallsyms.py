@@ -5,6 +5,7 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from oetrace.model import Kernel
+from oetrace.symbolize.return_points import RETURN_POINTS
 
 _LINE = re.compile(r"^[ \t]*([0-9a-fA-F]{8,16}) +(\S) +([^\s$]\S*)(?:[ \t]+\[(\S+)\])?[ \t]*$", re.MULTILINE)
 _PAGE = 0x1000
@@ -49,6 +50,7 @@ class Kallsyms:
         self._starts = sorted(best)
         self._symbols = [best[start] for start in self._starts]
         known = self.addresses
+        self._return_points = {known[name] for name in RETURN_POINTS & known.keys()}
         self._text = [range(known[first], known[last]) for first, last in _TEXT_BOUNDS if {first, last} <= known.keys()]
 
     def why_unfit(self, kernel: Kernel) -> str | None:
@@ -66,6 +68,8 @@ class Kallsyms:
 
     def at(self, address: int, module: str | None) -> KernelSymbol | None:
         """`module` is the one that the recording has at that address, if any."""
+        if address + 1 in self._return_points:
+            address += 1
         index = bisect_right(self._starts, address)
         symbol = self._symbols[index - 1] if index else None
         if symbol is None or not symbol.is_code:
