@@ -16,6 +16,10 @@ from testbed import agreement, qemu
 from testbed.workload import LARGE_BUFFER
 
 FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
+VDSO_CALLS = {
+    "arm64": "clock_gettime;__kernel_clock_gettime",
+    "armhf": "__clock_gettime64;__vdso_clock_gettime64",
+}
 
 
 @pytest.fixture(scope="module")
@@ -133,12 +137,19 @@ class TestInTheGuest:
     def test_a_module_in_plain_perf_data(self, device):
         device.guest.run(f"modprobe spin; perf record -q -g -o /tmp/perf.data -- sh -c '{self.SPIN}'")
         recording = device.guest.get("/tmp/perf.data", device.new_path())
-        # The loader resizes the sections before this module's code, so perf's one address does not place it.
-        assert "where the module's sections lay" in device.folded(recording).messages
+        if device.machine.name == "arm64":
+            # The loader resizes the sections before this module's code, so perf's one address does not place it.
+            assert "where the module's sections lay" in device.folded(recording).messages
+        else:
+            self.assert_module_is_named(device, recording)
         kallsyms = device.guest.get("/proc/kallsyms", device.new_path())
         self.assert_module_is_named(device, recording, "--kallsyms", kallsyms)
 
     @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
     def test_the_vdso_through_the_manifest(self, device, unwind):
+        if device.machine.name not in VDSO_CALLS:
+            pytest.skip("the names in this machine's vDSO have not been entered in VDSO_CALLS")
+        if (device.machine.name, unwind) == ("armhf", "fp"):
+            pytest.skip("the kernel cannot follow frame pointers in 32-bit ARM code")
         stacks = device.folded(device.record("--unwind", unwind, *LARGE_BUFFER, "--", "wl", "vdso", "3000000"))
-        assert stacks.through("main;app::run_vdso;clock_gettime;__kernel_clock_gettime") > 0.7 * stacks.total(), stacks
+        assert stacks.through(f"main;app::run_vdso;{VDSO_CALLS[device.machine.name]}") > 0.7 * stacks.total(), stacks

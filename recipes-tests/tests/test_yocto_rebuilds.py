@@ -35,7 +35,8 @@ def test_an_old_recording_is_still_named_after_a_rebuild(build, boot, tmp_path):
     assert f"{IMAGE}: symbol store: " in result.stdout
     assert workload_id(device.store) != old_id
     assert Store(device.store).find(old_id) is None
-    assert b"-mno-omit-leaf-frame-pointer" in Store(device.store).find(workload_id(device.store)).read_bytes()
+    flag = b"-fno-omit-frame-pointer" if build.machine.name == "armhf" else b"-mno-omit-leaf-frame-pointer"
+    assert flag in Store(device.store).find(workload_id(device.store)).read_bytes()
     assert folded(recording, "--store", device.store).through("app::stage_a") == 0
     assert folded(recording, "--store", Path(build.variable("SYMBOL_STORE_DIR", IMAGE))) == before
 
