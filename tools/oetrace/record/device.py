@@ -20,11 +20,14 @@ for file in /sys/kernel/notes /sys/module/*/notes/.note.gnu.build-id /sys/module
 done
 """
 
-# /proc/PID/map_files still reaches a file that was deleted or replaced. A path is believed only if its inode matches.
+# /proc/PID/map_files still reaches a file that was deleted or replaced. A path is believed only if its inode matches,
+# and if it has not been written since the recording began: cp keeps the inode.
 _HEAD_OF = f"""
 head_of() {{
     key=$1 inode=$2
-    for file in "$3" "$4"; do
+    shift 2
+    ! has_changed "$1" || shift
+    for file in "$@"; do
         listing=$(ls -diL "$file" 2>/dev/null) || continue
         listing=${{listing#"${{listing%%[0-9]*}}"}}
         [ "${{listing%% *}}" = "$inode" ] || continue
@@ -33,6 +36,17 @@ head_of() {{
     done
 }}
 """
+
+
+def _has_changed(since: str | None) -> str:
+    """A shell function that compares a file's time with that of the file `since`."""
+    if since is None:
+        return "has_changed() { false; }"
+    # On a device without a clock, the image's files are from the future.
+    return f"""
+        started=$(stat -c %Z {quote(since)})
+        has_changed() {{ time=$(stat -Lc %Z "$1") && [ "$time" -gt "$started" ] && [ "$time" -le "$(date +%s)" ]; }}
+    """
 
 
 def kernel_at_least(release: str, version: tuple[int, ...]) -> bool:
@@ -74,10 +88,10 @@ def read_kernel_build_ids(target: Target, facts: Facts) -> None:
             facts.module_sections.setdefault(module, {})[name] = int(content, 16)
 
 
-def read_build_ids(target: Target, mappings: Iterable[Mmap]) -> dict[str, str]:
-    """The Build IDs of mapped files, read from the files themselves."""
+def read_build_ids(target: Target, mappings: Iterable[Mmap], since: str | None = None) -> dict[str, str]:
+    """The Build IDs of mapped files, read from the files themselves. `since` is a file as old as the recording."""
     files = list({file_key(mapping.inode, mapping.path): mapping for mapping in mappings}.items())
-    script = [_HEAD_OF]
+    script = [_has_changed(since), _HEAD_OF]
     for number, (_, m) in enumerate(files):
         mapped = f"/proc/{m.pid}/map_files/{m.start:x}-{m.start + m.size:x}"
         script.append(f"head_of {number} {m.inode} {quote(m.path.removesuffix(DELETED))} {mapped}")
@@ -86,11 +100,7 @@ def read_build_ids(target: Target, mappings: Iterable[Mmap]) -> dict[str, str]:
 
 def read_unchanged_build_ids(target: Target, paths: list[str], since: str) -> dict[str, str]:
     """For files that are known only by path. One that has changed since the file `since` was made is left out."""
-    # On a device without a clock, the image's files are from the future.
-    script = [
-        f"started=$(stat -c %Z {quote(since)})",
-        'has_changed() { time=$(stat -Lc %Z "$1") && [ "$time" -gt "$started" ] && [ "$time" -le "$(date +%s)" ]; }',
-    ]
+    script = [_has_changed(since)]
     for number, path in enumerate(map(quote, paths)):
         script.append(f"has_changed {path} || {{ section {number}; dd if={path} bs={_HEAD_BYTES} count=1; }}")
     return _build_ids_in(target, script, [file_key(0, path) for path in paths])

@@ -11,6 +11,8 @@ from oetrace.target.base import Target
 TRACEFS = "/sys/kernel/tracing"
 _IDENTITY = ("hostname", "machine", "kernel_release", "kernel_version", "os_release", "image_version")
 
+_MARKER = "[0-9]: (tracing_mark_write:|# )"  # As text, or raw.
+
 _SCRIPT = f"""
 section hostname; uname -n
 section machine; uname -m
@@ -40,6 +42,12 @@ for folder in "$TMPDIR" /tmp /var/volatile/tmp /run /dev/shm; do
     break
 done
 
+# Any program may write to trace_marker at any time, which makes no trace of the buffer. It may also never stop.
+first_event() {{
+    entries=0
+    for count in $(sed -n 's/^entries: //p' $tracefs/per_cpu/cpu*/stats); do entries=$((entries + count)); done
+    [ $entries = 0 ] || grep -E '^[^#].*[0-9]: ' $tracefs/trace | head -n $entries | grep -m 1 -vE '{_MARKER}'
+}}
 tracefs={TRACEFS}
 [ -e $tracefs/trace ] || [ ! -e /sys/kernel/debug/tracing/trace ] || tracefs=/sys/kernel/debug/tracing
 grep -q tracefs /proc/filesystems && section has_tracefs
@@ -53,7 +61,7 @@ if [ -r $tracefs/trace ]; then
     [ -e $tracefs/kprobe_events ] && section has_kprobes
     section enabled; cat $tracefs/events/enable
     section current; cat $tracefs/current_tracer $tracefs/instances/*/current_tracer
-    section entries; cat $tracefs/per_cpu/cpu*/stats
+    section first_event; first_event
 fi
 [ -z "$mounted" ] || umount $tracefs
 """
@@ -126,5 +134,5 @@ def _note_tracefs(device: Device, said: dict[str, str]) -> None:
         device.main_buffer_use = f"the {current[0]} tracer is on"
     elif said["enabled"] in ("1", "X"):
         device.main_buffer_use = "events are enabled"
-    elif re.search(r"^entries: [1-9]", said["entries"], re.MULTILINE):
+    elif said["first_event"]:
         device.main_buffer_use = "it holds a trace"

@@ -52,7 +52,9 @@ def recover(target: Target, output: Path) -> str:
 
 
 def perfetto_config(target: Target, request: Request) -> str:
-    return Perfetto().config(_plan(target, request, insist=False)[1])
+    _, job = _plan(target, request, insist=False)
+    config, _ = Perfetto().config(job)
+    return config
 
 
 def _plan(target: Target, request: Request, *, insist: bool = True) -> tuple[Engine, Job]:

@@ -68,6 +68,8 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
     if facts.traced_command and engine.takes_every_process(facts.recipe):
         # perf starts the command itself, which then notes its PID. The other engines' is the launched process.
         facts.focus += [int(pid) for pid in (said["focus"] or said["pids"]).split()[-1:]]
+        if engine.name == "perf" and not said["focus"]:
+            facts.warnings.append("the recording was stopped before the command had started")
 
     with _fetched(target, folder, engine.output, output) as members:
         if not members:

@@ -18,11 +18,18 @@ _STILL_RUNNING = 3
 
 def install(job: Job, script: Script, extra_files: dict[str, str]) -> None:
     settings = {
+        # Each look of the guard starts processes, which show in the trace. A ring grows slowly, if at all.
+        "pause": 1 if script.grows and not job.request.ring else 3,
         "limit_kb": job.limit_bytes >> 10 if script.grows else "",
         "duration": "" if script.keeps_time else job.request.seconds,
         "patience": "" if job.target.is_local else _PATIENCE_SECONDS,
     }
-    functions = {"prepare": script.prepare, "launch": script.launch, "conclude": script.conclude}
+    functions = {
+        "prepare": script.prepare,
+        "launch": script.launch,
+        "has_begun": script.has_begun,
+        "conclude": script.conclude,
+    }
     engine = [f"{name}={value}" for name, value in settings.items()]
     engine += [script.shared, *(f"{name}() {{\n{body}\n}}" for name, body in functions.items())]
     supervisor = Path(__file__).with_suffix(".sh").read_text(encoding="utf-8")

@@ -4,12 +4,13 @@
 #     sh supervisor.sh FOLDER run        records until the launched process ends or standard input closes
 #     sh supervisor.sh FOLDER finish     completes what a killed supervisor left; status 3 if it still runs
 #
-# FOLDER/engine.sh sets limit_kb, duration and patience (each may be empty), and defines
+# FOLDER/engine.sh sets pause, in seconds; limit_kb, duration and patience, each of which may be empty; and defines
 #     prepare    starts the tracer. The process that will become `launch` exists already, as $launched.
 #     launch     becomes the process whose end is the end of the recording.
+#     has_begun  succeeds once the tracer runs, where it is `launch` that starts it.
 #     conclude   stops the tracer and saves its output.
 folder=$1
-limit_kb='' duration='' patience='' launched=''
+pause=1 limit_kb='' duration='' patience='' launched=''
 # shellcheck source=/dev/null
 . "$folder/engine.sh"
 
@@ -77,18 +78,21 @@ finish() {
     : >"$folder/finished"
 } >>"$folder/log" 2>&1
 
+children_of() {
+    grep -l "^PPid:.$1\$" /proc/[0-9]*/status 2>/dev/null | while read -r status; do
+        status=${status%/status}
+        echo "${status#/proc/}"
+    done
+}
+
 # perf waits for a command that ignores SIGTERM, and has its file still to finish.
 kill_children() {
-    for status in /proc/[0-9]*/status; do
-        grep -q "^PPid:.$1\$" "$status" && status=${status%/status} && kill -KILL "${status#/proc/}"
-    done
+    for child in $(children_of "$1"); do kill -KILL "$child"; done
 }
 
 # A second process, so that the device is put back even if the first is killed.
 guard() {
     trap : HUP INT PIPE TERM
-    # Each look starts a process, which shows in the trace.
-    if [ "$limit_kb" ]; then pause=1; else pause=3; fi
     silent=0 stopping=0
     while sleep "$pause" || :; alive $$; do
         if [ -e "$folder/reason" ]; then
@@ -111,6 +115,14 @@ guard() {
 listen() {
     while read -r _; do echo >"$folder/heard"; done
     stop asked
+}
+
+keep_time() {
+    until has_begun; do
+        alive "$launched" || return
+        nap
+    done
+    sleep "$duration" && stop duration
 }
 
 run() {
@@ -138,7 +150,7 @@ run() {
         exec 4<>"$folder/gate"
         echo >&4
         listen <&3 >/dev/null 2>&1 &
-        [ -z "$duration" ] || { sleep "$duration" && stop duration; } >/dev/null 2>&1 &
+        [ -z "$duration" ] || keep_time >/dev/null 2>&1 &
     else
         stop failure
     fi

@@ -54,7 +54,8 @@ class Script:
     launch: str
     prepare: str = ":"
     conclude: str = ":"
-    shared: str = ""  # Variables and functions for all three.
+    shared: str = ""  # Variables and functions for all of them.
+    has_begun: str = ":"
     files: dict[str, str] = field(default_factory=dict)
     grows: bool = False  # Its output has no bound of its own.
     keeps_time: bool = False  # It ends by itself after the duration.

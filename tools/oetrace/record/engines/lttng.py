@@ -12,7 +12,12 @@ from oetrace.record.request import Request
 _MALLOC_WRAPPER = "liblttng-ust-libc-wrapper.so"
 _SUBBUFFERS = 8
 _SCHEDULING = "sched_switch,sched_waking,sched_wakeup_new,sched_process_fork,lttng_statedump_process_state"
-_INTERRUPTS = "irq_handler_entry,irq_handler_exit,irq_softirq_entry,irq_softirq_exit"
+# LTTng's events do not say whether they fired in an interrupt, so only these tell who woke a thread. On x86 the timer's
+# interrupt has no irq_handler events.
+_INTERRUPTS = (
+    "irq_handler_entry,irq_handler_exit,irq_softirq_entry,irq_softirq_exit,"
+    "timer_hrtimer_expire_entry,timer_hrtimer_expire_exit"
+)
 _HEAP = "'lttng_ust_libc:*,lttng_ust_statedump:*,lttng_ust_dl:*,lttng_ust_lib:*'"
 
 # LTTNG_HOME keeps the choice of a current session out of the user's home, which may be read-only.
@@ -92,10 +97,10 @@ def _steps(job: Job) -> Iterator[str]:
         yield f"in_session enable-event --userspace --channel=user {_HEAP}"
     else:
         kernel = "in_session enable-event --kernel --channel=kernel"
-        yield f"{channel} --kernel kernel && {kernel} {_SCHEDULING}"
+        yield f"{channel} --kernel kernel && {kernel} {_SCHEDULING},{_INTERRUPTS}"
         yield "in_session add-context --kernel --channel=kernel --type=pid --type=tid"
         if request.recipe == "system":
-            yield f"{kernel} {_INTERRUPTS} && {kernel} --syscall --all"
+            yield f"{kernel} --syscall --all"
             # Few architectures have a tracepoint for page faults.
             yield f"{{ {kernel} --probe=handle_mm_fault page_fault || :; }}"
         if device.library(_MALLOC_WRAPPER):

@@ -26,6 +26,15 @@ _HIDDEN_ADDRESSES = Fault(
     "record as root, after: sysctl -w kernel.kptr_restrict=1",
     is_fatal=False,
 )
+# perf forks early, and lets its child become the command once it records. A script that is called perf may have other
+# children before perf makes its file.
+_HAS_STARTED_COMMAND = """
+[ -e "$folder/perf.data" ] || return
+for child in $(children_of "$launched"); do
+    cmp -s "/proc/$child/cmdline" "/proc/$launched/cmdline" || return 0
+done
+return 1
+"""
 
 
 def default_unwinding(machine: str) -> str:
@@ -64,6 +73,7 @@ class Perf(Engine):
         return Script(
             prepare=":" if request.recipe == "cpu" else tracefs.mount(job.device),
             launch=f"exec {shlex.join(command)}",
+            has_begun=_HAS_STARTED_COMMAND,
             grows="--max-size" not in command,
             keeps_time=not request.command,
         )
@@ -78,7 +88,8 @@ class Perf(Engine):
         if survey.lost:
             console.warn(f"the kernel dropped {survey.lost} records, since perf did not keep up: raise --buffer")
         if facts.recipe != "sched":
-            facts.file_build_ids = devices.read_build_ids(result.target, survey.unidentified)
+            since = f"{result.folder}/prepared"
+            facts.file_build_ids = devices.read_build_ids(result.target, survey.unidentified, since)
         if facts.recipe in _WITH_STACKS:
             devices.read_kernel_build_ids(result.target, facts)
             result.kallsyms = devices.read_kallsyms(result.target)
@@ -110,11 +121,18 @@ def _buffer_bytes(job: Job, unwind: str) -> int | None:
 def _command(job: Job) -> list[str]:
     request, device, usage = job.request, job.device, job.device.answers["perf usage"]
     unwind = default_unwinding(device.facts.machine) if request.unwind == "auto" else request.unwind
-    command = ["perf", "record", "-o", f"{job.folder}/{Perf.output}", *_events(request, device)]
+    command = ["perf", "record", "-o", f"{job.folder}/{Perf.output}"]
+    if request.ring:
+        # The first event gets the mappings and the names of threads, which later samples still need.
+        command += ["-e", "dummy/no-overwrite/"]
+    command += _events(request, device)
     if "--sample-cpu" in usage:
         command.append("--sample-cpu")
     if request.recipe in _WITH_STACKS:
         command += ["--call-graph", "fp" if unwind == "fp" else f"dwarf,{request.stack_bytes}"]
+        # A leaf function has its caller in this register alone. Only newer versions of perf keep it unasked.
+        if unwind == "fp" and device.facts.machine.startswith("aarch64") and "--user-regs" in usage:
+            command.append("--user-regs=lr")
     if size := _buffer_bytes(job, unwind):
         command += ["-m", f"{base.power_of_two_below(max(16 << 10, size // device.cpus)) >> 10}K"]
     if request.ring:

@@ -4,6 +4,7 @@ import mmap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from shlex import quote
 
@@ -84,29 +85,37 @@ class Perfetto(Engine):
             if device.main_buffer_use and not (request.recipe == "funcgraph" and device.graph_is_in_use):
                 yield tracefs.in_use(device, device.main_buffer_use)
 
-    def config(self, job: Job) -> str:
+    def config(self, job: Job) -> tuple[str, int | None]:
+        """With the function graph's depth, where we have to set that ourselves."""
         size = min(job.buffer_bytes(perfetto_config.DEFAULT_BUFFER_BYTES), job.limit_bytes)
-        return perfetto_config.config_for(job.request, job.device, size, job.pids)
+        config = perfetto_config.config_for(job.request, job.device, size, job.pids)
+        return perfetto_config.without_unknown_depth(config, job.device)
 
     def script(self, job: Job) -> Script:
         device, sources, box = job.device, _sources(job.request), _box(job.device)
+        # The supervisor keeps the time, since Perfetto's would run while its data sources are still starting.
+        config, depth = self.config(replace(job, request=replace(job.request, duration=None)))
+        set_depth = [f"echo {depth} >{device.tracefs}/max_graph_depth"] if depth and _KERNEL_EVENTS in sources else []
         steps = [f"keep {device.tracefs}/{name}" for name in _SETTINGS] if _KERNEL_EVENTS in sources else []
         steps += ["keep /proc/sys/kernel/kptr_restrict"] * device.is_root
         if _KERNEL_EVENTS in sources:
             # Also if traced_probes dies, which would leave the kernel tracing.
             steps.append(f"undo_later 'echo 0 >{device.tracefs}/events/enable; echo >{device.tracefs}/trace'")
+            # Perfetto 31 takes this switch, which is on from boot, as a sign that someone else is tracing.
+            steps.append(f"echo 0 >{device.tracefs}/tracing_on")
         steps += ["daemon traced", "daemon traced_probes", f"offered {_PROCESSES}"]
         if _SAMPLER in sources and _can_sample(device):
             steps += ["daemon traced_perf", f"offered {_SAMPLER}"]
         files = f'-c "$folder/{_CONFIG}" -o "$folder/{self.output}"'
-        steps.append(f'{box} perfetto --background-wait --txt {files} >"$folder/client"')
+        # Some versions reset the depth when they start.
+        steps += [*set_depth, f'{box} perfetto --background-wait --txt {files} >"$folder/client"', *set_depth]
         until_it_ends = 'read -r client <"$folder/client"; while alive "$client"; do sleep 1; done'
         return Script(
             prepare="\n".join([tracefs.mount(device), *(f"{step} || return" for step in steps)]),
             launch=job.command_or_wait() if job.request.command else until_it_ends,
             conclude='read -r client <"$folder/client" && end_process "$client"',
             shared=_SHARED.format(box=box),
-            files={_CONFIG: self.config(job)},
+            files={_CONFIG: config},
             grows=job.request.config is not None,
         )
 

@@ -12,6 +12,8 @@ from oetrace.record.request import Request
 DEFAULT_BUFFER_BYTES = 64 << 20
 _PAGE_FAULTS = "exceptions/page_fault_user"
 _FIRST_VERSION_WITH_KPROBES = 49
+_VERSION_WITH_GRAPH_DEPTH = 51  # 31 lacks it. Those between are taken to lack it too, which works either way.
+_GRAPH_DEPTH = re.compile(r"[ \t]*\bfunction_graph_max_depth\s*:\s*(\d{1,9})[,;]?\n?")
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|#.*')
 
 
@@ -40,6 +42,20 @@ def data_sources(config: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _version(device: Device | None) -> int | None:
+    found = re.search(r"v(\d+)\.", device.answers.get("perfetto version", "")) if device else None
+    return int(found[1]) if found else None
+
+
+def without_unknown_depth(config: str, device: Device) -> tuple[str, int | None]:
+    """An older Perfetto refuses a config that limits the function graph. Returns one that it takes, and that limit."""
+    version, bare = _version(device), _without_comments(config)
+    depth = _GRAPH_DEPTH.search(bare)
+    if depth is None or version is None or version >= _VERSION_WITH_GRAPH_DEPTH:
+        return config, None
+    return _GRAPH_DEPTH.sub("", bare), int(depth[1])
+
+
 def config_for(request: Request, device: Device | None, buffer_bytes: int, pids: list[int]) -> str:
     """Without a device, it is one for any."""
     if request.config is not None:
@@ -59,8 +75,7 @@ def config_for(request: Request, device: Device | None, buffer_bytes: int, pids:
         keep_trailing_newline=True,
     )
     environment.filters["quoted"] = _quoted
-    version = re.search(r"v(\d+)\.", device.answers.get("perfetto version", "")) if device else None
-    can_probe = device and device.has_kprobes and version and int(version[1]) >= _FIRST_VERSION_WITH_KPROBES
+    can_probe = device and device.has_kprobes and (_version(device) or 0) >= _FIRST_VERSION_WITH_KPROBES
     names = [name for name in request.processes if not name.isdigit()] + request.command[:1]
     return environment.get_template(f"{request.recipe}.cfg").render(
         request=request,
