@@ -2,6 +2,8 @@ import signal
 
 import pytest
 
+pytest.register_assert_rewrite("support.planted")
+
 
 def pytest_addoption(parser):
     parser.addoption("--kas", metavar="FILES", help="run the Yocto tests, in the build of these kas files")

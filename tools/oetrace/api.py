@@ -83,6 +83,10 @@ class Trace:
         """Each distinct stack of each thread with its weight, heaviest first, as `report` would count them."""
         return sorted(profile_of([self._names], view, Selection(event)).stacks, key=lambda stack: -stack.weight)
 
+    def unit(self, view: str | None = None, event: str | None = None) -> str:
+        """Of those weights."""
+        return profile_of([self._names], view, Selection(event)).unit
+
     def coverage(self, view: str | None = None, event: str | None = None) -> Coverage:
         return profile_of([self._names], view, Selection(event)).coverage
 

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from oetrace.errors import writing_to
+
 
 @contextmanager
 def replacing(path: Path, *, sync: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""
     if path.exists() and not path.is_file():  # Renaming over /dev/null or a FIFO would destroy it.
-        with path.open("wb") as file:
+        with writing_to(path), path.open("wb") as file:
             yield file
         return
     target = Path(os.path.realpath(path))
@@ -21,7 +23,7 @@ def replacing(path: Path, *, sync: bool = False) -> Iterator[BinaryIO]:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     try:
-        with file:
+        with writing_to(path), file:
             yield file
             if sync:
                 file.flush()

@@ -44,6 +44,7 @@ class Mapping(NamedTuple):
     start: int = 0  # In memory; kept for the kernel and its modules only.
     bits: int = 0  # Of the process, for a vDSO: a 64-bit kernel may have two.
     is_virtual: bool = False  # Its sites have ELF virtual addresses, and `size` is where the last segment ends.
+    is_ambiguous: bool = False  # Its path held several files, and the recording does not say which this is.
 
     @property
     def name(self) -> str:
@@ -77,6 +78,15 @@ class Thread(NamedTuple):
 class Event(NamedTuple):
     name: str
     is_tracepoint: bool = False  # Each occurrence was recorded, so it does not tell where time goes.
+    is_counted: bool = True  # If not, the profile has only the weights of its samples, and not how many there were.
+
+    @property
+    def tracepoint(self) -> str:
+        """Without its group, which perf sets off with a colon and Perfetto with a slash. Empty for other events."""
+        return self.name.replace(":", "/").rpartition("/")[2] if self.is_tracepoint else ""
+
+
+CLOCK_EVENTS = ("cpu-clock", "task-clock")  # Their periods are nanoseconds.
 
 
 def _column(code: str) -> "array[int]":
@@ -91,14 +101,16 @@ class Samples:
     event: "array[int]" = _column("I")
     stack: "array[int]" = _column("I")
     count: "array[int]" = _column("Q")  # More than 1 only in a profile that has been summed up already.
+    weight: "array[int]" = _column("Q")  # Their periods: the events or nanoseconds that they stand for. 0 if not known.
 
-    def add(self, time: int, cpu: int, thread: int, event: int, stack: int, count: int = 1) -> None:
+    def add(self, time: int, cpu: int, thread: int, event: int, stack: int, *, count: int = 1, weight: int = 0) -> None:
         self.time.append(time)
         self.cpu.append(cpu)
         self.thread.append(thread)
         self.event.append(event)
         self.stack.append(stack)
         self.count.append(count)
+        self.weight.append(weight)
 
 
 Value = int | str
@@ -146,6 +158,7 @@ class State(enum.IntEnum):
     IDLE = enum.auto()  # A kernel thread with nothing to do.
     DEAD = enum.auto()
     WOKEN = enum.auto()  # Not a state, but the step from any kind of sleep to RUNNABLE.
+    RENAMED = enum.auto()  # Nor is this: the thread goes on as it was, under another name.
 
 
 INTERRUPT = -1
@@ -232,6 +245,7 @@ class Heap:
     name: str
     dumps: list[Dump] = field(default_factory=list)  # Where there are any, only those moments are known.
     has_times: bool = True
+    is_dumped_at_peak: bool = False
     start: int = 0
     end: int = 0
 
@@ -271,7 +285,8 @@ class Trace:
     mappings: Table[Mapping] = field(default_factory=Table)
     sites: Table[Site] = field(default_factory=Table)
     stacks: Table[tuple[int, ...]] = field(default_factory=Table)  # Of sites, leaf first.
-    threads: Table[Thread] = field(default_factory=Table)
+    threads: Table[Thread] = field(default_factory=Table)  # A thread has an entry for each name that it had.
+    first_entries: dict[int, int] = field(default_factory=dict)  # For its later entries, where it has transitions.
     events: Table[Event] = field(default_factory=Table)
 
     samples: Samples = field(default_factory=Samples)
@@ -281,9 +296,27 @@ class Trace:
     slices: Slices = field(default_factory=Slices)
     heaps: list[Heap] = field(default_factory=list)
     focus: set[int] = field(default_factory=set)  # The IDs of what was asked for, where everything was recorded.
+    launched: tuple[int, str] | None = None  # The PID and the name of the command that the recorder started.
+    recorder_threads: set[int] = field(default_factory=set)  # That process's entries from before it was the command.
+    hides_interrupts: bool = False  # A wake-up by an interrupt looks like one by the thread that it interrupted.
 
     warnings: list[str] = field(default_factory=list)
     perfetto: "PerfettoOrigin | None" = None
+
+    def identity(self, thread: int) -> int:
+        """The same for a thread under each of its names."""
+        return self.first_entries.get(thread, thread)
+
+    def recorder_stack(self) -> int:
+        """For memory that the recorder allocated for itself in the program's heap."""
+        mapping = self.mappings.add(Mapping(MappingKind.NO_FILE, "[recorder]"))
+        return self.stacks.add((self.sites.add(Site(mapping, 0, (Location("[recorder]"),))),))
+
+    def replace_stacks(self, replacements: dict[int, int]) -> None:
+        """In every row that has one of them."""
+        if replacements:
+            for column in (self.samples.stack, self.log.stack, self.transitions.stack, *(h.stack for h in self.heaps)):
+                column[:] = array("I", (replacements.get(stack, stack) for stack in column))
 
 
 @dataclass

@@ -60,7 +60,7 @@ def test_a_recording_of_each_engine():
     assert {"app::wait_for_db", "schedule"} <= {frame["function"] for frame in wait["frames"]}
     assert (wait["count"], wait["waker"]["name"]) == (20, "wl")
     assert [(call["name"], call["count"]) for call in report("ftrace")["calls"]] == [("read_zero", 50)]
-    assert [(call["name"], call["count"]) for call in report("perfetto")["system_calls"][:1]] == [("read", 54)]
+    assert [(call["name"], call["count"]) for call in report("perfetto")["system_calls"][:1]] == [("read", 53)]
     for name in ("heaptrack", "lttng"):
         peak = report(name)["heaps"][0]["peak"][0]
         assert (peak["weight"], peak["frames"][-1]["function"]) == (16777216, "dsp::alloc_frame")

@@ -8,26 +8,7 @@ from hypothesis import strategies as st
 
 from oetrace import api
 from support.commands import folded, oetrace
-
-
-def switch(previous, state, following):
-    (a, a_id), (b, b_id) = (entry.rsplit(":", 1) for entry in (previous, following))
-    return (
-        f"sched_switch: prev_comm={a} prev_pid={a_id} prev_prio=120 prev_state={state} ==> "
-        f"next_comm={b} next_pid={b_id} next_prio=120"
-    )
-
-
-def waking(name, tid):
-    return f"sched_waking: comm={name} pid={tid} prio=120 target_cpu=000"
-
-
-def lines(*events):
-    """Each is microseconds, the thread, the text, and perhaps a CPU and flags."""
-    return "".join(
-        f"{task:>20} [{cpu:03}] {flags} 5.{time:06}: {text}\n"
-        for time, task, text, cpu, flags in ((*event, *(0, "d....")[len(event) - 3 :]) for event in events)
-    )
+from support.ftrace_writer import lines, switch, waking
 
 
 @pytest.fixture
@@ -76,6 +57,48 @@ def test_a_wake_up_from_another_cpu_before_the_sleep(written):
     )
     (a,) = findings(path, "sched").thread_times
     assert (a.sleeping, a.runnable, findings(path, "blocked").waits[0].waker.name) == (0, 4000, "b")
+
+
+@pytest.mark.parametrize(
+    ("flags", "woken_by"),
+    [
+        ("d.h2.", "interrupt"),
+        ("d..h2..", "interrupt"),
+        ("dNLs2.1", "interrupt"),
+        ("dN..2.1", "thread"),
+        ("", "thread or interrupt"),
+    ],
+)
+def test_who_woke_a_thread_with_preempt_rts_flags_and_with_none(written, flags, woken_by):
+    events = [
+        (0, "motor-200", switch("motor:200", "S", "logger:300")),
+        (1000, "logger-300", waking("motor", 200), 0, flags),
+        (1010, "logger-300", switch("logger:300", "R", "motor:200")),
+    ]
+    assert findings(written(lines(*events)), "blocked").waits[0].woken_by == woken_by
+    result = oetrace("report", written(lines(*events)), "--view", "blocked")
+    assert (
+        ("logger (300) or an interrupt" in result.stdout)
+        == ("only have been interrupted" in result.stderr)
+        == (not flags)
+    )
+
+
+@pytest.mark.parametrize("name", ["irq_handler", "hrtimer_expire"])
+def test_without_flags_the_interrupts_own_events_tell(written, name):
+    events = [
+        (0, "motor-200", switch("motor:200", "S", "logger:300")),
+        (1, "logger-300", f"{name}_entry: irq=1"),
+        (2, "logger-300", waking("motor", 200)),
+        (3, "logger-300", f"{name}_exit: irq=1"),
+        (4, "logger-300", switch("logger:300", "R", "motor:200")),
+        (5, "motor-200", switch("motor:200", "S", "logger:300")),
+        (6, "logger-300", "softirq_entry: vec=3 [action=NET_RX]"),
+        (6, "logger-300", "softirq_exit: vec=3 [action=NET_RX]"),
+        (7, "logger-300", waking("motor", 200)),
+    ]
+    waits = findings(written(lines(*((*event, 0, "") for event in events))), "blocked").waits
+    assert [wait.woken_by for wait in waits] == ["interrupt", "thread"]
 
 
 def test_an_id_that_is_used_again_is_another_thread(written):

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from oetrace import compression, recording
+from oetrace import api, compression, recording
 from oetrace.elf import ElfFile
 from oetrace.store.manifest import Kernel, Manifest, Vdso
 from oetrace.store.writer import StoreWriter
@@ -77,6 +77,24 @@ def test_from_kallsyms(vmlinux, tmp_path):
         (tmp_path / "saved").write_text(table.read_text(), encoding, newline=newline)
         assert folded(path, "--kallsyms", tmp_path / "saved") == {"swapper;middle;leaf": 1}
     assert "not a copy of /proc/kallsyms" in refusal("report", path, "--kallsyms", vmlinux.with_suffix(".c"))
+
+
+@pytest.mark.parametrize("message", ["[   12.345678] eth0: link up\r\n", "eth0: link up\r\n", "OK\n"])
+def test_a_console_line_anywhere_in_kallsyms_renames_nothing(vmlinux, tmp_path, message):
+    text, path = (
+        kallsyms(vmlinux, lambda address: address + SLIDE).read_text(),
+        kernel_recording(vmlinux).write(tmp_path),
+    )
+    name_end = text.index(" leaf\n") + len(" leaf")
+    for position in range(text.rindex("\n", 0, name_end) + 1, name_end + (" " in message)):
+        (tmp_path / "saved").write_text(text[:position] + message + text[position:], newline="")
+        trace = api.load_trace(path, kallsyms=tmp_path / "saved")
+        caller, leaf = (frame.function for frame in trace.stacks()[0].frames)
+        if message.startswith("["):
+            assert (caller, leaf, trace.warnings) == ("middle", "leaf", [])
+        else:
+            assert (caller in ("middle", None), leaf in ("leaf", None)) == (True, True), position
+            assert "lines of kallsyms are damaged" in trace.warnings[0]
 
 
 @pytest.mark.parametrize(

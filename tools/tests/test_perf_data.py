@@ -9,7 +9,7 @@ import pytest
 from oetrace.elf import PF_X, PT_LOAD, ElfFile
 from support import binaries
 from support.commands import folded, oetrace, refusal
-from support.perf_writer import KERNEL, PerfWriter
+from support.perf_writer import KERNEL, USER, PerfWriter
 from support.samples import recording
 
 BASE = 0x5500000000
@@ -179,3 +179,49 @@ def test_several_events_are_not_added_up(store):
     assert switches.through("app::waiter_main;app::wait_for_db") == 20
     assert folded(path, "--event", "sched:sched_waking").total() == 110
     assert "but has: sched:sched_switch" in refusal("report", path, "--event", "cycles", status=1)
+
+
+@pytest.mark.parametrize("junk", [0xFFFFFFFFFFFFFADE, (1 << 64) - 128, (1 << 64) - 2048], ids=hex)
+def test_a_junk_word_in_a_user_stack_is_only_an_unknown_frame(programs, tmp_path, junk):
+    writer, symbols = simple(programs, PerfWriter()), programs[2]
+    writer.sample(7, [BASE + symbols["middle"].start, junk, BASE + symbols["main"].stop])
+    stacks = folded(writer.write(tmp_path), "--store", programs[3])
+    assert stacks == {"t;main;middle": 1, f"t;main;[unknown]+{junk - 1:#x};middle": 1}
+
+
+@pytest.mark.parametrize(
+    ("event", "name"),
+    [
+        ((0, 2), "cache-references"),
+        ((0, 8 << 32), "cycles"),
+        ((1, 3), "context-switches"),
+        ((3, 0x10002), "LLC-load-misses"),
+    ],
+)
+def test_an_old_pipe_has_no_names_of_events(programs, tmp_path, event, name):
+    writer = simple(programs, PerfWriter())
+    writer.event = event
+    (tmp_path / "x").write_bytes(writer.pipe())
+    assert oetrace("report", tmp_path / "x").stdout.startswith(f"1 samples of {name}\n")
+
+
+def test_callers_in_branch_records_are_missing_for_that_reason(tmp_path, stored):
+    program = binaries.compiled(tmp_path, "-g -fomit-frame-pointer")
+    writer = PerfWriter()
+    writer.branch_type = 1 << 11
+    writer.mmap(7, BASE, 0x1000, 0, "/t", binaries.build_id(program))
+    writer.sample(7, [BASE + binaries.symbols(program)["middle"].start])
+    messages = folded(writer.write(tmp_path), "--store", stored(program)).messages
+    assert ("--call-graph lbr" in messages, "frame pointers" in messages) == (True, False)
+
+
+@pytest.mark.parametrize(("second", "is_named"), [((5, 1), True), ((5, 0), True), ((6, 1), False), ((5, 2), False)])
+def test_a_path_that_held_two_files_says_nothing_of_either(programs, tmp_path, second, is_named):
+    first, _, symbols, store = programs
+    writer = PerfWriter()
+    writer.record(67, USER, writer.pack("i24s", -1, bytes.fromhex(first)) + b"/bin/t\0\0" + bytes(4))
+    for pid, inode in [(1, (5, 1)), (2, second)]:
+        writer.mmap(pid, BASE, 0x1000, 0, "/bin/t", inode=inode)
+        writer.sample(pid, [BASE + symbols["middle"].start])
+    stacks = folded(writer.write(tmp_path), "--store", store)
+    assert (stacks.ending("middle"), "held several files" in stacks.messages) == (2 * is_named, not is_named)

@@ -116,9 +116,9 @@ def test_perfetto_heap_at_its_peak(store):
     ],
 )
 def test_public_files(name, samples):
-    stacks = folded(outside(f"public/{name}"))
-    assert stacks.total() == samples
-    assert "damaged" not in stacks.messages
+    result = oetrace("report", outside(f"public/{name}"), "--format", "json")
+    assert json.loads(result.stdout)["samples"] == samples
+    assert "damaged" not in result.stderr
 
 
 def test_public_scheduling():

@@ -1,29 +1,16 @@
 """The known answers of the recordings of waits, kernel calls and heaps, and of other people's traces."""
 
 import gzip
-import json
 import tarfile
 
 import pytest
 
 from oetrace import api
-from support.commands import folded, oetrace, refusal
+from support.commands import by_name, folded, functions, oetrace, refusal, report
 from support.perfetto_engine import Engine
 from support.samples import DATA, outside, recording
 
 HEAPTRACK, DUMPS = DATA / "heaptrack.raw.gz", DATA / "heap-dumps.tar.xz"
-
-
-def report(*arguments):
-    return json.loads(oetrace("report", *arguments, "--format", "json").stdout)
-
-
-def by_name(rows):
-    return {row["name"]: row for row in rows}
-
-
-def functions(frames):
-    return ";".join(frame["function"] or "?" for frame in frames)
 
 
 @pytest.mark.parametrize(("name", "waker"), [("offcpu-fp-buildid-mmap", "wl"), ("offcpu-dwarf", None)])
@@ -47,17 +34,34 @@ def test_scheduling_from_ftrace_text():
     found = report(DATA / "sched.txt.xz")
     (cpu,) = found["cpus"]
     assert cpu["busy"] == sum(thread["running"] for thread in found["thread_times"])
-    assert (cpu["switches"], cpu["busy"] + cpu["idle"]) == (220, found["total"])
+    assert (cpu["switches"], cpu["busy"], cpu["idle"]) == (220, found["total"], 1041916000)
     assert len(report(DATA / "sched.txt.xz", "--view", "events")["events"]) == 338
 
 
-@pytest.mark.parametrize("name", ["funcgraph.txt.xz", "recordings/funcgraph.dat"])
+@pytest.mark.parametrize("name", ["funcgraph.txt.xz", "funcgraph.dat.xz"])
 def test_function_graphs(name):
-    found = report(outside(name) if "/" in name else DATA / name)
+    found = report(DATA / name)
     calls = by_name(found["calls"])
     assert (calls["__arm64_sys_read"]["count"], calls["read_zero"]["count"]) == (53, 50)
     assert sum(call["self"] for call in calls.values()) == found["total"]
     assert {thread["name"] for thread in found["threads"]} == {"wl"}
+
+
+def test_two_inputs_are_added_up_in_every_table():
+    once, twice = report(DATA / "sched.txt.xz"), report(DATA / "sched.txt.xz", DATA / "sched.txt.xz")
+    assert (twice["subject"], twice["total"]) == ("running time over 440 context switches", 2 * once["total"])
+    assert [(cpu["cpu"], cpu["switches"]) for cpu in twice["cpus"]] == [(0, 440)]
+    assert [(t["tid"], t["switches"], t["worst_latency"]) for t in twice["thread_times"]] == [
+        (t["tid"], 2 * t["switches"], t["worst_latency"]) for t in once["thread_times"]
+    ]
+    assert by_name(report(*[DATA / "funcgraph.txt.xz"] * 2)["calls"])["read_zero"]["count"] == 100
+    waits = [report(*[DATA / "sched.txt.xz"] * times, "--view", "blocked")["waits"] for times in (1, 2)]
+    assert [2 * wait["count"] for wait in waits[0]] == [wait["count"] for wait in waits[1]]
+
+
+def test_a_tracepoints_stack_has_its_leaf_once():
+    stacks = folded(DATA / "format-1/perf.oetrace")
+    assert stacks.ending("schedule;__schedule") == stacks.total() > 0
 
 
 def test_heaptrack(store):
@@ -160,14 +164,16 @@ class TestInPerfettosEngine:
     @pytest.mark.parametrize("name", ["sched.txt.xz", "offcpu-fp-buildid-mmap.data.xz", "public/sched_arm64.pftrace"])
     def test_running_and_sleeping_times(self, engine, name):
         source = outside(name) if "/" in name else DATA / name
-        busiest = report(source, "--view", "sched")["thread_times"][0]
+        threads = report(source, "--view", "sched")["thread_times"]
+        busiest = threads[0]
+        under_each_name = [thread for thread in threads if thread["tid"] == busiest["tid"]]
         with engine(source) as trace:
             assert "/" in name or trace.errors() == []
             query = f"""select state, sum(iif(dur < 0, trace_end() - ts, dur)) from thread_state
                 join thread using (utid) where tid = {busiest["tid"]} group by 1"""
             times = dict(trace.query(query))
-        assert times["Running"] == pytest.approx(busiest["running"], rel=0.01)
-        assert times["S"] == pytest.approx(busiest["sleeping"], rel=0.02)
+        assert times["Running"] == pytest.approx(sum(thread["running"] for thread in under_each_name), rel=0.01)
+        assert times["S"] == pytest.approx(sum(thread["sleeping"] for thread in under_each_name), rel=0.02)
 
     def test_nested_calls(self, engine):
         calls = by_name(report(DATA / "funcgraph.txt.xz")["calls"])

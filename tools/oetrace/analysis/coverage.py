@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from oetrace.symbolize.binary import folding_note
 from oetrace.symbolize.frames import Symbolizer
+
+_FOLDED_SHOWN = 5
 
 
 @dataclass
@@ -14,6 +17,7 @@ class Coverage:
     frames: int = 0
     unnamed: Counter[tuple[str, str]] = field(default_factory=Counter)  # By module and reason.
     limitations: dict[str, str] = field(default_factory=dict)  # Why a module's names lack lines.
+    folded: dict[tuple[str, str], list[str]] = field(default_factory=dict)  # By module and function: its twins.
 
     @property
     def named(self) -> int:
@@ -26,12 +30,14 @@ class Coverage:
                 site_counts[site] += count
         self.frames += site_counts.total()
         binaries = {}
-        for site, count in site_counts.items():
+        for site, count in site_counts.most_common():
             frames, reason, binary = names.site(site)
             if reason:
                 self.unnamed[frames[0].module, reason] += count
             elif binary:
                 binaries[binary] = frames[0].module
+                if frames[-1].function in binary.folded:
+                    self.folded[frames[-1].module, frames[-1].label] = binary.folded[frames[-1].label]
         self.limitations.update((module, why) for binary, module in binaries.items() if (why := binary.limitation()))
 
     def summary(self) -> str:
@@ -47,4 +53,7 @@ class Coverage:
             modules.setdefault(reason, []).append(f"{module} ({count} unnamed)")
         for module, reason in sorted(self.limitations.items()):
             modules.setdefault(f"lines or inlined functions are missing, since {reason}", []).append(module)
-        return [f"{', '.join(names)}: {reason}" for reason, names in modules.items()]
+        folded = [f"{module}: {folding_note(name, twins)}" for (module, name), twins in self.folded.items()]
+        if folded[_FOLDED_SHOWN:]:
+            folded[_FOLDED_SHOWN:] = [f"{len(folded) - _FOLDED_SHOWN} more functions are folded: see --format json"]
+        return [f"{', '.join(names)}: {reason}" for reason, names in modules.items()] + folded

@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from oetrace.analysis.profile import Profile
+from oetrace.analysis.weights import BYTES, NANOSECONDS
 from oetrace.symbolize.frames import Frame
 
 # What a compiler adds to its own variants of a function, differently in each build.
@@ -30,10 +31,15 @@ class Comparison:
     def of(cls, before: Profile, after: Profile) -> "Comparison":
         return cls(_comparable(before), _comparable(after))
 
+    @property
+    def is_absolute(self) -> bool:
+        """Bytes and time mean the same in any recording. Samples are compared as shares, since its length varies."""
+        return self.before.unit == self.after.unit and self.after.unit in (BYTES, NANOSECONDS)
+
     def changes(self) -> list[Change]:
-        """Those whose own share moved most come first. Shares, since two recordings are rarely equally long."""
+        """Those whose own weight or share moved most come first."""
         (own_before, total_before), (own_after, total_after) = _weights(self.before), _weights(self.after)
-        before, after = self.before.total, self.after.total
+        before, after = (1, 1) if self.is_absolute else (self.before.total or 1, self.after.total or 1)
         changes = [
             Change(name, own_before[name], own_after[name], total_before[name], total_after[name])
             for name in sorted(total_before.keys() | total_after.keys())

@@ -1,10 +1,12 @@
 """What a view finds beside its weighted stacks. Times are nanoseconds. docs/formats.md describes each field."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oetrace.model import Thread
 from oetrace.symbolize.frames import Frame
+
+THREAD_OR_INTERRUPT = "thread or interrupt"  # The waker is the thread that was running, and may have had no part in it.
 
 
 class Stack(NamedTuple):
@@ -61,13 +63,13 @@ class Wait:
 
     thread: Thread
     frames: tuple[Frame, ...]
-    woken_by: str  # thread, interrupt, or unknown: the wake-up is not in the trace.
+    woken_by: str  # thread, interrupt, THREAD_OR_INTERRUPT, or unknown: the wake-up is not in the trace.
     waker: Thread | None
     waker_frames: tuple[Frame, ...]
     is_io: bool
     count: int = 0
-    total: int = 0
-    worst: int = 0
+    total: int | None = 0  # These two are None where the trace has no times of switches.
+    worst: int | None = 0
 
 
 @dataclass
@@ -108,7 +110,3 @@ class Findings:
     calls: list[CallTime] = field(default_factory=list)
     heaps: list[HeapUse] = field(default_factory=list)
     events: list[LoggedEvent] = field(default_factory=list)
-
-    def extend(self, other: "Findings") -> None:
-        for entry in fields(self):
-            getattr(self, entry.name).extend(getattr(other, entry.name))

@@ -24,7 +24,8 @@ def heap_view(names: Symbolizer, selection: Selection) -> Weights:
     trace, chosen = names.trace, selection.threads(names.trace)
     weights: Counter[tuple[int, int]] = Counter()
     findings, stacks = Findings(), set[int]()
-    for heap in (heap for heap in trace.heaps if heap.thread in chosen):
+    heaps = [heap for heap in trace.heaps if heap.thread in chosen]
+    for heap in heaps:
         use, measures = _use_of(heap, names)
         findings.heaps.append(use)
         stacks |= measures["allocated"].keys()
@@ -34,7 +35,12 @@ def heap_view(names: Symbolizer, selection: Selection) -> Weights:
     subject = _SUBJECTS[selection.measure].format(*selection.between or ())
     if selection.between and all(use.has_times for use in findings.heaps):
         subject += " s"
-    return Weights(subject, BYTES, weights, findings, other_stacks=stacks)
+    notes = []
+    if any(heap.dumps and not heap.is_dumped_at_peak for heap in heaps):
+        notes.append(f"the peak of {trace.name} is only its largest dump: a higher one between dumps is not seen")
+        if selection.measure == "peak":
+            subject += ", which is only the largest dump"
+    return Weights(subject, BYTES, weights, findings, notes, stacks)
 
 
 def moments(heap: Heap) -> tuple[list[int], list[int]]:
@@ -65,7 +71,9 @@ def _use_of(heap: Heap, names: Symbolizer) -> tuple[HeapUse, dict[str, Counter[i
     for stack, size in zip(heap.stack, heap.size, strict=True):
         if size > 0:
             allocated[stack] += size
-    measures = {"peak": _live_after(heap, rows[peak]), "leaks": _live_after(heap, rows[-1]), "allocated": allocated}
+    leaks = _live_after(heap, rows[-1])
+    recorders_bytes = leaks.pop(names.trace.recorder_stack(), 0)
+    measures = {"peak": _live_after(heap, rows[peak]), "leaks": leaks, "allocated": allocated}
     curve = _curve(times, live) + [(heap.end - heap.start, live[-1])] * (heap.end - heap.start > times[-1])
     named = {
         measure: [Stack(thread, names.stack(stack), size) for stack, size in sizes.most_common()]
@@ -81,7 +89,7 @@ def _use_of(heap: Heap, names: Symbolizer) -> tuple[HeapUse, dict[str, Counter[i
         peak_time=times[peak],
         peak_dump=heap.dumps[peak].number if heap.dumps else None,
         dumps=len(heap.dumps),
-        end_bytes=live[-1],
+        end_bytes=live[-1] - recorders_bytes,
         curve=curve,
         **named,
     )

@@ -29,13 +29,13 @@ def sched_view(names: Symbolizer, selection: Selection) -> Weights:
     findings = Findings([CpuTime(n, cpu_times[n, False], cpu_times[n, True], switches[n]) for n in sorted(switches)])
     _add_spans(trace, tasks, findings)
     seen = [task for task in tasks.values() if task.tid and any(getattr(task, name) for name in _SUMMED)]
-    findings.thread_times = sorted(seen, key=_busiest)
-    findings.process_times = sorted(_by_process(seen), key=_busiest)
-    weights = Counter({(index, no_stack): task.running for index, task in tasks.items() if task.running})
-    return Weights(f"running time over {switches.total()} context switches", NANOSECONDS, weights, findings)
+    findings.thread_times = sorted(seen, key=busiest_first)
+    findings.process_times = sorted(_by_process(seen), key=busiest_first)
+    weights = Counter({(index, no_stack): task.running for index, task in tasks.items() if task.tid and task.running})
+    return Weights("running time", NANOSECONDS, weights, findings)
 
 
-def _busiest(task: TaskTime) -> tuple[int, ...]:
+def busiest_first(task: TaskTime) -> tuple[int, ...]:
     return -task.running, -task.switches, task.pid
 
 

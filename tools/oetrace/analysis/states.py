@@ -21,7 +21,7 @@ class Interval(NamedTuple):
 
 def intervals(trace: Trace) -> Iterator[Interval]:
     """Up to the last event. Before a thread's first transition its state is not known, unless it was running."""
-    rows, log = trace.transitions, trace.log
+    rows, log, first_entries = trace.transitions, trace.log, trace.first_entries
     first_events = dict(zip(reversed(log.cpu), reversed(log.time), strict=True))
     current: dict[int, tuple[int, State]] = {}  # The row and state of each thread; each CPU's idle thread is one.
     on_cpu: dict[int, int] = {}
@@ -33,9 +33,13 @@ def intervals(trace: Trace) -> Iterator[Interval]:
         return Interval(rows.thread[row], state, rows.time[row], time, rows.cpu[row], row, closing)
 
     for row, (time, cpu, thread, value) in enumerate(zip(rows.time, rows.cpu, rows.thread, rows.state, strict=True)):
-        state, key = _STATES[value], -1 - cpu if thread in idle else thread
+        state, key = _STATES[value], -1 - cpu if thread in idle else first_entries.get(thread, thread)
         before = current[key][1] if key in current else None
-        if state == State.WOKEN:
+        if state == State.RENAMED:
+            if before == State.RUNNING:
+                yield close(key, time, None)
+                current[key] = row, State.RUNNING
+        elif state == State.WOKEN:
             if before == State.RUNNING:
                 early[key] = row
             elif before in ASLEEP or before is None:

@@ -8,32 +8,14 @@ from oetrace.analysis.blocking import blocked_view
 from oetrace.analysis.findings import Findings, LoggedEvent
 from oetrace.analysis.functions import funcgraph_view
 from oetrace.analysis.heap import heap_view
+from oetrace.analysis.sampling import cpu_view
 from oetrace.analysis.scheduling import sched_view
 from oetrace.analysis.selection import Selection
-from oetrace.analysis.weights import EVENTS, SAMPLES, Weights
+from oetrace.analysis.sleeps import has_switch_stacks, sleeps_view
+from oetrace.analysis.weights import EVENTS, Weights
 from oetrace.errors import CheckFailedError
 from oetrace.model import State, Trace
 from oetrace.symbolize.frames import Symbolizer
-
-
-def _cpu_view(names: Symbolizer, selection: Selection) -> Weights:
-    trace, event, threads = names.trace, selection.event, selection.threads(names.trace)
-    samples, counts = trace.samples, Counter(trace.samples.event)
-    # Counts of different events cannot be added up. Unless told, take the one that tells where time goes.
-    sampled = sorted(counts, key=lambda index: (trace.events[index].is_tracepoint, index))
-    labels = [trace.events[index].name for index in sampled]
-    fitting = [index for index, name in zip(sampled, labels, strict=True) if event in (None, name)]
-    fitting = fitting or [index for index, name in zip(sampled, labels, strict=True) if name.split(":")[0] == event]
-    if not fitting:
-        raise CheckFailedError(f"{trace.name} has no samples of '{event}', but has: {', '.join(labels)}")
-    chosen = fitting[0]
-    weights: Counter[tuple[int, int]] = Counter()
-    for thread, stack, index, count in zip(samples.thread, samples.stack, samples.event, samples.count, strict=True):
-        if index == chosen and thread in threads:
-            weights[thread, stack] += count
-    others = [f"{trace.events[index].name} ({counts[index]})" for index in sampled if index != chosen]
-    notes = [f"{trace.name} also has samples of {', '.join(others)}: choose with --event"] if others else []
-    return Weights(trace.events[chosen].name, SAMPLES, weights, notes=[] if event else notes)
 
 
 def _events_view(names: Symbolizer, selection: Selection) -> Weights:
@@ -53,13 +35,21 @@ def _events_view(names: Symbolizer, selection: Selection) -> Weights:
     return Weights(selection.event or "all kinds", EVENTS, weights, Findings(events=events))
 
 
+def _has_switches(trace: Trace) -> bool:
+    return State.RUNNING in trace.transitions.state
+
+
+def _blocked_view(names: Symbolizer, selection: Selection) -> Weights:
+    return blocked_view(names, selection) if _has_switches(names.trace) else sleeps_view(names, selection)
+
+
 # Each with whether a trace has data for it.
 VIEWS: dict[str, tuple[Callable[[Trace], object], Callable[[Symbolizer, Selection], Weights]]] = {
     "heap": (lambda trace: trace.heaps, heap_view),
-    "cpu": (lambda trace: trace.samples.time, _cpu_view),
-    "blocked": (lambda trace: State.RUNNING in trace.transitions.state, blocked_view),
+    "cpu": (lambda trace: trace.samples.time, cpu_view),
+    "blocked": (lambda trace: _has_switches(trace) or has_switch_stacks(trace), _blocked_view),
     "funcgraph": (lambda trace: trace.slices.time, funcgraph_view),
-    "sched": (lambda trace: State.RUNNING in trace.transitions.state, sched_view),
+    "sched": (_has_switches, sched_view),
     "events": (lambda trace: trace.log.time, _events_view),
 }
 
@@ -68,7 +58,7 @@ def _is_second_best(view: str, trace: Trace) -> bool:
     """A view that the trace has data for, but was not made for."""
     if view == "cpu":
         return all(trace.events[event].is_tracepoint for event in set(trace.samples.event))
-    if view == "blocked":
+    if view == "blocked" and _has_switches(trace):
         rows = zip(trace.transitions.state, trace.transitions.stack, strict=True)
         return not any(trace.stacks[stack] for state, stack in rows if state != State.WOKEN)
     return view == "events"

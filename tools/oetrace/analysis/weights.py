@@ -6,7 +6,18 @@ from dataclasses import dataclass, field
 
 from oetrace.analysis.findings import Findings
 
+# Samples that are weighed by their periods have their event's name for a unit.
 SAMPLES, NANOSECONDS, BYTES, EVENTS = "samples", "nanoseconds", "bytes", "events"
+
+
+@dataclass
+class Periods:
+    """What samples stand for. Counting them tells the truth only if that is the same for all."""
+
+    unit: str
+    by_thread_and_stack: Counter[tuple[int, int]]
+    distinct: set[float]  # Empty where the trace has none.
+    is_counted: bool
 
 
 @dataclass
@@ -17,3 +28,5 @@ class Weights:
     findings: Findings = field(default_factory=Findings)
     notes: Iterable[str] = ()
     other_stacks: Iterable[int] = ()  # Shown in the findings only.
+    periods: Periods | None = None
+    absence: str = ""  # Why there is nothing to weigh, where a total of 0 would mislead.

@@ -8,7 +8,7 @@ import sys
 from typing import NoReturn
 
 from oetrace import __version__, console
-from oetrace.errors import OetraceError
+from oetrace.errors import OetraceError, writing_to
 
 _COMMANDS = {
     "record": "record on this device, or on another over ssh",
@@ -19,6 +19,7 @@ _COMMANDS = {
     "store": "add to a symbol store, and look into one",
 }
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+_STANDARD_OUTPUT = "standard output"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -50,18 +51,28 @@ def _dispatch(argv: list[str]) -> None:
     command.run(arguments)
 
 
+def _discard_output() -> None:
+    """Keeps Python from complaining when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: list[str] | None = None) -> int:
     try:
-        _dispatch(sys.argv[1:] if argv is None else argv)
-        sys.stdout.flush()
+        with writing_to(_STANDARD_OUTPUT):  # Whatever writes elsewhere says so itself.
+            _dispatch(sys.argv[1:] if argv is None else argv)
+            sys.stdout.flush()
     except OetraceError as error:
         console.note(f"oetrace: {error}")
         return error.exit_status
     except BrokenPipeError:
-        # The reader has gone, as `head` does. Keep Python from complaining when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()  # The reader has gone, as `head` does.
         return _BROKEN_PIPE
+    except MemoryError:
+        console.note("oetrace: out of memory: close other programs, or give a shorter recording")
+        return OetraceError.exit_status
     except OSError as error:
+        if error.filename == _STANDARD_OUTPUT:
+            _discard_output()
         console.note(f"oetrace: {error.filename}: {error.strerror}" if error.filename else f"oetrace: {error}")
         return OetraceError.exit_status
     except KeyboardInterrupt:

@@ -12,6 +12,7 @@ from oetrace.analysis.diff import Comparison
 from oetrace.analysis.profile import profile_of
 from oetrace.analysis.selection import HEAP_MEASURES, Selection
 from oetrace.analysis.views import VIEWS
+from oetrace.analysis.weights import SAMPLES
 from oetrace.cli import naming
 from oetrace.errors import OetraceError
 from oetrace.output.formats import FORMATS, format_for, render
@@ -77,6 +78,8 @@ def run(arguments: argparse.Namespace) -> None:
             from oetrace.output.bundle import write_bundle  # Its messages take long to import.
 
             write_bundle(traces[0], destination)
+            if first.view == "cpu" and first.unit != SAMPLES:
+                first.warnings.append("Perfetto's flame graphs count samples, and these are not all of one weight")
         else:
             destination.write(render(name, first))
         destination.flush()

@@ -12,6 +12,7 @@ from oetrace import console
 from oetrace.errors import CheckFailedError, OetraceError
 from oetrace.model import Location
 from oetrace.store.manifest import parse_build_id
+from oetrace.symbolize.binary import folding_note
 from oetrace.symbolize.library import STORE_VARIABLE, Library
 
 _ADDRESS = re.compile(r"(?:0[xX])?[0-9a-fA-F]{1,16}")
@@ -43,6 +44,8 @@ def run(arguments: argparse.Namespace) -> None:
         sys.stdout.flush()
     if named and (limitation := binary.limitation()):
         console.warn(f"lines or inlined functions are missing, since {limitation}")
+    for name, twins in binary.folded.items():
+        console.note(folding_note(name, twins))
     if named < asked:
         message = f"{asked - named} of {asked} addresses have no name: {binary.why_unnamed()}"
         if not named:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from oetrace import compression
-from oetrace.errors import OetraceError
+from oetrace.errors import OetraceError, writing_to
 
 MAX_UNPACKED_BYTES = 64 << 30
 MAX_MEMBERS = 100_000
@@ -22,7 +22,7 @@ _MAX_NAME_BYTES = 255
 @contextmanager
 def spooled(source: compression.Readable, name: str) -> Iterator[BinaryIO]:
     """A copy that can be read more than once."""
-    with tempfile.TemporaryFile() as copy:
+    with writing_to(tempfile.gettempdir()), tempfile.TemporaryFile() as copy:
         compression.copy_at_most(source, copy, MAX_UNPACKED_BYTES, name)
         copy.seek(0)
         yield copy
@@ -74,7 +74,7 @@ def unpacked(files: Iterable[tuple[str, compression.Readable]], name: str) -> It
                     continue
                 path = Path(root, str(folders.setdefault(parent, len(folders))), base)
                 path.parent.mkdir(exist_ok=True)
-                with path.open("wb") as copy:
+                with writing_to(tempfile.gettempdir()), path.open("wb") as copy:
                     compression.copy_at_most(stream, copy, room, name)
                     room -= copy.tell()
         except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:

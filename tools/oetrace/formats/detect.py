@@ -12,6 +12,7 @@ from oetrace import compression, recording, wire
 from oetrace.errors import OetraceError
 from oetrace.formats import containers, heaptrack, perf_script
 from oetrace.formats.ctf.reader import read_ctf
+from oetrace.formats.events.threads import thread_name_of
 from oetrace.formats.ftrace import trace_dat
 from oetrace.formats.ftrace.text import looks_like_ftrace, read_ftrace
 from oetrace.formats.lines import lines_of
@@ -130,6 +131,8 @@ class _Reader:
             facts = self._facts = opened.facts
             trace.hostname, trace.machine, trace.kernel_release = facts.hostname, facts.machine, facts.kernel_release
             trace.focus, trace.warnings = set(facts.focus), [*trace.warnings, *facts.warnings]
+            if facts.traced_command and facts.focus:
+                trace.launched = facts.focus[-1], thread_name_of(facts.traced_command[0])
             trace.kernel = Kernel(
                 facts.kernel_build_id,
                 kallsyms=opened.text(recording.KALLSYMS),

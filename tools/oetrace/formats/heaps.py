@@ -38,27 +38,39 @@ class Totals(NamedTuple):
         return Totals(*(min(max(0, mine + theirs), _MAX_SIZE) for mine, theirs in zip(self, other, strict=True)))
 
 
+class Tally(NamedTuple):
+    """What a profiler keeps totals for. heapprofd may have several for one stack, one after the other."""
+
+    stack: int
+    number: int = 0
+
+
 class Dumps:
     """Give each heap's dumps in order."""
 
-    def __init__(self, trace: Trace, *, has_times: bool = True) -> None:
-        self._trace, self._has_times = trace, has_times
-        self._heaps: dict[tuple[int, str], tuple[Heap, dict[int, Totals]]] = {}
+    def __init__(self, trace: Trace, *, has_times: bool = True, forgets: bool = False) -> None:
+        """A tally that holds nothing may be left out of later dumps. If the profiler `forgets`, it starts anew."""
+        self._trace, self._has_times, self._forgets = trace, has_times, forgets
+        self._heaps: dict[tuple[int, str], tuple[Heap, dict[Tally, Totals]]] = {}
 
-    def add(self, thread: int, name: str, time: int, stacks: dict[int, Totals], number: int | None = None) -> None:
+    def add(self, thread: int, name: str, time: int, tallies: dict[Tally, Totals], number: int | None = None) -> Heap:
         if (thread, name) not in self._heaps:
             self._trace.heaps.append(Heap(thread, name, has_times=self._has_times, start=time))
             self._heaps[thread, name] = self._trace.heaps[-1], {}
         heap, known = self._heaps[thread, name]
         heap.end = time = max(time, heap.end)
-        # A stack that holds nothing any more may be left out of later dumps.
-        for stack in [*stacks, *(stack for stack in known if stack not in stacks and known[stack].live_bytes)]:
-            before = known.get(stack, Totals())
-            now = known[stack] = stacks.get(stack) or before._replace(live_bytes=0, live_count=0)
+        left_out = [tally for tally in known if tally not in tallies]
+        for tally in [*tallies, *left_out]:
+            before = known.get(tally, Totals())
+            now = known[tally] = tallies.get(tally) or before._replace(live_bytes=0, live_count=0)
             growth, more = now.live_bytes - before.live_bytes, now.live_count - before.live_count
             allocated = max(0, growth, now.allocated_bytes - before.allocated_bytes)
             allocations = max(0, more, now.allocations - before.allocations)
             for size, count in ((allocated, allocations), (growth - allocated, more - allocations)):
                 if size or count:
-                    heap.add(time, stack, size, count)
+                    heap.add(time, tally.stack, size, count)
+        if self._forgets:
+            for tally in left_out:
+                del known[tally]
         heap.dumps.append(Dump(len(heap.dumps) + 1 if number is None else number, time, len(heap.time)))
+        return heap

@@ -1,6 +1,7 @@
 """What heaptrack's preloaded library writes, before heaptrack_interpret has looked anything up."""
 
 import re
+from itertools import takewhile
 from typing import BinaryIO
 
 from oetrace import heaptrack_raw
@@ -12,8 +13,10 @@ from oetrace.model import UNMAPPED, Mapping, MappingKind, Site, Thread, Trace
 from oetrace.recording import file_key
 
 _NEWEST_FORMAT, _MAX_DEPTH, _MAX_MILLISECONDS = 3, 1024, 1 << 40
+_FIRST_FORMAT_WITH_ADDRESSES_IN_CALLS = 3
 _WITHOUT_SIGNATURE = (1 << 48) - 1
 _INTERPRETED = (b"s", b"i", b"a")
+_C_LIBRARY, _CXX_LIBRARY, _LOADER = ("libc.so", "ld-musl-"), "libstdc++.so", "ld-"
 
 
 def looks_like_heaptrack(head: bytes) -> bool:
@@ -49,20 +52,24 @@ class _Reader:
         self._program = "program"
         self._has_signed_addresses = False
         self._modules: list[tuple[heaptrack_raw.Module, int]] = []
-        self._stacks = [trace.stacks.add(())]  # By heaptrack's own number.
+        self._no_stack = trace.stacks.add(())
+        self._nodes = [(0, 0)]  # By heaptrack's own number: an address, and the number of its caller's node.
+        # What they stand for under the present modules. heaptrack uses a node again for whatever is loaded there later.
+        self._stacks = {0: self._no_stack}
 
     def take(self, line: bytes) -> None:
         match line[:1]:
             case b"+":
                 size, stack, pointer = (int(word, 16) for word in line.split()[1:])
-                self._allocations.allocate(self._time, pointer, abs(size), self._stacks[abs(stack)])
+                self._allocations.allocate(self._time, pointer, abs(size), self._stack(abs(stack)))
             case b"-":
                 self._allocations.free(self._time, int(line[2:], 16))
             case b"t":
-                self._stacks.append(self._stacks[0])  # Later stacks count on their numbers, even if this is damaged.
+                self._nodes.append((0, 0))  # Later nodes count on their numbers, even if this is damaged.
                 address, parent = (abs(int(word, 16)) for word in line.split()[1:])
-                callers = self._trace.stacks[self._stacks[parent]][: _MAX_DEPTH - 1]
-                self._stacks[-1] = self._trace.stacks.add((self._site(address), *callers))
+                if parent >= len(self._nodes) - 1 or address >> 64:
+                    raise ValueError
+                self._nodes[-1] = address, parent
             case b"c":
                 self._time = max(self._time, 10**6 * min(int(line[2:], 16), _MAX_MILLISECONDS))
             case b"m":
@@ -83,7 +90,20 @@ class _Reader:
                     "record with 'oetrace record heap' or 'heaptrack --raw'"
                 )
 
+    def _stack(self, node: int) -> int:
+        stacks, unknown = self._trace.stacks, []
+        while node not in self._stacks:
+            unknown.append(node)
+            node = self._nodes[node][1]
+        stack = self._stacks[node]
+        for node in reversed(unknown):
+            if address := self._nodes[node][0]:
+                stack = stacks.add((self._site(address), *stacks[stack][: _MAX_DEPTH - 1]))
+            self._stacks[node] = stack
+        return stack
+
     def _module(self, module: heaptrack_raw.Module) -> None:
+        self._stacks = {0: self._no_stack}
         if module.path == heaptrack_raw.ALL_UNLOADED:
             self._modules.clear()
             return
@@ -94,7 +114,8 @@ class _Reader:
         self._modules.append((module, self._trace.mappings.add(mapping)))
 
     def _site(self, address: int) -> int:
-        """heaptrack has moved the address back into the call already."""
+        if self._version < _FIRST_FORMAT_WITH_ADDRESSES_IN_CALLS:
+            address -= 1  # A return address may already belong to the next line, or function.
         for plain in (address, address & _WITHOUT_SIGNATURE):
             for module, mapping in reversed(self._modules):
                 if any(0 <= plain - module.base - start < size for start, size in module.segments):
@@ -106,10 +127,28 @@ class _Reader:
         name = self._program.rpartition("/")[2]
         self._trace.threads[self._thread] = Thread(0, 0, name, name)
         self._allocations.heap.end = self._time
-        if self._has_signed_addresses or self._stacks[0] in self._allocations.heap.stack:
+        if self._has_signed_addresses or self._no_stack in self._allocations.heap.stack:
             self._trace.warnings.append(
                 "heaptrack could not unwind some stacks on the device. It needs unwind tables in all code "
                 '(TRACING_UNWIND = "unwind-tables"), and may stop at signed return addresses (boot with arm64.nopauth)'
             )
+        self._disown_cxx_start_up()
         if not self._allocations.heap.time:
             self._trace.heaps.remove(self._allocations.heap)
+
+    def _disown_cxx_start_up(self) -> None:
+        """heaptrack brings libstdc++ into a C program, and that allocates a pool for exceptions when it is loaded."""
+        trace, heap = self._trace, self._allocations.heap
+        # The libraries that a program names are loaded first, and the C library is the last of them.
+        loaded = [trace.mappings[mapping].name for _, mapping in self._modules]
+        if any(name.startswith(_CXX_LIBRARY) for name in takewhile(lambda n: not n.startswith(_C_LIBRARY), loaded)):
+            return
+        modules = {
+            stack: {trace.mappings[trace.sites[site].mapping].name for site in trace.stacks[stack]}
+            for stack in set(heap.stack)
+        }
+        in_cxx = {stack for stack, names in modules.items() if any(name.startswith(_CXX_LIBRARY) for name in names)}
+        sizes = [size for stack, size in zip(heap.stack, heap.size, strict=True) if stack in in_cxx and size > 0]
+        # With any further use, one of the program's libraries needs it.
+        if len(sizes) == 1 and all(name.startswith((_CXX_LIBRARY, _LOADER)) for s in in_cxx for name in modules[s]):
+            trace.replace_stacks(dict.fromkeys(in_cxx, trace.recorder_stack()))

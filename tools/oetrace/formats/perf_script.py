@@ -6,20 +6,29 @@ from typing import BinaryIO
 from oetrace.formats.lines import lines_of, nanoseconds
 from oetrace.model import UNMAPPED, Event, Location, Mapping, MappingKind, Site, Thread, Trace, mapping_kind
 
-# COMM [PID/]TID [[CPU]] [TIME:] [PERIOD] EVENT: REST, where COMM may hold spaces.
-_HEADER = re.compile(
-    r" *(?P<comm>\S.{0,63}?) +(?:(?P<pid>-?\d{1,9})/)?(?P<tid>-?\d{1,9}) +(?:\[(?P<cpu>\d{1,6})\] +)?"
-    r"(?:(?P<seconds>\d{1,10})\.(?P<fraction>\d{1,9}): +)?(?:\d+ +)?(?P<event>[A-Za-z_]\S*):(?: +(?P<rest>.*))?"
-)
+# COMM [PID/]TID [[CPU]] [TIME:] [PERIOD] EVENT: REST, where COMM may be any text, or none.
+_THREAD = r"(?:(?P<pid>-?\d{1,9})/)?(?P<tid>-?\d{1,9}) +(?:\[(?P<cpu>\d{1,6})\] +)?"
+_TIME = r"(?P<seconds>\d{1,10})\.(?P<fraction>\d{1,9}): +"
+_EVENT = r"(?:(?P<period>\d{1,19}) +)?(?P<event>[A-Za-z_]\S*):(?: +(?P<rest>.*))?"
+_TIMED_HEADER = re.compile(rf" *(?:(?P<comm>\S.{{0,63}}?) +)??{_THREAD}{_TIME}{_EVENT}")
+_TIMELESS_HEADER = re.compile(rf"(?!# ) *(?:(?P<comm>\S.{{0,63}}?) +)?{_THREAD}{_EVENT}")
 _ADDRESS = re.compile(r"[0-9a-f]{1,16}")
 _OFFSET = re.compile(r"\+0x[0-9a-f]+$")
-_MODIFIERS = re.compile(r"[ukhIGHpPSDWeb]+")
+# GROUP:NAME, unless what follows the colon are perf's modifiers, as in cycles:u.
+_TRACEPOINT = re.compile(r"[\w-]+:(?![ukhIGHpPSDWeb]+$).+")
+
+
+def _header_in(line: str) -> re.Match[str] | None:
+    """The time is what tells a number in the thread's name from its ID."""
+    if line.startswith("\t"):
+        return None
+    return _TIMED_HEADER.fullmatch(line) or _TIMELESS_HEADER.fullmatch(line)
 
 
 def looks_like_perf_script(head: bytes) -> bool:
     lines = [line.rstrip() for line in head.decode("utf-8-sig", errors="replace").splitlines()]
-    lines = [line for line in lines if line and not line.startswith("#")]
-    header = _HEADER.fullmatch(lines[0]) if lines else None
+    lines = [line for line in lines if line and (_header_in(line) or not line.startswith("#"))]
+    header = _header_in(lines[0]) if lines else None
     return header is not None and any(map(_split_frame, [header["rest"] or "", *lines[1:2]]))
 
 
@@ -39,16 +48,13 @@ def read_perf_script(file: BinaryIO, trace: Trace) -> None:
     sites: dict[tuple[str, ...], int] = {}
     skipped = 0
     for line in lines_of(file, trace.name):
-        if not line or line.startswith("#"):
-            continue
-        match = None if line.startswith("\t") else _HEADER.fullmatch(line)
-        if match:
+        if match := _header_in(line):
             if header:
                 _add_sample(trace, header, frames, sites)
             header, frames = match, []
         elif _split_frame(line):
             frames.append(line)
-        else:
+        elif line and not line.startswith("#"):
             skipped += 1
     if header:
         _add_sample(trace, header, frames, sites)
@@ -68,12 +74,16 @@ def _add_sample(trace: Trace, header: re.Match[str], frames: list[str], sites: d
                 sites[group] = _add_site(trace, group)
             stack.append(sites[group])
 
-    tid, name = int(header["tid"]), header["comm"]
+    tid = int(header["tid"])
+    name = header["comm"] or f":{tid}"
     thread = trace.threads.add(Thread(int(header["pid"] or tid), tid, name, name))
-    detail = header["event"].partition(":")[2]
-    event = trace.events.add(Event(header["event"], bool(detail) and not _MODIFIERS.fullmatch(detail)))
-    time = nanoseconds(header["seconds"], header["fraction"]) if header["seconds"] else 0
-    trace.samples.add(time, int(header["cpu"] or 0), thread, event, trace.stacks.add(tuple(stack)))
+    is_tracepoint = _TRACEPOINT.fullmatch(header["event"]) is not None
+    if is_tracepoint and len(stack) > 1 and stack[0] == stack[1]:
+        del stack[0]  # The kernel gives the place of a tracepoint twice.
+    event = trace.events.add(Event(header["event"], is_tracepoint))
+    time = nanoseconds(header["seconds"], header["fraction"]) if header.re is _TIMED_HEADER else 0
+    cpu, period = int(header["cpu"] or 0), int(header["period"] or 0)
+    trace.samples.add(time, cpu, thread, event, trace.stacks.add(tuple(stack)), weight=period)
 
 
 def _add_site(trace: Trace, lines: tuple[str, ...]) -> int:

@@ -9,7 +9,8 @@ from google.protobuf.message import DecodeError
 
 from oetrace.elf import MAX_BUILD_ID_BYTES
 from oetrace.errors import OetraceError
-from oetrace.formats.heaps import Dumps, Totals
+from oetrace.formats import cut_stacks
+from oetrace.formats.heaps import Dumps, Tally, Totals
 from oetrace.formats.pprof_messages import ProfileMessage
 from oetrace.model import UNMAPPED, Event, Location, Mapping, MappingKind, Site, Thread, Trace, mapping_kind
 
@@ -25,6 +26,10 @@ _HEAP_TYPES = (
 )
 
 
+_NANOSECONDS_IN = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6, "seconds": 10**9}
+_MAX_WEIGHT = (1 << 63) - 1
+
+
 def in_order(names: Iterable[str]) -> list[str]:
     """heap_dump.10 comes after heap_dump.9."""
     return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
@@ -38,6 +43,7 @@ def read_profiles(files: Iterable[tuple[str, bytes]], trace: Trace) -> None:
             _Profile(ProfileMessage.FromString(content), name, trace).add_to(dumps)
         except (DecodeError, LookupError):
             raise OetraceError(f"{name} is cut short or damaged: it is not a whole pprof profile") from None
+    cut_stacks.remove_error_frames(trace)
 
 
 class _Profile:
@@ -54,8 +60,8 @@ class _Profile:
         if columns[0] is not None or columns[2] is not None:
             # A heap that has no count of what is freed holds all that was allocated.
             self._add_dump(dumps, columns if columns[2] is not None else columns[:2] * 2)
-        elif (column := self._column("samples")) is not None:
-            self._add_samples(column)
+        elif self._column("samples|cpu") is not None:
+            self._add_samples()
         else:
             kinds = ", ".join(kind for kind, _ in self._types) or "nothing"
             raise OetraceError(f"{self._name} is a pprof profile of {kinds}, and only samples and heaps can be read")
@@ -80,19 +86,33 @@ class _Profile:
     def _add_dump(self, dumps: Dumps, columns: list[int | None]) -> None:
         named = _HEAP_DUMP.fullmatch(self._name)
         pid, heap, number = (int(named[2]), named[3], int(named[1])) if named else (0, "heap", None)
-        processes: dict[int, dict[int, Totals]] = defaultdict(lambda: defaultdict(Totals))
+        processes: dict[int, dict[Tally, Totals]] = defaultdict(lambda: defaultdict(Totals))
         for sample in self._message.sample:
-            stacks, stack = processes[self._thread(pid, self._labels(sample))], self._stack(sample)
-            stacks[stack] = stacks[stack].plus(Totals(*(0 if n is None else sample.value[n] for n in columns)))
-        for thread, stacks in (processes or {self._thread(pid, {}): {}}).items():
-            dumps.add(thread, heap, 0, stacks, number)
+            tallies, tally = processes[self._thread(pid, self._labels(sample))], Tally(self._stack(sample))
+            tallies[tally] = tallies[tally].plus(Totals(*(0 if n is None else sample.value[n] for n in columns)))
+        for thread, tallies in (processes or {self._thread(pid, {}): {}}).items():
+            dumps.add(thread, heap, 0, tallies, number)
 
-    def _add_samples(self, column: int) -> None:
-        named, event = _CPU_PROFILE.fullmatch(self._name), self._trace.events.add(Event("cpu-clock"))
+    def _add_samples(self) -> None:
+        """A profile counts its samples, or weighs them, or both."""
+        counts, weights = self._column("samples"), self._column("cpu")
+        if weights is None:
+            weights = next(
+                (index for index, (_, unit) in enumerate(self._types) if index != counts and unit == "count"), None
+            )
+        kind, unit = ("cpu", "") if weights is None else self._types[weights]
+        event = self._trace.events.add(Event("cpu-clock" if kind == "cpu" else kind, is_counted=counts is not None))
+        named, period = _CPU_PROFILE.fullmatch(self._name), self._message.period
         for sample in self._message.sample:
-            if (count := sample.value[column]) > 0:
+            value = 0 if weights is None else max(0, sample.value[weights])
+            if counts is None:
+                count = max(1, value // period if period > 0 else 0) if value else 0
+            else:
+                count = sample.value[counts]
+            if count > 0:
                 thread = self._thread(int(named[1]) if named else 0, self._labels(sample))
-                self._trace.samples.add(0, 0, thread, event, self._stack(sample), count)
+                weight = min(value * _NANOSECONDS_IN.get(unit, 1), _MAX_WEIGHT)
+                self._trace.samples.add(0, 0, thread, event, self._stack(sample), count=count, weight=weight)
 
     def _site(self, location: Any) -> int:
         lines = [(self._functions[line.function_id], line.line) for line in location.line]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from oetrace.analysis.weights import BYTES, NANOSECONDS
+from oetrace.analysis.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
 from oetrace.symbolize.frames import Frame
 
 _Item = TypeVar("_Item")
@@ -42,7 +42,11 @@ def microseconds(nanoseconds: float) -> str:
 
 
 def amount(weight: int, unit: str) -> str:
-    return f"{milliseconds(weight)} ms" if unit == NANOSECONDS else f"{weight:,} B" if unit == BYTES else str(weight)
+    if unit == NANOSECONDS:
+        return f"{milliseconds(weight)} ms"
+    if unit == BYTES:
+        return f"{weight:,} B"
+    return str(weight) if unit in (SAMPLES, EVENTS) else f"{weight:,}"
 
 
 def share(weight: int, total: int) -> str:

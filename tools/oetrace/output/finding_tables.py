@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from oetrace.analysis.findings import CallTime, Findings, HeapUse, Stack, TaskTime, Wait
+from oetrace.analysis.findings import THREAD_OR_INTERRUPT, CallTime, Findings, HeapUse, Stack, TaskTime, Wait
 from oetrace.output.cells import Listing, Table, microseconds, milliseconds, share, source, table_of
 from oetrace.symbolize.frames import Frame
 
 _TASK_HEADINGS = "running ms,runnable ms,sleeping ms,I/O wait ms,switches,preempted,mean latency µs,worst µs"
 # Frames that every wait or allocation has, and that so say nothing about one.
-_SYSTEM_LIBRARY = re.compile(r"(libc|libpthread|libstdc\+\+|libc\+\+|libgcc_s|ld-[\w-]+|libheaptrack_\w+)[.-].*")
+_SYSTEM_LIBRARY = re.compile(r"(libc|libpthread|libstdc\+\+|libc\+\+|libgcc_s|ld-[\w-]+)[.-].*")
 _SCHEDULER = re.compile(r"_*(perf_|trace|schedule|io_schedule|preempt_|try_to_wake|ttwu|default_wake|wake_up).*")
 
 
@@ -77,13 +77,20 @@ def _call_cells(call: CallTime) -> list[object]:
 
 
 def waker_of(wait: Wait) -> str:
-    return (
-        f"{wait.waker.name} ({wait.waker.tid})" if wait.waker else {"interrupt": "an interrupt"}.get(wait.woken_by, "")
-    )
+    if wait.waker is None:
+        return "an interrupt" if wait.woken_by == "interrupt" else ""
+    thread = f"{wait.waker.name} ({wait.waker.tid})"
+    return f"{thread} or an interrupt" if wait.woken_by == THREAD_OR_INTERRUPT else thread
+
+
+def extent_of(wait: Wait) -> str:
+    times = f"{wait.count} time{'s' * (wait.count != 1)}"
+    return times if wait.total is None else f"{times}, {milliseconds(wait.total)} ms in all"
 
 
 def _wait_cells(wait: Wait) -> list[object]:
-    numbers = milliseconds(wait.total), wait.count, milliseconds(wait.worst), wait.thread.tid
+    total, worst = ("" if time is None else milliseconds(time) for time in (wait.total, wait.worst))
+    numbers = total, wait.count, worst, wait.thread.tid
     place = place_of(wait.frames) + " (I/O wait)" * wait.is_io
     return [*numbers, wait.thread.name, place, waker_of(wait), place_of(wait.waker_frames) if wait.waker else ""]
 
@@ -95,11 +102,17 @@ def _heap_cells(use: HeapUse) -> list[object]:
     return [f"{use.peak_bytes:,}", ", ".join(moment), *sizes, use.thread.pid or "", use.thread.process, use.name]
 
 
-def _heap_stacks(title: str, heaps: list[HeapUse], measure: str, limit: int) -> Table:
+def heap_parts(heaps: list[HeapUse], measure: str) -> Counter[tuple[str, str]]:
+    """Bytes, by process and by the place that allocated them."""
     sizes: Counter[tuple[str, str]] = Counter()
     stacks: list[Stack] = [stack for use in heaps for stack in getattr(use, measure)]
     for thread, frames, size in stacks:
         sizes[thread.process, place_of(frames, callers=1) or "[no stack]"] += size
+    return sizes
+
+
+def _heap_stacks(title: str, heaps: list[HeapUse], measure: str, limit: int) -> Table:
+    sizes = heap_parts(heaps, measure)
     total = sizes.total()
     return table_of(
         *(title, "bytes,share|process,allocated in", sizes.most_common()),
@@ -120,7 +133,6 @@ def place_of(frames: tuple[Frame, ...], callers: int = 0) -> str:
 def wait_listings(waits: list[Wait]) -> Iterator[Listing]:
     for wait in waits:
         if wait.frames:
-            times = f"{wait.count} time{'s' * (wait.count != 1)}"
-            yield Listing(f"{wait.thread.name} waited {times}, {milliseconds(wait.total)} ms in all", wait.frames)
+            yield Listing(f"{wait.thread.name} waited {extent_of(wait)}", wait.frames)
             if wait.waker_frames:
                 yield Listing(f"and was woken by {waker_of(wait)}", wait.waker_frames)

@@ -48,4 +48,4 @@ def flame_tree(profiles: Sequence[Profile]) -> dict[str, Any]:
     while pending:
         ordered.append(nodes[index := pending.pop()])
         pending += [child for _, child in sorted(children[index].items(), reverse=True)]
-    return {"unit": profiles[-1].unit, "frames": frames, "nodes": ordered}
+    return {"units": [profile.unit for profile in profiles], "frames": frames, "nodes": ordered}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from oetrace.analysis import ranking
 from oetrace.analysis.profile import Profile
 from oetrace.output.cells import amount, milliseconds, share
-from oetrace.output.finding_tables import place_of, waker_of
+from oetrace.output.finding_tables import extent_of, heap_parts, place_of, waker_of
 
 
 def highlights(profile: Profile) -> Iterator[str]:
@@ -20,15 +20,11 @@ def highlights(profile: Profile) -> Iterator[str]:
             yield f"The worst wake-up latency was {milliseconds(latest.worst_latency)} ms, in {latest.name}."
     for wait in found.waits[:3]:
         where, waker = place_of(wait.frames), waker_of(wait)
-        yield (
-            f"{wait.thread.name} waited {milliseconds(wait.total)} ms{where and f' in {where}'}"
-            f"{waker and f', and was woken by {waker}'}."
-        )
-    for use in found.heaps[:1]:
-        for moment, stacks in (("at its peak", use.peak), ("at the end", use.leaks)):
-            if stacks and stacks[0].frames:
-                size, where = amount(stacks[0].weight, profile.unit), place_of(stacks[0].frames)
-                yield f"The largest part of the heap of {use.thread.process} {moment} was {size} from {where}."
+        extent = extent_of(wait) if wait.total is None else f"{milliseconds(wait.total)} ms"
+        yield f"{wait.thread.name} waited {extent}{where and f' in {where}'}{waker and f', and was woken by {waker}'}."
+    for measure, moment in (("peak", "at its peak"), ("leaks", "at the end")):
+        for (process, where), size in heap_parts(found.heaps, measure).most_common(1):
+            yield f"The largest part of the heap of {process} {moment} was {amount(size, profile.unit)} from {where}."
     if profile.view in ("cpu", "funcgraph"):
         for frame, own, _ in ranking.functions(profile)[:1]:
             yield f"{frame.label} itself took the most, {share(own, profile.total)}."

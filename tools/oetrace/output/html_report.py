@@ -39,7 +39,7 @@ def render(profile: Profile) -> str:
 def render_comparison(comparison: Comparison) -> str:
     profiles = {"Before": comparison.before, "After": comparison.after}
     sides = {name.lower(): profile for name, profile in profiles.items()}
-    return _page(profiles, sides, tables=[tables.comparison_table(comparison, _ROWS)])
+    return _page(profiles, sides, comparison.is_absolute, tables=[tables.comparison_table(comparison, _ROWS)])
 
 
 def _template_file(name: str) -> str:
@@ -50,18 +50,19 @@ def _digest(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def _page(profiles: dict[str, Profile], sides: dict[str, Profile], **parts: Any) -> str:
+def _page(profiles: dict[str, Profile], sides: dict[str, Profile], is_absolute: bool = False, **parts: Any) -> str:
     """`sides` are the weights that the flame graph can be drawn by."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(printable=printable, headline=tables.headline, digest=_digest, source=cells.source)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     is_comparison = len(profiles) > 1
     has_flame = is_comparison or any(stack.frames for side in sides.values() for stack in side.stacks)
+    kind = {"isComparison": is_comparison, "isAbsolute": is_absolute}
     scripts = ["common.js", *["flame.js"] * has_flame, *["timeline.js"] * bool(parts.get("timeline"))]
     return environment.from_string(_template_file("report.html")).render(
         profiles=profiles,
         sides=list(sides),
-        tree={**flame_tree(list(sides.values())), "isComparison": is_comparison} if has_flame else None,
+        tree={**flame_tree(list(sides.values())), **kind} if has_flame else None,
         plot=(heap_curve.WIDTH, heap_curve.HEIGHT),
         style=_template_file("report.css"),
         script="".join(map(_template_file, scripts)),

@@ -21,12 +21,14 @@ def _summary(profile: Profile) -> dict[str, Any]:
         "subject": profile.subject,
         "unit": profile.unit,
         "total": profile.total,
+        **({} if profile.sample_counts is None else {"samples": sum(profile.sample_counts)}),
         "warnings": profile.warnings,
         "coverage": {
             "frames": coverage.frames,
             "named": coverage.named,
             "unnamed": [{"module": m, "reason": why, "frames": n} for (m, why), n in coverage.unnamed.most_common()],
             "without_lines": coverage.limitations,
+            "folded": [{"module": m, "function": name, "twins": twins} for (m, name), twins in coverage.folded.items()],
         },
     }
 
@@ -41,19 +43,36 @@ def _plain(value: Any) -> Any:
 
 def render(profile: Profile) -> str:
     fields = cache(Frame._asdict)
-    functions = [
-        {"function": f.label, "module": f.module, "file": f.file, "line": f.line, "self": own, "total": total}
+    functions = {
+        (f.label, f.module): {
+            "function": f.label,
+            "module": f.module,
+            "file": f.file,
+            "line": f.line,
+            "self": own,
+            "total": total,
+        }
         for f, own, total in ranking.functions(profile)
+    }
+    threads = {thread: {**thread._asdict(), "weight": weight} for thread, weight in ranking.threads(profile)}
+    stacks: list[dict[str, Any]] = [
+        {"thread": thread._asdict(), "weight": weight, "frames": list(map(fields, frames))}
+        for thread, frames, weight in profile.stacks
     ]
+    if profile.sample_counts is not None:
+        counted = profile.by_samples()
+        for thread, count in ranking.threads(counted):
+            threads[thread]["samples"] = count
+        for frame, own, total in ranking.functions(counted):
+            functions[frame.label, frame.module].update(self_samples=own, total_samples=total)
+        for stack, count in zip(stacks, profile.sample_counts, strict=True):
+            stack["samples"] = count
     document = {
         "format": FORMAT,
         **_summary(profile),
-        "threads": [{**thread._asdict(), "weight": weight} for thread, weight in ranking.threads(profile)],
-        "functions": functions,
-        "stacks": [
-            {"thread": thread._asdict(), "weight": weight, "frames": list(map(fields, frames))}
-            for thread, frames, weight in sorted(profile.stacks, key=lambda stack: -stack.weight)
-        ],
+        "threads": list(threads.values()),
+        "functions": list(functions.values()),
+        "stacks": sorted(stacks, key=lambda stack: -stack["weight"]),
         **{name: found for name, found in _plain(profile.findings).items() if found},
     }
     return json.dumps(document) + "\n"
@@ -65,6 +84,7 @@ def render_comparison(comparison: Comparison) -> str:
         "format": FORMAT,
         "before": _summary(comparison.before),
         "after": _summary(comparison.after),
+        "is_absolute": comparison.is_absolute,
         "functions": [dict(zip(keys, change, strict=True)) for change in comparison.changes()],
     }
     return json.dumps(document) + "\n"

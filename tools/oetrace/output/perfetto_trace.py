@@ -13,6 +13,7 @@ from oetrace.output.perfetto_stacks import Sequence
 from oetrace.symbolize.frames import Symbolizer
 
 MAX_SUMMED_SAMPLES = 10_000_000
+_MAX_COUNT = (1 << 64) - 1
 
 
 def convert(names: Symbolizer) -> PerfettoOrigin:
@@ -67,9 +68,9 @@ def _samples(trace: Trace, event: int, sequence: Sequence) -> Iterator[protos.Tr
     counts: dict[int, int] = {}
     for row in sorted(range(len(samples.time)), key=samples.time.__getitem__):
         for _ in range(samples.count[row] if samples.event[row] == event else 0):
-            packet = sequence.next_packet(samples.time[row])
+            packet, period = sequence.next_packet(samples.time[row]), samples.weight[row] // samples.count[row] or 1
             thread, sample = trace.threads[samples.thread[row]], packet.perf_sample
             sample.cpu, sample.pid, sample.tid = samples.cpu[row], max(0, thread.pid), max(0, thread.tid)
-            sample.timebase_count = counts[sample.cpu] = counts.get(sample.cpu, 0) + 1
+            sample.timebase_count = counts[sample.cpu] = min(counts.get(sample.cpu, 0) + period, _MAX_COUNT)
             sample.callstack_iid = sequence.callstack(samples.stack[row])
             yield packet

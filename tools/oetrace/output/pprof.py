@@ -27,6 +27,15 @@ def _by_address(frames: tuple[Frame, ...]) -> Iterator[tuple[Frame, ...]]:
             end = index
 
 
+def _columns(profile: Profile) -> dict[tuple[str, str], list[int]]:
+    """Each stack's value, by type and unit. pprof shows the last unless told otherwise."""
+    weights = [stack.weight for stack in profile.stacks]
+    if profile.view != "cpu" or profile.unit == SAMPLES:
+        return {_SAMPLE_TYPES[profile.unit]: weights}
+    counts = {} if profile.sample_counts is None else {_SAMPLE_TYPES[SAMPLES]: profile.sample_counts}
+    return {**counts, ("cpu", NANOSECONDS) if profile.unit == NANOSECONDS else (profile.unit, "count"): weights}
+
+
 def render(profile: Profile) -> bytes:
     strings: Table[str] = Table()
     locations: Table[tuple[Frame, ...]] = Table()
@@ -38,14 +47,15 @@ def render(profile: Profile) -> bytes:
         return strings.add(printable(text or ""))
 
     result = ProfileMessage(comment=map(string, [profile.subject, *profile.sources]))
-    kind, unit = _SAMPLE_TYPES[profile.unit]
-    result.sample_type.add(type=string(kind), unit=string(unit))
-    for thread, frames, weight in profile.stacks:
+    columns = _columns(profile)
+    for kind, unit in columns:
+        result.sample_type.add(type=string(kind), unit=string(unit))
+    for (thread, frames, _), *values in zip(profile.stacks, *columns.values(), strict=True):
         frames = frames or (Frame(thread.name, None, None, thread.process, None, 0, False, False),)
         labels = {"thread": thread.name, "process": thread.process, "pid": str(thread.pid), "tid": str(thread.tid)}
         result.sample.add(
             location_id=[locations.add(group) + 1 for group in _by_address(frames)],
-            value=[min(weight, (1 << 63) - 1)],
+            value=[min(value, (1 << 63) - 1) for value in values],
             label=[{"key": string(key), "str": string(value)} for key, value in labels.items()],
         )
     for number, group in enumerate(locations, 1):

@@ -1,16 +1,21 @@
 """The tables that the text and HTML reports share, with their cells already written out."""
 
 from oetrace.analysis import ranking
-from oetrace.analysis.diff import Comparison
+from oetrace.analysis.diff import Change, Comparison
 from oetrace.analysis.profile import Profile
-from oetrace.analysis.weights import BYTES, NANOSECONDS
+from oetrace.analysis.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
 from oetrace.output import finding_tables
 from oetrace.output.cells import Table, amount, share, source
 
 
 def headline(profile: Profile) -> str:
-    noun = "" if profile.unit in (BYTES, NANOSECONDS) else f" {profile.unit}"
-    return f"{amount(profile.total, profile.unit)}{noun} of {profile.subject}"
+    if profile.absence and not profile.total:
+        return profile.absence.capitalize()
+    total = amount(profile.total, profile.unit)
+    if profile.unit in (SAMPLES, EVENTS):
+        return f"{total} {profile.unit} of {profile.subject}"
+    what = f"{total} of {profile.subject}" if profile.unit in (BYTES, NANOSECONDS) else f"{total} {profile.subject}"
+    return f"{what} in {sum(profile.sample_counts)} samples" if profile.sample_counts else what
 
 
 def profile_tables(profile: Profile, limit: int) -> list[Table]:
@@ -48,18 +53,25 @@ def _weight_tables(profile: Profile, limit: int) -> list[Table]:
 
 
 def comparison_table(comparison: Comparison, limit: int) -> Table:
-    before, after, unit = comparison.before.total or 1, comparison.after.total or 1, comparison.after.unit
     changes = comparison.changes()
-    rows = [
-        [
-            f"{100 * (change.own_after / after - change.own_before / before):+.1f}",
-            f"{share(change.own_before, before)} ({amount(change.own_before, unit)})",
-            f"{share(change.own_after, after)} ({amount(change.own_after, unit)})",
-            share(change.total_before, before),
-            share(change.total_after, after),
-            change.function,
-        ]
-        for change in changes[:limit]
-    ]
-    headings = ["points", "self before", "self after", "total before", "total after", "function"]
+    first, cells = ("change", _absolute_cells) if comparison.is_absolute else ("points", _relative_cells)
+    rows = [[*cells(comparison, change), change.function] for change in changes[:limit]]
+    headings = [first, "self before", "self after", "total before", "total after", "function"]
     return Table("Changes", headings, 5, rows, len(changes[limit:]))
+
+
+def _absolute_cells(comparison: Comparison, change: Change) -> list[str]:
+    unit, growth = comparison.after.unit, change.own_after - change.own_before
+    sign = "-" if growth < 0 else "+"
+    return [sign + amount(abs(growth), unit), *(amount(weight, unit) for weight in change[1:])]
+
+
+def _relative_cells(comparison: Comparison, change: Change) -> list[str]:
+    before, after = comparison.before.total or 1, comparison.after.total or 1
+    return [
+        f"{100 * (change.own_after / after - change.own_before / before):+.1f}",
+        f"{share(change.own_before, before)} ({amount(change.own_before, comparison.before.unit)})",
+        f"{share(change.own_after, after)} ({amount(change.own_after, comparison.after.unit)})",
+        share(change.total_before, before),
+        share(change.total_after, after),
+    ]

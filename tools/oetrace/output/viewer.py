@@ -3,19 +3,20 @@
 import errno
 import secrets
 from http import HTTPStatus
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from oetrace.errors import OetraceError
+from oetrace.store.server import QuietServer
 
 PUBLIC_UI = "https://ui.perfetto.dev"
 PORT = 9001  # The only one on loopback that the public UI's content security policy allows.
 _HOST = "127.0.0.1"
 
 
-class Viewer(ThreadingHTTPServer):
+class Viewer(QuietServer):
     """Serves the bundle under a path that cannot be guessed, and the UI too if that is a folder."""
 
     def __init__(self, bundle: bytes, ui: str, port: int) -> None:

@@ -48,7 +48,8 @@ class Attribute:
     sample_id_all: bool
     branch_sample_type: int
     user_registers: int
-    takes_every_event: bool
+    period: int  # 0 where the kernel adjusts it, to keep a frequency.
+    is_inherited: bool
     ids: list[int] = field(default_factory=list)
 
     @classmethod
@@ -56,9 +57,10 @@ class Attribute:
         fields = struct.unpack_from(order + "I4xQQQQQ24xQQ", data.ljust(88, b"\0"))
         kind, config, period, sample_type, read_format, flags, branch_sample_type, user_registers = fields
         # A big-endian compiler fills a bit field from the top.
-        is_frequency, sample_id_all = (bool(flags >> (bit if order == "<" else 63 - bit) & 1) for bit in (10, 18))
-        every = period == 1 and not is_frequency
-        return cls(kind, config, sample_type, read_format, sample_id_all, branch_sample_type, user_registers, every)
+        bits = (bit if order == "<" else 63 - bit for bit in (1, 10, 18))
+        is_inherited, is_frequency, sample_id_all = (bool(flags >> bit & 1) for bit in bits)
+        layout = sample_type, read_format, sample_id_all, branch_sample_type, user_registers
+        return cls(kind, config, *layout, 0 if is_frequency else period, is_inherited)
 
 
 class PerfFile:

@@ -21,6 +21,7 @@ class Mmap(NamedTuple):
     inode: int  # 0 where the record has none.
     is_kernel: bool
     is_code: bool
+    generation: int = 0  # Tells apart files that had one inode in turn. 0 where the record has none.
 
     @property
     def is_file(self) -> bool:
@@ -31,14 +32,14 @@ def parse_mmap(record: Record, order: str) -> Mmap:
     kind, misc, buffer, body, end = record
     data = buffer[body:end]
     pid, start, size, offset = struct.unpack_from(order + "i4xQQQ", data)
-    build_id, inode, name_start = None, 0, 32
+    build_id, inode, generation, name_start = None, 0, 0, 32
     if kind == RECORD_MMAP2:
         name_start = 64
         if misc & _MISC_BUILD_ID:
             length, digits = struct.unpack_from("B3x20s", data, 32)
             build_id = digits[:length].hex() if length >= 2 and any(digits) else None
         else:
-            (inode,) = struct.unpack_from(order + "Q", data, 40)
+            inode, generation = struct.unpack_from(order + "QQ", data, 40)
     path = os.fsdecode(data[name_start:].partition(b"\0")[0])
     is_kernel = misc & CPU_MODE_MASK == CPU_MODE_KERNEL
-    return Mmap(pid, start, size, offset, path, build_id, inode, is_kernel, not misc & _MISC_DATA)
+    return Mmap(pid, start, size, offset, path, build_id, inode, is_kernel, not misc & _MISC_DATA, generation)

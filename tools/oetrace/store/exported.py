@@ -15,6 +15,7 @@ class ExportedStore(Store):
     def __init__(self, path: Path, folder: Path | None = None) -> None:
         """Files go into `folder`, or else into the cache."""
         self.export = ExportFile(path)
+        self._unpacked: set[Path] = set()
         super().__init__(folder or writable_cache("exports", self.export.identity))
         self.name = str(path)
 
@@ -26,11 +27,19 @@ class ExportedStore(Store):
         return frame is not None and not frame.is_link
 
     def ready(self, path: Path) -> Path:
-        if self.has(path) and not path.exists():
+        # A copy from an earlier run may have been damaged since. Only ELF files have checksums that would show it.
+        is_usable = path.exists() and (path in self._unpacked or path.is_relative_to(self.root / ".build-id"))
+        if self.has(path) and not is_usable:
             path.parent.mkdir(parents=True, exist_ok=True)
             with atomic.replacing(path) as file:
                 self.export.unpack(self._frame_name(path), file)
+            self._unpacked.add(path)
         return path
+
+    def forget(self, build_id: str) -> bool:
+        for path in (self.debug_path(build_id), self.executable_path(build_id)):
+            path.unlink(missing_ok=True)
+        return True
 
     def matching(self, pattern: str) -> list[Path]:
         return [self.root / name for name in sorted(fnmatch.filter(self.export.frames, pattern))]

@@ -84,12 +84,16 @@ class Store:
         return self.root / f"sources/{digest[:2]}/{digest[2:]}"
 
     def has(self, path: Path) -> bool:
-        """This and the next two are all that a store in another form has to replace."""
+        """This and the next three are all that a store in another form has to replace."""
         return path.is_file()
 
     def ready(self, path: Path) -> Path:
         """Call this before opening one of the paths above."""
         return path
+
+    def forget(self, build_id: str) -> bool:
+        """Drop a cached copy, so that it is fetched again. False for a store whose files are the originals."""
+        return False
 
     def matching(self, pattern: str) -> list[Path]:
         return sorted(self.root.glob(pattern))

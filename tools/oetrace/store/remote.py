@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
-from oetrace import __version__, atomic, console, typed_json
-from oetrace.caching import writable_cache
+from oetrace import __version__, caching, console, typed_json
 from oetrace.elf import Quality
-from oetrace.errors import OetraceError
+from oetrace.errors import NO_ROOM, OetraceError, writing_to
 from oetrace.store.layout import Store, is_build_id, with_less_padding
 from oetrace.store.manifest import Vdso, parse_build_id
 from oetrace.store.server import is_loopback
@@ -51,7 +50,9 @@ class RemoteStore(Store):
         if not is_sound:
             raise OetraceError("a debuginfod server's address has the form http[s]://HOST[:PORT][/PATH]")
         address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        self._writer = StoreWriter(writable_cache("debuginfod", hashlib.sha256(address.encode()).hexdigest()[:32]))
+        self._writer = StoreWriter(
+            caching.writable_cache("debuginfod", hashlib.sha256(address.encode()).hexdigest()[:32])
+        )
         super().__init__(self._writer.store.root)
         self.name = address
         self._failure: str | None = None
@@ -79,10 +80,10 @@ class RemoteStore(Store):
 
     def _complete(self, build_id: str) -> None:
         for role in ("debuginfo", "executable"):
-            held = list(map(Candidate.inspect, self.files_of(build_id)))
+            held = self._writer.held(build_id)
             if any(file.quality == Quality.DWARF if role == "debuginfo" else file.has_code for file in held):
                 continue
-            with tempfile.NamedTemporaryFile(dir=self.root, prefix=".download-") as file:
+            with writing_to(self.root), tempfile.NamedTemporaryFile(dir=self.root, prefix=".download-") as file:
                 if self._download(f"{build_id}/{role}", file, MAX_ELF_BYTES):
                     file.flush()
                     arrived = Candidate.inspect(Path(file.name), f"what {self.name} sent for {build_id}")
@@ -90,15 +91,19 @@ class RemoteStore(Store):
                         raise OetraceError(f"{self.name} sent a file with Build ID {arrived.build_id} for {build_id}")
                     self._writer.add(arrived, loose=True)
 
+    def forget(self, build_id: str) -> bool:
+        for path in (self.executable_path(build_id), self.debug_path(build_id), self.checksums_path(build_id)):
+            path.unlink(missing_ok=True)
+        return True
+
     def vdsos_of(self, kernel_build_id: str) -> list[Vdso]:
-        path = self.root / f"{parse_build_id(kernel_build_id)}-{VDSOS}"
+        name = f"debuginfod/{self.root.name}/{parse_build_id(kernel_build_id)}-{VDSOS}"
         # Other servers know no such request, and answer it in many ways.
         with suppress(OetraceError, ValueError, KeyError, TypeError, RecursionError):
-            content = io.BytesIO(path.read_bytes() if path.exists() else b"")
-            if path.exists() or self._download(f"{kernel_build_id}/{VDSOS}", content, _MAX_LISTING_BYTES):
+            content = io.BytesIO(caching.load(name) or b"")
+            if content.getvalue() or self._download(f"{kernel_build_id}/{VDSOS}", content, _MAX_LISTING_BYTES):
                 vdsos = typed_json.convert(list[Vdso], json.loads(content.getvalue())["vdsos"])
-                with atomic.replacing(path) as file:
-                    file.write(content.getvalue())
+                caching.save(name, content.getvalue())
                 return [vdso for vdso in vdsos if is_build_id(vdso.build_id)]
         return []
 
@@ -118,6 +123,8 @@ class RemoteStore(Store):
         except OetraceError as error:
             raise OetraceError(f"{self.name} failed for {path}: {error}") from None
         except (OSError, ValueError, http.client.HTTPException) as error:
+            if isinstance(error, OSError) and error.errno in NO_ROOM:
+                raise
             # It is not asked again, or each file would wait out the time-out.
             self._failure = f"{self.name} failed: {getattr(error, 'reason', None) or error}"
             raise OetraceError(self._failure) from None

@@ -9,6 +9,7 @@ import re
 import shutil
 import socket
 import socketserver
+import sys
 from contextlib import suppress
 from functools import lru_cache
 from http import HTTPStatus
@@ -34,7 +35,14 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-class Server(ThreadingHTTPServer):
+class QuietServer(ThreadingHTTPServer):
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client may go at any time."""
+        if not isinstance(sys.exc_info()[1], ConnectionError | TimeoutError):
+            super().handle_error(request, client_address)
+
+
+class Server(QuietServer):
     request_queue_size = 128
 
     def __init__(self, store: Store, host: str, port: int) -> None:

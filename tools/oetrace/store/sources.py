@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from oetrace import elf
 from oetrace.compression import compression_of, copy_at_most, decompressed
-from oetrace.errors import OetraceError
+from oetrace.errors import OetraceError, writing_to
 from oetrace.store import archives
 
 MAX_ELF_BYTES = 16 << 30
@@ -80,7 +80,7 @@ def _in_archive(stream: io.BufferedReader, name: str) -> Iterator[Found]:
 
 
 def _spooled(stream: io.BufferedReader, name: str) -> Iterator[Found]:
-    with tempfile.NamedTemporaryFile(prefix="oetrace-") as file:
+    with writing_to(tempfile.gettempdir()), tempfile.NamedTemporaryFile(prefix="oetrace-") as file:
         copy_at_most(stream, file, MAX_ELF_BYTES, name)
         file.flush()
         yield Found(name, Path(file.name))

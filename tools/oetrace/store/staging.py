@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from oetrace.errors import writing_to
 from oetrace.store.layout import WRITE_LOCK, Store, is_build_id
 
 
@@ -33,7 +34,7 @@ class Staging:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The folder is empty at the start."""
-        with holding(self._lock, fcntl.LOCK_EX):
+        with writing_to(self._store.root), holding(self._lock, fcntl.LOCK_EX):
             if not self._clear():
                 self.folder.mkdir()
             try:

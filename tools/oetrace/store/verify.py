@@ -27,12 +27,16 @@ def manifest_fault(store: Store, path: Path) -> str | None:
 
 def is_as_stored(store: Store, build_id: str, path: Path) -> bool:
     """For one of the ID's files. Without checksums, as in a plain GDB tree, there is nothing to hold against it."""
-    if not store.has(store.checksums_path(build_id)):
-        return True
+    return not store.has(store.checksums_path(build_id)) or checksum_if_sound(store, build_id, path) is not None
+
+
+def checksum_if_sound(store: Store, build_id: str, path: Path) -> str | None:
+    """The file's present checksum, unless the store has another for it."""
     # A writer may replace the file meanwhile, so its checksums are read before and after.
     before = store.checksums(build_id)
     checksum, after = Checksum.of(path, [*before.debug, *before.executable]), store.checksums(build_id)
-    return checksum.is_sound or checksum.state in (*after.debug, *after.executable)
+    is_sound = checksum.is_sound or checksum.state in (*after.debug, *after.executable)
+    return checksum.state if is_sound or not store.has(store.checksums_path(build_id)) else None
 
 
 def changed_file_error(store: Store, path: Path) -> CheckFailedError:

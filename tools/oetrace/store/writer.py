@@ -77,7 +77,7 @@ class StoreWriter:
         if not link and self._add_first_file(build_id, new, loose):
             return True
         with self._staging.locked():
-            held = self._held(build_id)
+            held = self.held(build_id)
             best = max([*held, new], key=lambda file: file.richness)
             runtime = max((file for file in [*held, new] if file.has_code), key=lambda f: f.richness, default=None)
             changed = new in (best, runtime) and new not in held
@@ -142,7 +142,7 @@ class StoreWriter:
             for path in (self.store.executable_path(build_id), self.store.debug_path(build_id), record):
                 path.unlink(missing_ok=True)
 
-    def _held(self, build_id: str) -> list[Candidate]:
+    def held(self, build_id: str) -> list[Candidate]:
         held = []
         for path in self.store.files_of(build_id):
             try:

@@ -9,14 +9,12 @@ import io
 import json
 import posixpath
 from bisect import bisect_right
-from contextlib import suppress
 from functools import cache, cached_property
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from oetrace import atomic
-from oetrace.caching import cache_folder
+from oetrace import caching
 from oetrace.elf import ElfFile
 from oetrace.symbolize import sections
 from oetrace.symbolize.symtab import Function
@@ -27,9 +25,9 @@ _Row = tuple[int, str | None, int | None]
 
 
 class BareLines:
-    def __init__(self, path: Path, build_id: str) -> None:
-        self._path = path
-        self._folder = cache_folder() / f"{build_id}-{path.stat().st_size}.lines"
+    def __init__(self, path: Path, content_key: str) -> None:
+        self.fault: str | None = None
+        self._path, self._content_key = path, content_key
         self._of_function = cache(self._cached_rows)
         self._of_unit = cache(self._read_unit)
 
@@ -39,20 +37,20 @@ class BareLines:
         return rows[index - 1][1:] if index else (None, None)
 
     def _cached_rows(self, start: int, end: int) -> list[_Row]:
-        path = self._folder / f"{start:x}-{end:x}.json"
-        with suppress(OSError, ValueError, TypeError):
-            return [(int(address), file, line) for address, file, line in json.loads(path.read_bytes())]
+        name = f"{self._content_key}.lines/{start:x}-{end:x}"
+        if cached := caching.load(name):
+            return [(address, file, line) for address, file, line in json.loads(bytes(cached))]
         try:
             unit = self._units.cu_offset_at_addr(start) if self._units else None
             rows = [] if unit is None else self._of_unit(unit)
-        except Exception:  # On damaged DWARF, pyelftools raises whatever its code runs into.
-            rows = []
+        except (MemoryError, OSError):
+            raise
+        except Exception as error:  # On damaged DWARF, pyelftools raises whatever its code runs into.
+            self.fault = f"a part of its line table cannot be read ({type(error).__name__})"
+            return []
         first, last = (bisect_right(rows, address, key=itemgetter(0)) for address in (start, end - 1))
         rows = rows[max(0, first - 1) : last]
-        with suppress(OSError):  # Without a cache it is only slower.
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with atomic.replacing(path) as file:
-                file.write(json.dumps(rows).encode())
+        caching.save(name, json.dumps(rows).encode())
         return rows
 
     @cached_property

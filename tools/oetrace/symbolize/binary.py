@@ -1,6 +1,7 @@
 """What a store holds for one Build ID."""
 
-from functools import cached_property
+import re
+from functools import cache, cached_property
 from pathlib import Path
 
 from oetrace.elf import ET_REL, PF_X, PT_LOAD, ElfFile, Quality
@@ -14,16 +15,25 @@ from oetrace.symbolize.return_points import RETURN_POINTS
 from oetrace.symbolize.symcache import LineTable, line_table
 from oetrace.symbolize.symtab import Function, SymbolTable
 
+# Such as __libc_read, but not a mangled name. A library gives such a name and a public one to one function on purpose.
+_INTERNAL_NAME = re.compile(r"_(?![ZR])")
+_TWINS_SHOWN = 3
+
 
 class Binary:
     """Addresses are the file's own virtual addresses. No file is kept open, since a trace may touch thousands."""
 
-    def __init__(self, build_id: str, debug_path: Path, code_path: Path | None) -> None:
+    def __init__(self, build_id: str, debug_path: Path, code_path: Path | None, checksum: str) -> None:
+        """`checksum` is that of the content at `debug_path`."""
         self.build_id = build_id
         self.debug_path = debug_path
         self.code_path = code_path  # None where the store has only a debug file.
         self.paths = list(dict.fromkeys(filter(None, [debug_path, code_path])))
-        self._fault: str | None = None
+        self.folded: dict[str, list[str]] = {}  # Of the names given so far, those whose code is other functions' too.
+        self._content_key = f"{build_id}-{checksum.replace(':', '-')}"
+        self._bare_lines = BareLines(debug_path, self._content_key)
+        self._name_among_aliases = cache(self._choose_among_aliases)
+        self.fault: str | None = None
         with ElfFile.open(debug_path) as elf:
             self.quality, self.machine, self.bits = elf.quality, elf.machine, elf.bits
             self._is_relocatable = elf.type == ET_REL
@@ -73,28 +83,52 @@ class Binary:
             function = self.symbols.at(address)
         found = self._lines.at(address) if self._lines else []
         if not found:
-            return [Location(readable(function.name), *self._bare_line(function, address))] if function else []
+            return [self._without_dwarf_function(function, address)] if function else []
         # The symbol table has namespaces for static functions too, which their DWARF names lack.
         outer = found[-1]
         if (
             function
             and (function.is_sized or not outer.function)
-            and (name := readable(function.name)) != outer.function
+            and (name := self._name(function, outer.function)) != outer.function
         ):
             outer = found[-1] = Location(name, outer.file, outer.line)
+        if outer.function in self.folded and function and self._shared_starts.get(function.start):
+            # One unit has the rows of several twins for this code, and nothing says which belong to this one.
+            found[0] = Location(found[0].function)
         for location in found:
             if not location.function:
                 return [outer] if outer.function else []
         return found
 
-    def _bare_line(self, function: Function, address: int) -> tuple[str | None, int | None]:
-        if self._lines is None or self._is_relocatable or function.name.endswith("@plt"):
-            return None, None
-        return self._bare_lines.at(function, address)
+    def _name(self, function: Function, in_dwarf: str) -> str:
+        if function.start in self.symbols.aliases:
+            return self._name_among_aliases(function, in_dwarf)
+        return readable(function.name)
 
-    @cached_property
-    def _bare_lines(self) -> BareLines:
-        return BareLines(self.debug_path, self.build_id)
+    def _choose_among_aliases(self, function: Function, in_dwarf: str) -> str:
+        """Of functions that were folded into one, the name must be of the one that the lines are of."""
+        symbols, preferred = self.symbols.aliases[function.start], readable(function.name)
+        has_several_sequences = function.start in self._shared_starts
+        if not has_several_sequences and any(map(_INTERNAL_NAME.match, symbols)):
+            return preferred
+        twins = sorted({readable(symbol) for symbol in symbols if not symbol.endswith(".localalias")})
+        # The DWARF has no namespace for a static function, and no suffix for a compiler's variant.
+        fitting = [twin for twin in twins if f"::{twin.partition('.')[0]}".endswith(f"::{in_dwarf}")]
+        name = in_dwarf if in_dwarf in twins else fitting[0] if fitting else preferred
+        if others := [twin for twin in twins if twin != name]:
+            self.folded[name] = others
+        return name
+
+    def _without_dwarf_function(self, function: Function, address: int) -> Location:
+        name = self._name(function, "")
+        may_be_a_twins = name in self.folded and function.start in self._shared_starts
+        if self._lines is None or self._is_relocatable or function.name.endswith("@plt") or may_be_a_twins:
+            return Location(name)
+        return Location(name, *self._bare_lines.at(function, address))
+
+    @property
+    def _shared_starts(self) -> dict[int, bool]:
+        return self._lines.shared_starts if self._lines else {}
 
     @cached_property
     def symbols(self) -> SymbolTable:
@@ -105,7 +139,7 @@ class Binary:
                     functions += symtab.functions_in(elf)
                     functions += plt.stubs_in(elf) if path == self.paths[-1] else ()
             except OetraceError as error:
-                self._fault = str(error)
+                self.fault = str(error)
         for function in [f for f in functions if f.name in RETURN_POINTS]:
             functions.append(function._replace(start=function.start - 1, end=function.start, is_sized=True))
         return SymbolTable(functions)
@@ -113,20 +147,22 @@ class Binary:
     @cached_property
     def _lines(self) -> LineTable | None:
         try:
-            return line_table(self.debug_path, self.build_id) if self.quality == Quality.DWARF else None
+            return line_table(self.debug_path, self._content_key) if self.quality == Quality.DWARF else None
         except OetraceError as error:
-            self._fault = str(error)
+            self.fault = str(error)
             return None
 
     def why_unnamed(self) -> str:
-        if self._fault is None and self.quality < Quality.SYMTAB:
+        if self.fault is None and self.quality < Quality.SYMTAB:
             return f"the store has only a stripped copy of {self.build_id}: add its debug file with 'oetrace store add'"
-        return self._fault or f"no function of {self.build_id} covers these addresses"
+        return self.fault or f"no function of {self.build_id} covers these addresses"
 
     def limitation(self) -> str | None:
         """Why names that were found lack lines or inlined functions."""
-        if self._fault or self.quality < Quality.DWARF:
-            return self._fault or "the store has no DWARF for it: compile it with -g, or add its debug file"
+        if self.fault or self.quality < Quality.DWARF:
+            return self.fault or "the store has no DWARF for it: compile it with -g, or add its debug file"
+        if self._bare_lines.fault:
+            return self._bare_lines.fault
         with ElfFile.open(self.debug_path) as elf:
             if elf.section(".gnu_debugaltlink") or elf.section(".debug_sup"):
                 return "dwz moved part of its DWARF to a shared file: add a copy from before dwz ran"
@@ -134,3 +170,10 @@ class Binary:
             if strings and elf.section(".debug_addr") and b".dwo\0" in sections.contents(elf, strings):
                 return "its DWARF is split into .dwo files: compile it without -gsplit-dwarf"
         return None
+
+
+def folding_note(name: str, twins: list[str]) -> str:
+    listed = ", ".join(twins[:_TWINS_SHOWN]) + (
+        f" and {len(twins) - _TWINS_SHOWN} more" if twins[_TWINS_SHOWN:] else ""
+    )
+    return f"{name} also stands for {listed}: identical functions were folded into one, or these are its aliases"

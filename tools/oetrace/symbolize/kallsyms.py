@@ -7,7 +7,10 @@ from typing import NamedTuple
 from oetrace.model import Kernel
 from oetrace.symbolize.return_points import RETURN_POINTS
 
-_LINE = re.compile(r"^[ \t]*([0-9a-fA-F]{8,16}) +(\S) +([^\s$]\S*)(?:[ \t]+\[(\S+)\])?[ \t]*$", re.MULTILINE)
+_SYMBOL = r"^[ \t]*([0-9a-fA-F]{8}|[0-9a-fA-F]{16}) +(\S) +([^\s\[]+)(?:[ \t]+\[(\S+)\])?[ \t]*$"
+_LINE = re.compile(rf"{_SYMBOL}|^[ \t]*(\S.*)$", re.MULTILINE)
+# The kernel prints on a serial console whenever it likes, also in the middle of a line.
+_KERNEL_MESSAGE = re.compile(r"\[ *\d+\.\d{6}\].*\n")
 _PAGE = 0x1000
 _TEXT_BOUNDS = (("_stext", "_etext"), ("_sinittext", "_einittext"))
 
@@ -21,11 +24,11 @@ class KernelSymbol(NamedTuple):
 
 def _decoded(text: bytes) -> str:
     """A copy from a serial console has carriage returns."""
-    return text.decode("utf-8-sig", errors="replace").replace("\r", "\n")
+    return _KERNEL_MESSAGE.sub("", re.sub(r"\r+\n?", "\n", text.decode("utf-8-sig", errors="replace")))
 
 
 def looks_like_kallsyms(text: bytes) -> bool:
-    return _LINE.search(_decoded(text[: 1 << 16])) is not None
+    return re.search(_SYMBOL, _decoded(text[: 1 << 16]), re.MULTILINE) is not None
 
 
 def _preference(symbol: KernelSymbol) -> tuple[bool, bool, int]:
@@ -35,13 +38,35 @@ def _preference(symbol: KernelSymbol) -> tuple[bool, bool, int]:
     return not symbol.is_code, is_mark, len(name) - len(name.lstrip("_"))
 
 
+def _parse(text: str) -> tuple[list[KernelSymbol], int, set[KernelSymbol]]:
+    """The symbols, how many lines among them are damaged, and the symbols that may hide one that was lost there."""
+    lines = _LINE.findall(text)
+    width = max((len(digits) for digits, *_ in lines), default=0)
+    symbols: list[KernelSymbol] = []
+    gaps: list[int] = []  # For each damaged line, how many symbols come before it.
+    for digits, kind, name, module, _ in lines:
+        if not digits or len(digits) != width:
+            gaps.append(len(symbols))
+        elif not name.startswith((".L", "$")):
+            symbols.append(KernelSymbol(int(digits, 16), name, module, kind in "tTwW"))
+    gaps = [gap for gap in gaps if 0 < gap < len(symbols)]  # The others are the terminal's, such as its prompt.
+    # The kernel's own symbols are in order of address. A module's are not, so any of them may be next to the lost one.
+    addresses = {symbols[gap - 1].address for gap in gaps}
+    modules = {symbol.module for gap in gaps for symbol in symbols[gap - 1 : gap + 1]} - {""}
+    unsure = (
+        {symbol for symbol in symbols if symbol.address in addresses or symbol.module in modules} if gaps else set()
+    )
+    return symbols, len(gaps), unsure
+
+
 class Kallsyms:
     def __init__(self, text: bytes) -> None:
         best: dict[int, KernelSymbol] = {}
         self.addresses: dict[str, int] = {}  # Of the kernel's own symbols.
-        for digits, kind, name, module in _LINE.findall(_decoded(text)):
-            symbol = KernelSymbol(int(digits, 16), name, module, kind in "tTwW")
-            if symbol.address and not name.startswith(".L"):
+        symbols, self.damaged_lines, self._unsure = _parse(_decoded(text))
+        for symbol in symbols:
+            _, name, module, _ = symbol
+            if symbol.address:
                 rival = best.setdefault(symbol.address, symbol)
                 if rival is not symbol and _preference(symbol) < _preference(rival):
                     best[symbol.address] = symbol
@@ -72,7 +97,7 @@ class Kallsyms:
             address += 1
         index = bisect_right(self._starts, address)
         symbol = self._symbols[index - 1] if index else None
-        if symbol is None or not symbol.is_code:
+        if symbol is None or not symbol.is_code or symbol in self._unsure:
             return None
         if module is not None:
             return symbol if symbol.module == module else None

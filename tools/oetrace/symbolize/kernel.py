@@ -49,13 +49,19 @@ class KernelNames:
         return [Location(symbol.name)] if symbol else []
 
     def kallsyms_advice(self) -> str:
-        return f"; {self._kallsyms}" if isinstance(self._kallsyms, str) else ""
+        if isinstance(self._kallsyms, str):
+            return f"; {self._kallsyms}"
+        return "; kallsyms has damaged lines" if self._kallsyms.damaged_lines else ""
 
     @cached_property
     def _kallsyms(self) -> Kallsyms | str:
         if not self._kernel.kallsyms:
             return "or give that boot's /proc/kallsyms with --kallsyms"
         table = Kallsyms(self._kernel.kallsyms)
+        if table.damaged_lines:
+            self._locator.trace.warnings.append(
+                f"{table.damaged_lines} lines of kallsyms are damaged, so the functions before them are not named"
+            )
         return table.why_unfit(self._kernel) or table
 
     def _symbol(self, mapping: Mapping, address: int) -> KernelSymbol | None:

@@ -1,9 +1,10 @@
 """Find the best file for a Build ID among the user's stores."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from oetrace.elf import ElfError, ElfFile, Quality
 from oetrace.errors import OetraceError
@@ -11,10 +12,17 @@ from oetrace.store.export_file import is_export
 from oetrace.store.exported import open_local
 from oetrace.store.layout import Store, is_store
 from oetrace.store.manifest import Manifest, Vdso, parse_build_id
+from oetrace.store.verify import changed_file_error, checksum_if_sound
 from oetrace.symbolize.binary import Binary
 
 STORE_VARIABLE = "OETRACE_STORE"
-_File = tuple[Quality, bool, Path]  # With whether it has the code.
+
+
+class _File(NamedTuple):
+    quality: Quality
+    has_code: bool
+    path: Path
+    checksum: str
 
 
 class Library:
@@ -41,18 +49,21 @@ class Library:
         if not self.stores:
             reason = f"no store was given: name one with --store or {STORE_VARIABLE}"
         files: list[_File] = []
+        faults: list[str] = []
         for store in self.stores:
-            if any(quality == Quality.DWARF for quality, _, _ in files) and any(has_code for _, has_code, _ in files):
+            if any(file.quality == Quality.DWARF for file in files) and any(file.has_code for file in files):
                 break
-            for found in _files_in(store, build_id):
-                if isinstance(found, str):
-                    reason = found
-                else:
-                    files.append(found)
+            sound, fault = _files_in(store, build_id)
+            files += sound
+            faults += [fault] if fault else []
         if not files:
-            return reason
-        files.sort(key=lambda file: file[:2], reverse=True)
-        return Binary(build_id, files[0][2], next((path for _, has_code, path in files if has_code), None))
+            return faults[-1] if faults else reason
+        files.sort(key=lambda file: (file.quality, file.has_code), reverse=True)
+        code_path = next((file.path for file in files if file.has_code), None)
+        binary = Binary(build_id, files[0].path, code_path, files[0].checksum)
+        if faults and binary.quality < Quality.DWARF:
+            binary.fault = faults[-1]  # The file that was passed over may have been the better one.
+        return binary
 
     def vdsos_of(self, kernel_build_id: str) -> list[Vdso]:
         return next(filter(None, (store.vdsos_of(kernel_build_id) for store in self.stores)), [])
@@ -64,23 +75,44 @@ def _server(url: str) -> Store:
     return RemoteStore(url)
 
 
-def _files_in(store: Store, build_id: str) -> Iterator[_File | str]:
-    """Each file, or what is wrong with it."""
+def _files_in(store: Store, build_id: str) -> tuple[list[_File], str | None]:
+    """Those that are sound, and what is wrong with another."""
     try:
         stored = store.resolve(build_id)
-        paths = store.files_of(stored) if stored else []
     except OetraceError as error:
-        yield str(error)
-        return
+        return [], str(error)
+    if stored is None:
+        return [], None
+    files, fault = _checked_files(store, stored)
+    if fault and store.forget(stored):
+        return _checked_files(store, stored)
+    return files, fault
+
+
+def _checked_files(store: Store, build_id: str) -> tuple[list[_File], str | None]:
+    files, fault = [], None
+    try:
+        paths = store.files_of(build_id) if store.resolve(build_id) else []
+    except OetraceError as error:
+        return [], str(error)
     for path in paths:
         try:
-            with ElfFile.open(path) as elf:
-                elf.check_complete()
-                if elf.build_id != stored:
-                    raise ElfError(f"{path} is not what its name says: its Build ID is {elf.build_id}")
-                yield elf.quality, elf.has_code, path
-        except ElfError as error:
-            yield str(error)
+            files.append(_checked(store, build_id, path))
+        except OetraceError as error:
+            fault = str(error)
+    return files, fault
+
+
+def _checked(store: Store, build_id: str, path: Path) -> _File:
+    """On every use, and not only when it is indexed: symbols and unwind tables are read from the file itself."""
+    with ElfFile.open(path) as elf:
+        elf.check_complete()
+        if elf.build_id != build_id:
+            raise ElfError(f"{path} is not what its name says: its Build ID is {elf.build_id}")
+        checksum = checksum_if_sound(store, build_id, path)
+        if checksum is None:
+            raise changed_file_error(store, path)
+        return _File(elf.quality, elf.has_code, path, checksum)
 
 
 def _only_manifest(store: Store) -> Path:

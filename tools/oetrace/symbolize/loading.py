@@ -7,6 +7,7 @@ from oetrace.errors import OetraceError
 from oetrace.formats.detect import read_trace
 from oetrace.recording import MAX_TEXT_BYTES
 from oetrace.symbolize.frames import Symbolizer
+from oetrace.symbolize.heap_stacks import trim_heap_stacks
 from oetrace.symbolize.kallsyms import looks_like_kallsyms
 from oetrace.symbolize.library import Library
 from oetrace.symbolize.unwind.unwinder import StoreUnwinder
@@ -17,7 +18,9 @@ def load(path: Path, library: Library, kallsyms: Path | None = None) -> Symboliz
     table = _read_kallsyms(kallsyms) if kallsyms else b""
     trace = read_trace(path, lambda trace: StoreUnwinder(trace, library))
     trace.kernel.kallsyms = table or trace.kernel.kallsyms
-    return Symbolizer(trace, library)
+    names = Symbolizer(trace, library)
+    trim_heap_stacks(names)
+    return names
 
 
 def _read_kallsyms(path: Path) -> bytes:

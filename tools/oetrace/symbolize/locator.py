@@ -13,6 +13,10 @@ _NO_BUILD_ID = (
     "or say which image ran with --image MANIFEST"
 )
 _OTHER_BUILD = "the manifest is not of the image that ran: its file at this path has another size in memory"
+_SEVERAL_FILES = (
+    "its path held several files during the recording, which does not say which one ran: "
+    "record with 'perf record --buildid-mmap', on Linux 5.12 or later"
+)
 _NO_VDSO = (
     "the recording has no Build ID for it, and no manifest has this kernel's: "
     'give --store with the store of the image that ran, built with INHERIT += "tracing"'
@@ -42,7 +46,7 @@ class Locator:
 
     def build_id(self, mapping: Mapping) -> str | None:
         """A path counts only if the user said which image ran."""
-        return mapping.build_id or self._in_image(mapping)
+        return mapping.build_id or (None if mapping.is_ambiguous else self._in_image(mapping))
 
     def _binary(self, mapping: Mapping) -> Binary | str:
         if mapping.kind == MappingKind.UNMAPPED:
@@ -54,6 +58,8 @@ class Locator:
             return self._vdso(mapping)
         if build_id := self.build_id(mapping):
             return self.library.find(build_id)
+        if mapping.is_ambiguous:
+            return _SEVERAL_FILES
         if self.library.image is None:
             return _NO_BUILD_ID
         if mapping.path.endswith(DELETED):

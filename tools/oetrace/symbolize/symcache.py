@@ -1,21 +1,22 @@
-"""Lines and inlined functions, from a cache that symbolic builds once for each Build ID.
+"""Lines and inlined functions, from a cache that symbolic builds once for each file.
 
 The cache is read here and not through symbolic's binding, which takes several times as long for each address.
 """
 
 import io
-import mmap
 import posixpath
 import struct
+import zlib
+from array import array
 from bisect import bisect_right
-from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
-from oetrace import atomic, console
-from oetrace.caching import cache_folder
-from oetrace.elf import ET_REL, PT_LOAD, SHF_EXECINSTR, ElfError, ElfFile
+from oetrace import caching, console
+from oetrace.elf import ET_REL, PT_LOAD, SHF_COMPRESSED, SHF_EXECINSTR, ElfError, ElfFile
 from oetrace.model import Location
+from oetrace.symbolize import line_sequences, sections
 from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.relocate import linked_copy
 
@@ -26,24 +27,30 @@ _FILE_WORDS, _FUNCTION_WORDS, _LOCATION_WORDS = 6, 4, 4
 _unpack_location = struct.Struct(f"={_LOCATION_WORDS}I").unpack_from
 _MAX_INLINE_DEPTH = 1024
 _SLOW_BYTES = 32 << 20
-# A mapping holds a file descriptor, and a trace may touch a thousand small libraries.
-_MAPPED_BYTES = 4 << 20
+_WORD_BYTES = 8
 
 
 class LineTable:
-    """After the header come tables of files, functions, locations and the addresses at which ranges start."""
+    """A cached file has a count and that many pairs of words for `shared_starts`, and then symbolic's own.
 
-    def __init__(self, data: bytes | mmap.mmap, base: int) -> None:
+    After that one's header come tables of files, functions, locations and the addresses at which ranges start.
+    """
+
+    def __init__(self, cached: memoryview, base: int) -> None:
+        end = _WORD_BYTES * (1 + 2 * cached[:_WORD_BYTES].cast("Q")[0])
+        words = cached[_WORD_BYTES:end].cast("Q")
+        self.shared_starts = dict(zip(words[::2], map(bool, words[1::2]), strict=True))
+        data = cached[end:]
         magic, version, files, functions, locations, ranges, string_bytes = _HEADER.unpack_from(data)
-        view, position, tables = memoryview(data), _HEADER.size, []
+        position, tables = _HEADER.size, []
         for words in (files * _FILE_WORDS, functions * _FUNCTION_WORDS, locations * _LOCATION_WORDS, ranges):
-            tables.append(view[position : position + 4 * words])
+            tables.append(data[position : position + 4 * words])
             position = (position + 4 * words + 7) & ~7
         if (magic, version) != (b"SYMC", _VERSION) or position + string_bytes != len(data):
             raise ValueError(f"it is not a whole symcache of version {_VERSION}")
         self._locations = tables.pop(2)
         self._files, self._functions, self._ranges = (table.cast("I") for table in tables)
-        self._strings = view[position:]
+        self._strings = data[position:]
         self._base = base
         self._first_range = locations - ranges  # The last locations are those of the ranges.
         self._name = cache(self._read_name)
@@ -83,32 +90,49 @@ class LineTable:
                 return str(self._strings[offset : offset + length], "utf-8", "replace")
 
 
-def line_table(path: Path, build_id: str) -> LineTable:
-    """Raises ElfError if the DWARF cannot be read."""
+def line_table(path: Path, content_key: str) -> LineTable:
+    """`content_key` is another for any other content. Raises ElfError if the DWARF cannot be read."""
+    name = f"{content_key}.symcache{_VERSION}"
     with ElfFile.open(path) as elf:
         base = next((segment.address for segment in elf.segments if segment.type == PT_LOAD), 0)
-        # With the size, since a store may swap a file for a better one of the same build.
-        cached = cache_folder() / f"{build_id}-{elf.size}.symcache{_VERSION}"
-        with suppress(OSError, ValueError, struct.error), cached.open("rb") as file:
-            is_large = cached.stat().st_size > _MAPPED_BYTES
-            return LineTable(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read(), base)
+        if cached := caching.load(name):
+            return LineTable(cached, base)
         if elf.size > _SLOW_BYTES:
-            console.note(f"Indexing {elf.size >> 20} MiB of DWARF for {build_id}. This is done once.")
-        data = _build(linked_copy(elf) if elf.type == ET_REL else _without_symbols(elf))
-    with suppress(OSError):  # Without a cache it is only slower.
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with atomic.replacing(cached, sync=True) as destination:
-            destination.write(data)
-    return LineTable(data, base)
+            console.note(f"Indexing {elf.size >> 20} MiB of DWARF for {elf.build_id}. This is done once.")
+        data = _index(elf)
+    table = LineTable(memoryview(data), base)
+    caching.save(name, data)
+    return table
 
 
-def _without_symbols(elf: ElfFile) -> bytes:
-    """symbolic guesses at symbols' sizes, and lets a Thumb symbol cut into DWARF. But it skips those outside code."""
+def _index(elf: ElfFile) -> bytes:
+    if elf.type == ET_REL:
+        shared, content = {}, linked_copy(elf)
+    else:
+        section = sections.find(elf, ".debug_line")
+        lines = sections.contents(elf, section) if section else b""
+        shared = line_sequences.shared_starts(elf, lines)
+        content = _prepared_copy(elf, line_sequences.without_removed_code(elf, lines))
+    return array("Q", [len(shared), *chain.from_iterable(shared.items())]).tobytes() + _build(content)
+
+
+def _prepared_copy(elf: ElfFile, lines: bytes) -> bytes:
+    """With `lines` for its line table, and with no section marked as code.
+
+    symbolic guesses at symbols' sizes, and lets a Thumb symbol cut into DWARF. But it skips those outside code.
+    """
     table = elf.read(elf.sections_offset, len(elf.sections) * elf.section_header_size)
-    rows = elf.section_layout.iter_unpack(table)
-    headers = [elf.section_layout.pack(name, kind, flags & ~SHF_EXECINSTR, *rest) for name, kind, flags, *rest in rows]
+    headers = []
+    for (name_offset, *_), section in zip(elf.section_layout.iter_unpack(table), elf.sections, strict=True):
+        if section.name == ".zdebug_line":
+            lines = b"ZLIB" + len(lines).to_bytes(8, "big") + zlib.compress(lines, 1)
+        if section.name in (".debug_line", ".zdebug_line"):
+            section = section._replace(flags=section.flags & ~SHF_COMPRESSED, offset=elf.size, size=len(lines))
+        headers.append(
+            elf.section_layout.pack(name_offset, *section._replace(flags=section.flags & ~SHF_EXECINSTR)[1:])
+        )
     end = elf.sections_offset + len(table)
-    return b"".join([elf.read(0, elf.sections_offset), *headers, elf.read(end, elf.size - end)])
+    return b"".join([elf.read(0, elf.sections_offset), *headers, elf.read(end, elf.size - end), lines])
 
 
 def _build(content: bytes) -> bytes:

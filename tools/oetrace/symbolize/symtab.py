@@ -1,6 +1,7 @@
 """Which function an address is in, by the symbol tables."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -66,9 +67,14 @@ class SymbolTable:
 
     def __init__(self, functions: Iterable[Function]) -> None:
         best: dict[int, Function] = {}
+        self.aliases: dict[int, set[str]] = defaultdict(set)  # By their start, where several functions have one.
         for function in functions:
             rival = best.setdefault(function.start, function)
-            if rival is not function and _preference(function) < _preference(rival):
+            if rival is function:
+                continue
+            if rival.is_sized and function.is_sized and rival.name != function.name:
+                self.aliases[function.start].update((rival.name, function.name))
+            if _preference(function) < _preference(rival):
                 best[function.start] = function
         self._starts: list[int] = []
         self._owners: list[Function | None] = []

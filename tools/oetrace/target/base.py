@@ -1,11 +1,12 @@
 """Run shell scripts on a device and fetch its files."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 from shlex import quote
 
-from oetrace.errors import OetraceError
+from oetrace.errors import OetraceError, writing_to
 
 
 class Target:
@@ -33,15 +34,16 @@ class Target:
 
     def get(self, path: str, destination: Path) -> None:
         """Through cat, since Dropbear has no sftp."""
-        with destination.open("wb") as file:
-            result = subprocess.run(
-                self.argv(f"exec cat {quote(path)}"),
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        self._check(result.returncode, result.stderr)
+        command, pipe = self.argv(f"exec cat {quote(path)}"), subprocess.PIPE
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+        ) as cat:
+            assert cat.stdout is not None
+            # Written here and not by ssh, which would blame a full disk of ours on the device, or say nothing.
+            with writing_to(destination), destination.open("wb") as file:
+                shutil.copyfileobj(cat.stdout, file)
+            _, errors = cat.communicate()
+        self._check(cat.returncode, errors)
 
     def sections(self, script: str) -> dict[str, bytes]:
         """Many answers, binary ones too, in one round trip: the script runs `section NAME` before each."""

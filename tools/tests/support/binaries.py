@@ -50,4 +50,4 @@ def build_id(path):
 def symbols(path):
     """The addresses of each defined symbol, by llvm-nm."""
     rows = (line.split() for line in run("llvm-nm", "--defined-only", "--print-size", path).splitlines())
-    return {name: range(int(start, 16), int(start, 16) + int(size, 16)) for start, size, _, name in rows}
+    return {row[3]: range(int(row[0], 16), int(row[0], 16) + int(row[1], 16)) for row in rows if len(row) == 4}

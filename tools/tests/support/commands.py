@@ -1,5 +1,6 @@
 """Run oetrace as a user does, and read its folded stacks."""
 
+import json
 import subprocess
 import sys
 import time
@@ -44,6 +45,18 @@ def folded(*arguments, **options):
     stacks = Folded({stack: int(n) for stack, _, n in (line.rpartition(" ") for line in result.stdout.splitlines())})
     stacks.messages = result.stderr
     return stacks
+
+
+def report(*arguments, **options):
+    return json.loads(oetrace("report", *arguments, "--format", "json", **options).stdout)
+
+
+def by_name(rows):
+    return {row["name"]: row for row in rows}
+
+
+def functions(frames):
+    return ";".join(frame["function"] or "?" for frame in frames)
 
 
 def wait_until(condition, seconds=120):

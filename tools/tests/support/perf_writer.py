@@ -3,6 +3,7 @@
 import struct
 
 IP, TID, TIME, CALLCHAIN, USER_REGISTERS, USER_STACK = 1, 2, 4, 1 << 5, 1 << 12, 1 << 13
+BRANCHES = 1 << 11
 KERNEL, USER = 1, 2
 _CONTEXTS = {KERNEL: (1 << 64) - 128, USER: (1 << 64) - 512}
 
@@ -16,6 +17,8 @@ class PerfWriter:
     def __init__(self, order="<", machine="aarch64", register_mask=0, attribute_size=128, long_bits=64):
         self.order, self.machine, self.register_mask = order, machine, register_mask
         self.attribute_size, self.long_bits = attribute_size, long_bits
+        self.event = 1, 0  # Its type and config.
+        self.branch_type = 0
         self.records = []
 
     def pack(self, codes, *values):
@@ -34,9 +37,12 @@ class PerfWriter:
     def lost(self, count):
         self.record(2, 0, self.pack("QQ", 0, count), 0)
 
-    def mmap(self, pid, start, size, offset, path, build_id=None, time=0, mode=USER):
+    def mmap(self, pid, start, size, offset, path, build_id=None, time=0, mode=USER, inode=None):
+        """`inode` is a number and its generation."""
         head = self.pack("iiQQQ", pid, pid, start, size, offset)
-        if build_id is None:
+        if inode:
+            self.record(10, mode, head + self.pack("8xQQII", *inode, 5, 2) + _text(path), pid, time)
+        elif build_id is None:
             self.record(1, mode, head + _text(path), pid, time)
         else:
             digits = bytes.fromhex(build_id)[:20]
@@ -46,6 +52,7 @@ class PerfWriter:
 
     def sample(self, pid, chain, time=1, mode=USER, registers=(), stack=b"", bits=64):
         body = self.pack(f"QiiQQQ{len(chain)}Q", chain[0], pid, pid, time, len(chain) + 1, _CONTEXTS[mode], *chain)
+        body += self.pack("Q", 0) if self.branch_type else b""
         if self.register_mask:
             body += self.pack(f"Q{len(registers)}QQ", bits // 32, *registers, len(stack))
             body += stack + self.pack("Q", len(stack)) if stack else b""
@@ -53,8 +60,10 @@ class PerfWriter:
 
     def _attribute(self):
         kind = IP | TID | TIME | CALLCHAIN | (USER_REGISTERS | USER_STACK if self.register_mask else 0)
+        kind |= BRANCHES if self.branch_type else 0
         flags = 1 << (18 if self.order == "<" else 63 - 18)
-        fields = self.pack("IIQQQQQ32xQ", 1, self.attribute_size, 0, 1, kind, 0, flags, self.register_mask)
+        head = self.pack("IIQQQQQ", self.event[0], self.attribute_size, self.event[1], 1, kind, 0, flags)
+        fields = head + self.pack("24xQQ", self.branch_type, self.register_mask)
         return fields.ljust(self.attribute_size, b"\0")[: self.attribute_size]
 
     def _string(self, value):

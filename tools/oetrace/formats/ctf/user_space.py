@@ -11,6 +11,8 @@ from oetrace.formats.heaps import Allocations
 from oetrace.model import Mapping, MappingKind, Trace, Value, mapping_kind
 
 _LOADS = ("lttng_ust_statedump:bin_info", "lttng_ust_lib:load", "lttng_ust_dl:dlopen", "lttng_ust_dl:dlmopen")
+_UNLOADS = ("lttng_ust_lib:unload", "lttng_ust_dl:dlclose")
+_OWN_LIBRARIES = "liblttng-ust"
 
 
 def number_in(fields: dict[str, Value], *names: str, default: int = 0) -> int:
@@ -25,6 +27,7 @@ class UserSpace:
         self._events: list[Printed] = []
         self._files: list[tuple[int, Printed]] = []
         self._latest: dict[tuple[int, int], int] = {}  # The index in `_files`, by process and address.
+        self._unloaded: dict[int, int] = {}  # When each process last gave up a file.
         self._build_ids: dict[int, str] = {}
         self._spaces: dict[int, AddressSpace] = defaultdict(lambda: AddressSpace(trace))
         self._heaps: dict[int, Allocations] = {}
@@ -35,7 +38,10 @@ class UserSpace:
         place = pid, number_in(event.fields, "baddr")
         if event.name in _LOADS:
             self._latest[place] = len(self._files)
-            self._files.append((pid, event))
+            # A file is told of after its constructors have run. Since the last unloading, nothing else was there.
+            self._files.append((pid, event._replace(time=self._unloaded.get(pid, event.time))))
+        elif event.name in _UNLOADS:
+            self._unloaded[pid] = event.time
         elif event.name.startswith("lttng_ust_") and event.name.endswith(":build_id") and place in self._latest:
             digits = "".join(word[2:].zfill(2) for word in str(event.fields.get("build_id", "")).lower().split())
             if 4 <= len(digits) <= 2 * MAX_BUILD_ID_BYTES and not digits.strip("0123456789abcdef"):
@@ -60,6 +66,12 @@ class UserSpace:
         for event in self._events:
             self._follow(event)
 
+    def _is_in_lttng(self, stack: int) -> bool:
+        trace = self._trace
+        return any(
+            trace.mappings[trace.sites[site].mapping].name.startswith(_OWN_LIBRARIES) for site in trace.stacks[stack]
+        )
+
     def _follow(self, event: Printed) -> None:
         threads, context = self._collector.threads, event.context
         pid, cpu = number_in(context, "vpid"), number_in(context, "cpu_id")
@@ -76,7 +88,7 @@ class UserSpace:
 
         provider, _, name = event.name.partition(":")
         if provider == "lttng_ust_libc":
-            self._allocation(event, name, pid, stack)
+            self._allocation(event, name, pid, self._trace.recorder_stack() if self._is_in_lttng(stack) else stack)
         elif provider.startswith("lttng_ust_cyg_profile") and tid > 0:
             function = number_in(event.fields, "addr") & ~1
             site = self._spaces[pid].site(function + 1, event.time) if function else None

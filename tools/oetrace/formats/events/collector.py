@@ -3,7 +3,7 @@
 from array import array
 
 from oetrace.console import Progress
-from oetrace.formats.events.interpreter import Interpreter, Occurrence
+from oetrace.formats.events.interpreter import NOT_KNOWN, Interpreter, Occurrence, Rename
 from oetrace.formats.events.threads import Threads
 from oetrace.model import LoggedKind, Trace, Value
 
@@ -24,6 +24,7 @@ class Collector:
         self._trace = trace
         self._times = array("Q")
         self._rows = array("i")  # Seven numbers for each event, as `add` lists them.
+        self.renames: list[Rename] = []  # Those that a trace has beside its events.
 
     def add(
         self,
@@ -34,15 +35,19 @@ class Collector:
         fields: dict[str, Value],
         *,
         stack: int | None = None,
-        in_interrupt: bool = False,
+        in_interrupt: bool | None = None,
         is_compat: bool = False,
     ) -> int:
-        """`is_compat` marks a 32-bit process on a 64-bit kernel. Returns a number for `set_stack`."""
+        """Returns a number for `set_stack`.
+
+        `in_interrupt` is None where the event does not say. `is_compat` marks a 32-bit process on a 64-bit kernel.
+        """
         log = self._trace.log
         kind, content = log.kinds.add(LoggedKind(name, tuple(fields))), log.contents.add(tuple(fields.values()))
         tid = tid if 0 <= tid <= _MAX_ID else UNKNOWN_THREAD
         self._times.append(max(0, min(time, _MAX_TIME)))
-        self._rows.extend((cpu & _MAX_ID, tid, kind, content, -1 if stack is None else stack, in_interrupt, is_compat))
+        context = NOT_KNOWN if in_interrupt is None else in_interrupt
+        self._rows.extend((cpu & _MAX_ID, tid, kind, content, -1 if stack is None else stack, context, is_compat))
         return len(self._times) - 1
 
     def set_stack(self, number: int, stack: int) -> None:
@@ -51,8 +56,11 @@ class Collector:
     def finish(self) -> None:
         times, rows = self._times, self._rows
         interpreter = Interpreter(self._trace, self.threads)
+        renames = sorted(self.renames, reverse=True)
         with Progress(f"Following the events of {self._trace.name}", len(times)) as progress:
             for done, number in enumerate(sorted(range(len(times)), key=times.__getitem__)):
+                while renames and renames[-1].time <= times[number]:
+                    interpreter.rename(renames.pop())
                 interpreter.take(Occurrence(times[number], *rows[7 * number : 7 * number + 7]))
                 if not done & 0xFFF:
                     progress.update(done)

@@ -15,6 +15,7 @@ _CLONE_THREAD = 0x10000
 _LAST_ERRNO, _RESTARTS = 4095, range(-516, -511)
 _NAMED_CALL = re.compile(r"(?:sys|(?:compat_)?syscall)_(?:enter|entry|exit)_(\w+)")
 _Fields = dict[str, Value]
+NOT_KNOWN = -1
 
 
 class Occurrence(NamedTuple):
@@ -24,8 +25,19 @@ class Occurrence(NamedTuple):
     kind: int
     content: int
     stack: int  # Negative for none.
-    in_interrupt: int
+    in_interrupt: int  # Or NOT_KNOWN.
     is_compat: int
+
+
+class Rename(NamedTuple):
+    time: int
+    tid: int
+    old: str  # Empty if it is not known.
+    new: str
+
+
+def _text(fields: _Fields, name: str) -> str:
+    return str(fields.get(name, ""))
 
 
 def _number(fields: _Fields, *names: str) -> int:
@@ -42,6 +54,8 @@ class Interpreter:
         self._dead: set[int] = set()
         self._calls: dict[int, tuple[Occurrence, str]] = {}  # By thread.
         self._interrupts: dict[tuple[int, str], tuple[Occurrence, int, str]] = {}  # By CPU and kind.
+        self._in_timer: set[int] = set()  # The CPUs that are running a timer's function.
+        self._has_interrupt_events = self._has_wakeups_without_context = False
 
     def take(self, event: Occurrence) -> None:
         log = self._trace.log
@@ -61,7 +75,18 @@ class Interpreter:
         else:
             log.add(event.time, event.cpu, thread, event.kind, event.content, event.stack)
 
+    def rename(self, rename: Rename) -> None:
+        time, tid, old, new = rename
+        if tid <= 0:
+            return
+        self._threads.lives[tid].rename(time, old, new)
+        for cpu, running in self._running.items():
+            if running == tid:
+                thread = self._threads.index(tid)
+                self._trace.transitions.add(time, cpu, thread, State.RENAMED, thread, self._no_stack)
+
     def finish(self) -> None:
+        self._trace.hides_interrupts = self._has_wakeups_without_context and not self._has_interrupt_events
         for thread in list(self._calls):
             self._end_call(self._trace.log.time[-1], thread, has_failed=False)
         self._threads.finish()
@@ -76,44 +101,46 @@ class Interpreter:
             r"sys_enter(_\w+)?|(compat_)?syscall_entry_\w+": self._enter_call,
             r"sys_exit(_\w+)?|(compat_)?syscall_exit_\w+": self._leave_call,
             r"(irq_handler|(irq_)?softirq)_(entry|exit)": self._interrupt,
+            r"(timer_)?hrtimer_expire_(entry|exit)": self._timer,
             r"(x86_exceptions_)?page_fault(_user|_kernel)?|handle_mm_fault": self._fault,
         }
         return next((handler for pattern, handler in handlers.items() if re.fullmatch(pattern, name)), None)
 
-    def _name(self, tid: int, name: Value | None) -> None:
-        if name and tid > 0:
-            self._threads.names[tid] = str(name)
-
     def _switch(self, event: Occurrence, thread: int, _: str, fields: _Fields) -> None:
-        transitions, following = self._trace.transitions, _number(fields, "next_pid")
+        transitions, lives, following = self._trace.transitions, self._threads.lives, _number(fields, "next_pid")
         if following < 0:
             return
         if event.tid >= 0:
             for row in self._unclaimed.pop(event.cpu, ()):
                 self._trace.log.thread[row] = thread
-            self._name(event.tid, fields.get("prev_comm"))
             state = kernel_names.state_after_switch(fields.get("prev_state", 0), self._trace.kernel_release)
             transitions.add(event.time, event.cpu, thread, state, thread, event.stack)
+            if event.tid > 0:
+                is_asleep = state != State.RUNNABLE
+                lives[event.tid].switch_out(event.time, _text(fields, "prev_comm"), is_asleep=is_asleep)
             if state == State.DEAD:
                 self._dead.add(event.tid)
                 self._end_call(event.time, thread, has_failed=False)
         self._unclaimed.pop(event.cpu, None)
-        self._name(following, fields.get("next_comm"))
+        if following > 0:
+            lives[following].switch_in(event.time, _text(fields, "next_comm"))
         self._running[event.cpu], thread = following, self._threads.index(following)
         transitions.add(event.time, event.cpu, thread, State.RUNNING, thread, self._no_stack)
         # No interrupt lasts through a switch, so its end was lost.
         for kind in (model.HARD_INTERRUPT, model.SOFT_INTERRUPT):
             self._interrupts.pop((event.cpu, kind), None)
+        self._in_timer.discard(event.cpu)
 
     def _wake(self, event: Occurrence, thread: int, _: str, fields: _Fields) -> None:
         woken = _number(fields, "pid")
         if woken <= 0:
             return
-        self._name(woken, fields.get("comm"))
-        is_interrupted = any(
+        self._threads.lives[woken].mention(_text(fields, "comm"))
+        self._has_wakeups_without_context |= event.in_interrupt == NOT_KNOWN
+        is_interrupted = event.cpu in self._in_timer or any(
             (event.cpu, kind) in self._interrupts for kind in (model.HARD_INTERRUPT, model.SOFT_INTERRUPT)
         )
-        cause = INTERRUPT if event.in_interrupt or is_interrupted or event.tid == 0 else thread
+        cause = INTERRUPT if event.in_interrupt > 0 or is_interrupted or event.tid == 0 else thread
         woken = self._threads.index(woken)
         self._trace.transitions.add(
             event.time, event.cpu, woken, State.WOKEN, cause if event.tid >= 0 else woken, event.stack
@@ -126,22 +153,22 @@ class Interpreter:
             return
         if child in self._dead:
             self._dead.remove(child)
-            threads.retire(child)
-        self._name(child, fields.get("comm" if name == "task_newtask" else "child_comm"))
+            threads.retire(child, event.time)
         parent = threads.pids.get(event.tid, event.tid)
         if (flags := _number(fields, "clone_flags")) >= 0:
             threads.pids[child] = parent if flags & _CLONE_THREAD else child
         elif (pid := _number(fields, "child_tgid")) > 0:
             threads.pids[child] = pid
+        life = threads.lives[child]
+        life.mention(_text(fields, "comm" if name == "task_newtask" else "child_comm"))
+        life.has_borrowed_name = threads.pids.get(child, child) != child
         if parent in focus or event.tid in focus:
             focus.add(child)
 
     def _rename(self, event: Occurrence, thread: int, _: str, fields: _Fields) -> None:
         # Since Linux 6.14 the event may lack the ID, and is then of the thread that it fired in.
-        tid, processes = max(_number(fields, "pid"), 0) or event.tid, self._threads.process_names
-        self._name(tid, fields.get("newcomm"))
-        if processes.get(tid, "")[:15] == fields.get("oldcomm"):
-            processes.pop(tid, None)
+        tid = max(_number(fields, "pid"), 0) or event.tid
+        self.rename(Rename(event.time, tid, _text(fields, "oldcomm"), _text(fields, "newcomm")))
 
     def _call_name(self, event: Occurrence, name: str, fields: _Fields) -> str:
         if named := _NAMED_CALL.fullmatch(name):
@@ -174,6 +201,7 @@ class Interpreter:
             self._trace.spans.add(start.time, time - start.time, start.cpu, thread, activity)
 
     def _interrupt(self, event: Occurrence, thread: int, name: str, fields: _Fields) -> None:
+        self._has_interrupt_events = True
         kind = model.HARD_INTERRUPT if name.startswith("irq_handler") else model.SOFT_INTERRUPT
         if name.endswith("entry"):
             hard = f"{fields.get('name', 'irq')} ({fields.get('irq', '?')})"
@@ -182,6 +210,12 @@ class Interpreter:
         elif (event.cpu, kind) in self._interrupts:
             start, thread, label = self._interrupts.pop((event.cpu, kind))
             self._trace.spans.add(start.time, event.time - start.time, event.cpu, thread, Activity(kind, label))
+
+    def _timer(self, event: Occurrence, thread: int, name: str, fields: _Fields) -> None:
+        if name.endswith("entry"):
+            self._in_timer.add(event.cpu)
+        else:
+            self._in_timer.discard(event.cpu)
 
     def _fault(self, event: Occurrence, thread: int, name: str, fields: _Fields) -> None:
         self._trace.spans.add(event.time, 0, event.cpu, thread, Activity(model.PAGE_FAULT, model.PAGE_FAULT))

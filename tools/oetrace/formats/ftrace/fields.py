@@ -16,11 +16,21 @@ _WAKE = (
     rf"comm=(?P<comm>.{{0,64}}) pid=(?P<pid>{_N}) prio=(?P<prio>{_N}) (?:success=\d )?target_cpu=(?P<target_cpu>{_N})",
     rf"(?P<comm>.{{0,64}}):(?P<pid>{_N}) \[(?P<prio>{_N})\].{{0,64}} CPU:(?P<target_cpu>{_N})",
 )
+# These have threads' names too, which may look like further fields.
+_FORK = (
+    rf"comm=(?P<comm>.{{0,64}}) pid=(?P<pid>{_N}) child_comm=(?P<child_comm>.{{0,64}}) child_pid=(?P<child_pid>{_N})"
+)
+_SCORE = rf" oom_score_adj=(?P<oom_score_adj>{_N})"
+_NEW_TASK = rf"pid=(?P<pid>{_N}) comm=(?P<comm>.{{0,64}}) clone_flags=(?P<clone_flags>\w+){_SCORE}"
+_RENAME = rf"oldcomm=(?P<oldcomm>.{{0,64}}) newcomm=(?P<newcomm>.{{0,64}}){_SCORE}"
 _FORMS = {
     name: [re.compile(pattern) for pattern in patterns]
     for name, patterns in {
         "sched_switch": _SWITCH,
         **dict.fromkeys(("sched_waking", "sched_wakeup", "sched_wakeup_new"), _WAKE),
+        "sched_process_fork": [_FORK],
+        "task_newtask": [_NEW_TASK],
+        "task_rename": [rf"pid=(?P<pid>{_N}) {_RENAME}", _RENAME],
         "sys_enter": [rf"NR (?P<id>{_N}) (?P<args>\(.*\))"],
         "sys_exit": [r"NR (?P<id>-?\d{1,18}) = (?P<ret>-?\d{1,20})"],
         **dict.fromkeys(("softirq_entry", "softirq_exit"), (rf"vec=(?P<vec>{_N}) \[action=(?P<action>\w+)\]",)),

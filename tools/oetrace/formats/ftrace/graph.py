@@ -12,11 +12,13 @@ from oetrace.model import Trace
 _BODY = r"(?:[ +!#*@$]* *(?:(?P<whole>\d{1,12})(?:\.(?P<part>\d{1,3})\d*)? +us)? *\|)(?P<indent> *)(?P<call>.*)"
 LINE = re.compile(
     r" *(?:(?P<seconds>\d{1,10})\.(?P<fraction>\d{1,9}) \| +)?(?P<cpu>\d{1,6})\) "
-    r"(?: *(?P<comm>[^|]{1,32})-(?P<tid>\d{1,9}) *\|)?(?: *[\w.]{4,6} *\|)?" + _BODY
+    r"(?: *(?P<comm>.{0,32}?)-(?P<tid>\d{1,9}) *\|)?(?: *[\w.]{4,8} *\|)?" + _BODY
 )
 # How trace-cmd prints the two events: with its plugin, and without.
 _AS_EVENT = re.compile(_BODY)
 _RAW_EVENT = re.compile(r"(?:-->|<--) (\S+)(?: \[\w+\])? \((\d{1,4})\)|func=(\S+) depth=(\d{1,4})")
+# The kernel's own clock readings leave out the time that it takes to write the events.
+_RAW_TIMES = re.compile(r"(?:start: |calltime=)(?:0x)?([0-9a-f]{1,16}) +(?:end: |rettime=)(?:0x)?([0-9a-f]{1,16})")
 _SWITCH = re.compile(r" *(\d{1,6})\) +(.{1,32})-(\d{1,9}) +=> +(.{1,32})-(\d{1,9})")
 _ENTRY = re.compile(r"([\w.$]+)(?: \[\w+\])?\(.*?\)(;| \{)")
 _EXIT = re.compile(r"\}(?: /\* ([\w.$]+))?")
@@ -37,7 +39,7 @@ class Graph:
         if match := LINE.fullmatch(line):
             cpu = int(match["cpu"])
             tid = int(match["tid"]) if match["tid"] else self._running.get(cpu, _FIRST_STAND_IN + cpu)
-            self._threads.names.setdefault(tid, (match["comm"] or f"[cpu {cpu}]").strip())
+            self._threads.names.setdefault(tid, match["comm"].strip() if match["tid"] else f"[cpu {cpu}]")
             self.lacks_times |= not match["seconds"]
             time = nanoseconds(match["seconds"], match["fraction"]) if match["seconds"] else self._clocks[tid]
             return self._call(time, cpu, tid, match)
@@ -55,8 +57,12 @@ class Graph:
 
     def take_event(self, time: int, cpu: int, tid: int, is_entry: bool, text: str) -> bool:
         if raw := _RAW_EVENT.match(text):
-            step = self._calls.enter if is_entry else self._calls.leave
-            step(time, cpu, tid, self._site(raw[1] or raw[3]), int(raw[2] or raw[4]))
+            site, depth = self._site(raw[1] or raw[3]), int(raw[2] or raw[4])
+            if is_entry:
+                self._calls.enter(time, cpu, tid, site, depth)
+            else:
+                times = _RAW_TIMES.search(text)
+                self._calls.leave(time, cpu, tid, site, depth, int(times[2], 16) - int(times[1], 16) if times else None)
         elif match := _AS_EVENT.fullmatch(text):
             return self._call(time, cpu, tid, match)
         return bool(raw)

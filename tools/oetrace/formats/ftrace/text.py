@@ -13,21 +13,23 @@ from oetrace.model import Trace
 
 # TASK-TID [(TGID)] [CPU] [FLAGS] TIME: REST. In the latency form, the flags follow the CPU without a space.
 _EVENT = re.compile(
-    r" *(?P<comm>\S.{0,63}?)-(?P<tid>\d{1,9}) +(?:\( *(?P<pid>\d{1,9}|-+)\) +)?"
-    r"(?:\[(?P<cpu>\d{1,6})\] *|(?P<bare_cpu>\d{1,6})(?=[A-Za-z.]))(?P<flags>[A-Za-z.][\w.]{3,6})? +"
+    r" *(?P<comm>|\S.{0,63}?)-(?P<tid>\d{1,9}) +(?:\( *(?P<pid>\d{1,9}|-+)\) +)?"
+    r"(?:\[(?P<cpu>\d{1,6})\] *|(?P<bare_cpu>\d{1,6})(?=[A-Za-z.]))(?P<flags>[A-Za-z.][\w.]{3,7})? +"
     r"(?P<seconds>\d{1,10})\.(?P<fraction>\d{1,9}): +(?P<rest>.*)"
 )
 _FRAME = re.compile(r" ?=> +(\S+?)(?:\+0x\S*)?(?: .*)?")
 _LOSS = re.compile(r"CPU:\d+ \[(?:LOST (\d{1,18} )?EVENTS|(\d{1,18} )?EVENTS DROPPED)\]")
 _OVERWRITTEN = re.compile(r"# entries-in-buffer/entries-written: (\d{1,18})/(\d{1,18})")
-_HEADINGS = ("#", "cpus=", "version = ", "CPU ")
+_HEADINGS = ("#", "cpus=", "version = ", "CPU ")  # A thread's name may start so too.
+# PREEMPT_RT has further columns of flags, before this one too. No other column has these letters.
+_INTERRUPT_FLAGS = frozenset("hHszZ")
 _STACK_MARKS = ("<stack trace", "kernel_stack:")
 _GRAPH_EVENTS = ("funcgraph_entry:", "funcgraph_exit:")
 
 
 def looks_like_ftrace(head: bytes) -> bool:
     lines = [line.rstrip() for line in head.decode("utf-8-sig", errors="replace").splitlines()[:200]]
-    body = [line for line in lines if line and not line.startswith(_HEADINGS)]
+    body = [line for line in lines if line and (_EVENT.fullmatch(line) or not line.startswith(_HEADINGS))]
     is_headed = any(line.startswith("# tracer: ") for line in lines)
     return is_headed or any(_EVENT.fullmatch(line) or graph.LINE.fullmatch(line) for line in body[:5])
 
@@ -54,17 +56,17 @@ class _Reader:
         self._skipped = self._lost = self._gaps = self._overwritten = 0
 
     def take(self, line: str) -> None:
-        if line.startswith(("=>", " =>")) and (frame := _FRAME.fullmatch(line)):
+        is_graph = "|" in line and graph.LINE.fullmatch(line)
+        event = None if is_graph else _EVENT.fullmatch(line)
+        if not event and (frame := _FRAME.fullmatch(line)):
             self._frames.append(named_kernel_site(self._trace, frame[1]))
             return
         self._end_stack()
-        if line.startswith(_HEADINGS):
+        if event:
+            self._event(event)
+        elif line.startswith(_HEADINGS):
             if counts := _OVERWRITTEN.match(line):
                 self._overwritten += max(0, int(counts[2]) - int(counts[1]))
-        elif "|" in line and self._graph.take_line(line):
-            return
-        elif event := _EVENT.fullmatch(line):
-            self._event(event)
         elif loss := _LOSS.match(line):
             self._gaps += 1
             self._lost += int(loss[1] or loss[2] or 0)
@@ -85,7 +87,7 @@ class _Reader:
             kind, _, text = rest.partition(":")
             self._skipped += not self._graph.take_event(time, cpu, tid, kind.endswith("entry"), text.lstrip())
         elif not rest.startswith(("<user stack trace", "user_stack:")):
-            in_interrupt = (event["flags"] or "...")[2] in "hHszZ"
+            in_interrupt = not _INTERRUPT_FLAGS.isdisjoint(event["flags"]) if event["flags"] else None
             self._latest[cpu] = self._collector.add(time, cpu, tid, *event_in(rest), in_interrupt=in_interrupt)
 
     def _end_stack(self) -> None:

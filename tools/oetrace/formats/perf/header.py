@@ -4,22 +4,50 @@ import os
 import struct
 from contextlib import suppress
 
-from oetrace.model import Event, module_name
+from oetrace.model import CLOCK_EVENTS, Event, module_name
 from oetrace.perfdata.container import FEATURE_BUILD_ID, FEATURE_EVENT_DESC, Attribute, PerfFile
 from oetrace.perfdata.mmap_record import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER
 
-TYPE_TRACEPOINT = 2
+_TYPE_HARDWARE, _TYPE_SOFTWARE, TYPE_TRACEPOINT, _TYPE_CACHE = range(4)
 _PAGE_FAULTS = {(1, 2), (1, 5), (1, 6)}
-_WELL_KNOWN_EVENTS = {(0, 0): "cycles", (0, 1): "instructions", (1, 0): "cpu-clock", (1, 1): "task-clock"}
+# By their numbers in perf_event.h, for files that do not name their events.
+_NAMES = {
+    _TYPE_HARDWARE: (
+        *("cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses", "bus-cycles"),
+        *("stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"),
+    ),
+    _TYPE_SOFTWARE: (
+        *(*CLOCK_EVENTS, "page-faults", "context-switches", "cpu-migrations", "minor-faults", "major-faults"),
+        *("alignment-faults", "emulation-faults", "dummy"),
+    ),
+}
+_CACHES = ("L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node")
+_CACHE_ACCESSES = (("loads", "load-misses"), ("stores", "store-misses"), ("prefetches", "prefetch-misses"))
 _MISC_BUILD_ID_SIZE = 1 << 15
 
 
 def counts_page_faults(attribute: Attribute) -> bool:
-    return attribute.takes_every_event and (attribute.type, attribute.config) in _PAGE_FAULTS
+    return attribute.period == 1 and (attribute.type, attribute.config) in _PAGE_FAULTS
+
+
+def is_raised_by_a_call(attribute: Attribute) -> bool:
+    """By the kernel's own code, and not by an interrupt."""
+    return attribute.type == TYPE_TRACEPOINT or (
+        attribute.type == _TYPE_SOFTWARE and attribute.config >= len(CLOCK_EVENTS)
+    )
+
+
+def _default_name(attribute: Attribute) -> str:
+    number = attribute.config & 0xFFFFFFFF  # The upper half says which kind of core counts it.
+    with suppress(LookupError):
+        if attribute.type == _TYPE_CACHE:
+            return f"{_CACHES[number & 0xFF]}-{_CACHE_ACCESSES[number >> 8 & 0xFF][number >> 16]}"
+        return _NAMES[attribute.type][number]
+    return f"event {attribute.type}:{attribute.config:#x}"
 
 
 def events_of(file: PerfFile) -> list[Event]:
-    names = [_WELL_KNOWN_EVENTS.get((a.type, a.config), f"event {a.type}:{a.config:#x}") for a in file.attributes]
+    names = list(map(_default_name, file.attributes))
     data = file.features.get(FEATURE_EVENT_DESC, b"")
     with suppress(struct.error):
         count, attribute_size = struct.unpack_from(file.order + "II", data)

@@ -3,13 +3,16 @@
 import struct
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from operator import itemgetter
 from typing import TypeVar
 
 from oetrace.formats.address_space import AddressSpace, KernelSpace, Region
+from oetrace.formats.events.interpreter import Rename
 from oetrace.formats.perf.header import BuildIdTable, is_kernel_module
 from oetrace.model import Mapping, MappingKind, Thread, Trace, mapping_kind, module_name
-from oetrace.perfdata.container import RECORD_COMM, RECORD_FORK, Record
+from oetrace.perfdata.container import RECORD_COMM, RECORD_FORK, RECORD_MMAP2, Record
 from oetrace.perfdata.mmap_record import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER, Mmap, parse_mmap
 from oetrace.recording import file_key
 
@@ -31,6 +34,7 @@ class Processes:
     def __init__(self, trace: Trace, order: str, table: BuildIdTable, read_on_device: dict[str, str]) -> None:
         self.kernel = KernelSpace(trace)
         self.pids: dict[int, int] = {}  # Of each thread.
+        self.renames: list[Rename] = []
         self._trace = trace
         self._order = order
         self._table = table
@@ -39,6 +43,16 @@ class Processes:
         self._names: dict[int, list[tuple[int, str]]] = defaultdict(list)
         self._recent: dict[tuple[int, int], tuple[int, int, int, AddressSpace]] = {}
         self._module_starts: set[int] = set()
+        self._inodes: dict[str, set[int]] = defaultdict(set)  # Of the files that each path held.
+        self._generations: dict[str, set[int]] = defaultdict(set)  # By `file_key`.
+
+    def survey(self, records: Iterable[Record]) -> None:
+        """Call this with all of them, before `replay`."""
+        for record in records:
+            with suppress(struct.error):  # `replay` will raise it.
+                if record[0] == RECORD_MMAP2 and (mmap := parse_mmap(record, self._order)).inode:
+                    self._inodes[mmap.path].add(mmap.inode)
+                    self._generations[file_key(mmap.inode, mmap.path)].update({mmap.generation} - {0})
 
     def replay(self, time: int, record: Record) -> None:
         """Take in a COMM, FORK, MMAP or MMAP2 record. They must come in order of time."""
@@ -46,7 +60,10 @@ class Processes:
         if kind == RECORD_COMM:
             pid, tid = struct.unpack_from(self._order + "ii", buffer, body)
             self.pids[tid] = pid
-            self._names[tid].append((time, buffer[body + 8 : end].partition(b"\0")[0].decode(errors="replace")))
+            name = buffer[body + 8 : end].partition(b"\0")[0].decode(errors="replace")
+            if time:
+                self.renames.append(Rename(time, tid, self._names[tid][-1][1] if self._names[tid] else "", name))
+            self._names[tid].append((time, name or f":{tid}"))
             if misc & _MISC_EXEC:
                 self._spaces[pid].append((time, AddressSpace(self._trace)))
         elif kind == RECORD_FORK:
@@ -64,6 +81,8 @@ class Processes:
 
     def finish(self) -> None:
         kernel = self._trace.kernel
+        if paths := sorted({mapping.path for mapping in self._trace.mappings if mapping.is_ambiguous}):
+            self._trace.warnings.append(f"{', '.join(paths[:3])} held several files during the recording")
         kernel.build_id = kernel.build_id or self._table.kernel
         if kernel.end_address in self._module_starts:
             kernel.end_address = 0  # Older versions of perf let the kernel run up to the first module.
@@ -94,8 +113,7 @@ class Processes:
             return
         kind, offset = mapping_kind(mmap.path), mmap.offset
         if kind == MappingKind.FILE:
-            build_id = mmap.build_id or self._read_on_device.get(file_key(mmap.inode, mmap.path))
-            mapping = Mapping(kind, mmap.path, build_id or self._table.files.get(mmap.path), offset, mmap.size)
+            mapping = self._file_mapping(mmap)
         elif kind == MappingKind.VDSO:
             bits, offset = 64 if mmap.start >> 32 else 32, 0
             # perf knows only the vDSO of its own process.
@@ -108,6 +126,19 @@ class Processes:
             time, mmap.start, mmap.start + mmap.size, self._trace.mappings.add(mapping), mmap.start - offset
         )
         self._latest(mmap.pid).add(region)
+
+    def _file_mapping(self, mmap: Mmap) -> Mapping:
+        """A Build ID that was read after the recording is that of just one of the files that a path has held."""
+        key = file_key(mmap.inode, mmap.path)
+        is_inode_reused = len(self._generations[key]) > 1
+        is_path_reused = is_inode_reused or len(self._inodes[mmap.path]) > 1
+        build_id = mmap.build_id
+        if not (build_id or is_inode_reused):
+            build_id = self._read_on_device.get(key)
+        if not (build_id or is_path_reused):
+            build_id = self._table.files.get(mmap.path)
+        is_ambiguous = is_path_reused and not build_id
+        return Mapping(MappingKind.FILE, mmap.path, build_id, mmap.offset, mmap.size, is_ambiguous=is_ambiguous)
 
     def _map_kernel(self, time: int, mmap: Mmap) -> None:
         kernel, end = self._trace.kernel, mmap.start + mmap.size

@@ -8,24 +8,21 @@ from operator import itemgetter
 from typing import BinaryIO
 
 from oetrace.console import Progress
-from oetrace.formats.address_space import AddressSpace
+from oetrace.formats.perf.call_chains import CallChains
+from oetrace.formats.perf.groups import Groups
 from oetrace.formats.perf.header import BuildIdTable, events_of
 from oetrace.formats.perf.processes import Processes
-from oetrace.formats.perf.samples import Layouts, Sample
+from oetrace.formats.perf.samples import Layouts
 from oetrace.formats.perf.tracepoints import Tracepoints
 from oetrace.formats.unwinding import UnwinderFactory
-from oetrace.model import Mapping, MappingKind, Site, Trace
+from oetrace.model import Trace
 from oetrace.perfdata import container
 from oetrace.perfdata.container import PerfFile, Record
-from oetrace.perfdata.mmap_record import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER
+from oetrace.perfdata.mmap_record import CPU_MODE_MASK
 
 _REPLAYED = {container.RECORD_MMAP, container.RECORD_MMAP2, container.RECORD_COMM, container.RECORD_FORK}
 _LOSSES = (container.RECORD_LOST, container.RECORD_LOST_SAMPLES)
 _KEPT = {*_REPLAYED, *_LOSSES, container.RECORD_BUILD_ID, container.RECORD_CALLCHAIN_DEFERRED}
-# In a call chain, these values say whose addresses follow.
-_FIRST_CONTEXT = (1 << 64) - 4095
-_KERNEL_CONTEXT, _USER_CONTEXT, _DEFERRED_CONTEXT = ((1 << 64) - number for number in (128, 512, 640))
-_CONTEXT_MODES = {_KERNEL_CONTEXT: CPU_MODE_KERNEL, _USER_CONTEXT: CPU_MODE_USER}
 _MALFORMED = (struct.error, OverflowError)
 
 
@@ -85,6 +82,7 @@ class _Reader:
                     timed.append((self._layouts.time_of(buffer, end) if self._layouts.has_times else number, record))
             except _MALFORMED:
                 self._malformed += 1
+        self._processes.survey(record for _, record in timed)
         for time, record in sorted(timed, key=itemgetter(0)):
             try:
                 self._processes.replay(time, record)
@@ -101,7 +99,8 @@ class _Reader:
     def read_samples(self) -> None:
         trace, layouts, perf = self._trace, self._layouts, self._perf
         events = [trace.events.add(event) for event in events_of(perf)]
-        tracepoints, has_stacks = Tracepoints(perf, trace), False
+        tracepoints, groups, has_stacks = Tracepoints(perf, trace), Groups(layouts), False
+        chains = CallChains(trace, self._processes.kernel, self._unwinder, self._deferred_chains)
         with Progress(f"Unwinding {trace.name}", perf.size) as progress:
             for number, (kind, misc, buffer, body, end) in enumerate(perf.records()):
                 if kind != container.RECORD_SAMPLE:
@@ -114,54 +113,27 @@ class _Reader:
                     continue
                 time = sample.time if layouts.has_times else number
                 thread, space = self._processes.thread(sample.pid, sample.tid, time)
-                stack = trace.stacks.add(tuple(self._stack(sample, misc & CPU_MODE_MASK, space, time)))
-                trace.samples.add(sample.time, sample.cpu, thread, events[layout.index], stack)
+                stack = trace.stacks.add(tuple(chains.sites(layout, sample, misc & CPU_MODE_MASK, space, time)))
+                if sample.readings:
+                    groups.add(layout, sample, thread, stack)
+                else:
+                    trace.samples.add(
+                        sample.time, sample.cpu, thread, events[layout.index], stack, weight=sample.period
+                    )
                 has_stacks |= layout.has_stacks
                 if layout.index in tracepoints.events:
                     self._malformed += not tracepoints.add(layout, sample, stack, space)
                 if not number & 0xFF:
                     progress.update(perf.position)
+        groups.finish(trace.samples, events)
         tracepoints.finish(self._processes)
         trace.warnings += self._unwinder.warnings()
+        if any(layout.has_callers_in_branches for layout in layouts.all):
+            trace.warnings.append(
+                f"the user stacks of {trace.name} lack callers, since oetrace does not read the processor's branch "
+                "records (--call-graph lbr): record with --call-graph fp or dwarf"
+            )
         if trace.samples.time and not has_stacks and not trace.log.time:
             trace.warnings.append(f"{trace.name} has no call stacks: use 'oetrace record cpu', or give perf -g")
         if self._malformed:
             trace.warnings.append(f"{self._malformed} damaged records of {trace.name} were left out")
-
-    def _stack(self, sample: Sample, mode: int, space: AddressSpace, time: int) -> list[int]:
-        kernel: list[int] = []
-        user: list[int] = []
-        is_caller, context, chain = False, mode, sample.chain
-        # With "fp,defer" the user's part comes in a record of its own, to which the last word is the key.
-        if len(chain) > 1 and chain[-2] == _DEFERRED_CONTEXT:
-            chain = (*chain[:-2], _USER_CONTEXT, *self._deferred_chains.get(chain[-1], ()))
-        for address in chain:
-            if address >= _FIRST_CONTEXT:
-                is_caller, context = False, _CONTEXT_MODES.get(address, 0)
-            elif address > 1:
-                # A return address may already belong to the next line, or function. Its bit 0 marks Thumb code.
-                if is_caller:
-                    address -= 1 + (address & self._thumb_bit(space, context))
-                is_caller = True
-                (user if context == CPU_MODE_USER else kernel).append(self._site(address, context, space, time))
-
-        if sample.user and sample.user.stack_limit:
-            user = self._unwinder.from_dump(space, time, sample.user) or user
-        elif user:
-            user = self._unwinder.from_frame_pointers(space, time, user, sample.user)
-        if not (user if mode == CPU_MODE_USER else kernel):
-            kernel.insert(0, self._site(sample.ip, mode, space, time))
-        return kernel + user
-
-    def _thumb_bit(self, space: AddressSpace, context: int) -> bool:
-        machine = self._trace.machine
-        is_compat = context == CPU_MODE_USER and space.highest < 1 << 32 and machine.startswith("aarch64")
-        return is_compat or machine.startswith("arm")
-
-    def _site(self, address: int, context: int, space: AddressSpace, time: int) -> int:
-        if context == CPU_MODE_USER:
-            return space.site(address, time)
-        if context == CPU_MODE_KERNEL:
-            return self._processes.kernel.site(address, time)
-        elsewhere = self._trace.mappings.add(Mapping(MappingKind.NO_FILE, "[guest or hypervisor]"))
-        return self._trace.sites.add(Site(elsewhere, address))

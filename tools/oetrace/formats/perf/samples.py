@@ -4,6 +4,7 @@ import struct
 from typing import NamedTuple
 
 from oetrace.errors import OetraceError
+from oetrace.formats.perf.header import is_raised_by_a_call
 from oetrace.perfdata.container import Attribute, PerfFile
 
 _IP, _TID, _TIME, _ADDR, _READ, _CALLCHAIN, _ID, _CPU, _PERIOD, _STREAM_ID, _RAW, _BRANCHES = (
@@ -11,11 +12,17 @@ _IP, _TID, _TIME, _ADDR, _READ, _CALLCHAIN, _ID, _CPU, _PERIOD, _STREAM_ID, _RAW
 )
 _USER_REGISTERS, _USER_STACK, _IDENTIFIER = 1 << 12, 1 << 13, 1 << 16
 _READ_ENABLED, _READ_RUNNING, _READ_ID, _READ_GROUP, _READ_LOST = 1, 2, 4, 8, 16
-_BRANCH_HW_INDEX, _BRANCH_COUNTERS = 1 << 17, 1 << 19
+_BRANCH_CALL_STACK, _BRANCH_HW_INDEX, _BRANCH_COUNTERS = 1 << 11, 1 << 17, 1 << 19
 
 _FIXED_FIELDS = (_IDENTIFIER, _IP, _TID, _TIME, _ADDR, _ID, _STREAM_ID, _CPU, _PERIOD)
 _TRAILER_FIELDS = (_TID, _TIME, _ID, _STREAM_ID, _CPU, _IDENTIFIER)
-_WANTED = {_IP: ("Q", ["ip"]), _TID: ("ii", ["pid", "tid"]), _TIME: ("Q", ["time"]), _CPU: ("I4x", ["cpu"])}
+_WANTED = {
+    _IP: ("Q", ["ip"]),
+    _TID: ("ii", ["pid", "tid"]),
+    _TIME: ("Q", ["time"]),
+    _CPU: ("I4x", ["cpu"]),
+    _PERIOD: ("Q", ["period"]),
+}
 
 
 class UserState(NamedTuple):
@@ -40,6 +47,8 @@ class Sample(NamedTuple):
     chain: tuple[int, ...]
     user: UserState | None
     raw: bytes  # A tracepoint's fields.
+    period: int  # 0 if it is not known.
+    readings: tuple[tuple[int, int], ...]  # With perf's :S, the ID and the running total of each counter in the group.
 
 
 class Layout:
@@ -50,12 +59,15 @@ class Layout:
         self._type = kind = attribute.sample_type
         self.has_times = bool(kind & _TIME and attribute.sample_id_all)
         self.has_stacks = bool(kind & (_CALLCHAIN | _USER_STACK))
+        self.has_callers_in_branches = bool(kind & _BRANCHES and attribute.branch_sample_type & _BRANCH_CALL_STACK)
+        self.is_raised_by_a_call = is_raised_by_a_call(attribute)
+        self.counts_for_each_thread = attribute.is_inherited
 
         present = [flag for flag in _FIXED_FIELDS if kind & flag]
         self._fixed = struct.Struct(order + "".join(_WANTED.get(flag, ("8x",))[0] for flag in present))
         names = [name for flag in present if flag in _WANTED for name in _WANTED[flag][1]]
         # An absent field reads the zero that `parse` appends.
-        self._columns = [names.index(n) if n in names else -1 for n in ("ip", "pid", "tid", "time", "cpu")]
+        self._columns = [names.index(n) if n in names else -1 for n in ("ip", "pid", "tid", "time", "cpu", "period")]
         self._word = struct.Struct(order + "Q").unpack_from
         self._registers = struct.Struct(f"{order}{attribute.user_registers.bit_count()}Q")
 
@@ -75,8 +87,9 @@ class Layout:
         position += self._fixed.size
         kind, word = self._type, self._word
         chain, user, raw = (), None, b""
+        readings: tuple[tuple[int, int], ...] = ()
         if kind & _READ:
-            position += self._read_size(buffer, position)
+            readings, position = self._readings(buffer, position, end)
         if kind & _CALLCHAIN:
             (length,) = word(buffer, position)
             if position + 8 + 8 * length > end:
@@ -93,14 +106,28 @@ class Layout:
             user = self._user_state(buffer, position, end)
         if position > end:
             raise struct.error
-        ip, pid, tid, time, cpu = self._columns
-        return Sample(fields[ip], fields[pid], fields[tid], fields[time], fields[cpu], chain, user, raw)
+        ip, pid, tid, time, cpu, period = self._columns
+        weight = fields[period] or self._attribute.period
+        return Sample(
+            fields[ip], fields[pid], fields[tid], fields[time], fields[cpu], chain, user, raw, weight, readings
+        )
 
-    def _read_size(self, buffer: bytes, position: int) -> int:
+    def _readings(self, buffer: bytes, position: int, end: int) -> tuple[tuple[tuple[int, int], ...], int]:
+        """With the position after them."""
         flags = self._attribute.read_format
         times = (flags & (_READ_ENABLED | _READ_RUNNING)).bit_count()
         each = 1 + (flags & (_READ_ID | _READ_LOST)).bit_count()
-        return 8 * (1 + times + each * int(self._word(buffer, position)[0]) if flags & _READ_GROUP else times + each)
+        length = 1 + times + each * self._word(buffer, position)[0] if flags & _READ_GROUP else times + each
+        if position + 8 * length > end:
+            raise struct.error
+        words = struct.unpack_from(f"{self._order}{length}Q", buffer, position)
+        if not flags & _READ_ID:
+            readings = []
+        elif flags & _READ_GROUP:
+            readings = [(words[first + 1], words[first]) for first in range(1 + times, length, each)]
+        else:
+            readings = [(words[1 + times], words[0])]
+        return tuple(readings), position + 8 * length
 
     def _branches_size(self, buffer: bytes, position: int) -> int:
         flags = self._attribute.branch_sample_type
@@ -133,18 +160,18 @@ class Layouts:
         self.all = [Layout(attribute, index, file.order) for index, attribute in enumerate(file.attributes)]
         self.has_times = all(layout.has_times for layout in self.all)
         self._first = self.all[0]
-        self._by_id = {n: layout for layout, a in zip(self.all, file.attributes, strict=True) for n in a.ids}
+        self.by_id = {n: layout for layout, a in zip(self.all, file.attributes, strict=True) for n in a.ids}
         self._id_offset = self._first.id_offset if len(self.all) > 1 else None
         self._word = struct.Struct(file.order + "Q").unpack_from
 
     def of_sample(self, buffer: bytes, body: int) -> Layout:
         if self._id_offset is None:
             return self._first
-        return self._by_id.get(self._word(buffer, body + self._id_offset)[0], self._first)
+        return self.by_id.get(self._word(buffer, body + self._id_offset)[0], self._first)
 
     def time_of(self, buffer: bytes, end: int) -> int:
         """Of a record that is not a sample. Those that perf made up for what was there before have the time 0."""
         layout = self._first
         if layout.has_identifier:
-            layout = self._by_id.get(self._word(buffer, end - 8)[0], layout)
+            layout = self.by_id.get(self._word(buffer, end - 8)[0], layout)
         return layout.trailer_time(buffer, end)

@@ -98,4 +98,5 @@ class Tracepoints:
         threads = self._collector.threads
         threads.names.update(processes.last_names())
         threads.pids = processes.pids | threads.pids
+        self._collector.renames = processes.renames
         self._collector.finish()

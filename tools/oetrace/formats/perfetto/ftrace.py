@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import defaultdict
 from itertools import accumulate, repeat
-from operator import itemgetter
+from operator import attrgetter
+from typing import NamedTuple
 
 from google.protobuf.message import Message
 
@@ -16,36 +17,51 @@ from oetrace.model import INTERRUPT, Mapping, MappingKind, Site, State, Trace, V
 _MAX_NANOSECONDS_TO_SAMPLE = 2_000_000
 
 
+class _Step(NamedTuple):
+    """Into a function or out of it."""
+
+    time: int
+    cpu: int
+    tid: int
+    site: int
+    is_entry: bool
+    duration: int | None = None  # The kernel's own figure, which leaves out the time that it takes to write events.
+
+
 class KernelEvents:
     def __init__(self, trace: Trace, collector: Collector) -> None:
         self.has_lost_events = False
         self._trace, self._collector = trace, collector
-        self._calls: list[tuple[int, int, int, int, bool]] = []  # Time, CPU, thread, site and whether it is the entry.
+        self._steps: list[_Step] = []
 
-    def add(self, bundle: protos.FtraceEventBundle, symbols: dict[int, str]) -> None:
+    def add(self, bundle: protos.FtraceEventBundle, symbols: dict[int, str], offset: int) -> None:
+        """`offset` brings its times onto the trace's clock."""
         self.has_lost_events |= bundle.lost_events
-        self._add_compact(bundle.cpu, bundle.compact_sched)
+        self._add_compact(bundle.cpu, bundle.compact_sched, offset)
         for event in bundle.event:
-            kind = event.WhichOneof("event")
-            if kind in ("funcgraph_entry", "funcgraph_exit"):
-                site = self._site(getattr(event, kind).func, symbols)
-                self._calls.append((event.timestamp, bundle.cpu, event.pid, site, kind == "funcgraph_entry"))
+            kind, place = event.WhichOneof("event"), (max(0, event.timestamp + offset), bundle.cpu, event.pid)
+            if kind == "funcgraph_entry":
+                self._steps.append(_Step(*place, self._site(event.funcgraph_entry.func, symbols), is_entry=True))
+            elif kind == "funcgraph_exit":
+                call = event.funcgraph_exit
+                duration = call.rettime - call.calltime if call.calltime and call.rettime else None
+                self._steps.append(_Step(*place, self._site(call.func, symbols), is_entry=False, duration=duration))
             elif kind:
-                name, fields = _contents(kind, getattr(event, kind))
-                in_interrupt = is_in_interrupt(event.common_flags)
-                self._collector.add(event.timestamp, bundle.cpu, event.pid, name, fields, in_interrupt=in_interrupt)
+                in_interrupt = is_in_interrupt(event.common_flags) if event.HasField("common_flags") else None
+                self._collector.add(*place, *_contents(kind, getattr(event, kind)), in_interrupt=in_interrupt)
 
-    def _add_compact(self, cpu: int, compact: protos.FtraceEventBundle.CompactSched) -> None:
+    def _add_compact(self, cpu: int, compact: protos.FtraceEventBundle.CompactSched, offset: int) -> None:
         """This form leaves out the thread that was running."""
         names, add = defaultdict(str, enumerate(map(text, compact.intern_table))), self._collector.add
         switches = compact.switch_next_pid, compact.switch_next_comm_index, compact.switch_prev_state
         for time, tid, name, state in zip(accumulate(compact.switch_timestamp), *switches, strict=False):
             fields: dict[str, Value] = {"prev_state": state, "next_comm": names[name], "next_pid": tid}
-            add(time, cpu, UNKNOWN_THREAD, "sched_switch", fields)
-        wakings = compact.waking_pid, compact.waking_comm_index, compact.waking_common_flags or repeat(0)
-        for time, tid, name, flags in zip(accumulate(compact.waking_timestamp), *wakings, strict=False):
+            add(time + offset, cpu, UNKNOWN_THREAD, "sched_switch", fields)
+        contexts = map(is_in_interrupt, compact.waking_common_flags) if compact.waking_common_flags else repeat(None)
+        wakings = compact.waking_pid, compact.waking_comm_index, contexts
+        for time, tid, name, in_interrupt in zip(accumulate(compact.waking_timestamp), *wakings, strict=False):
             fields = {"comm": names[name], "pid": tid}
-            add(time, cpu, UNKNOWN_THREAD, "sched_waking", fields, in_interrupt=is_in_interrupt(flags))
+            add(time + offset, cpu, UNKNOWN_THREAD, "sched_waking", fields, in_interrupt=in_interrupt)
 
     def _site(self, function: int, symbols: dict[int, str]) -> int:
         if function in symbols:
@@ -54,8 +70,11 @@ class KernelEvents:
 
     def finish(self) -> None:
         calls = Calls(self._trace, self._collector.threads)
-        for time, cpu, tid, site, is_entry in sorted(self._calls, key=itemgetter(0)):
-            (calls.enter if is_entry else calls.leave)(time, cpu, tid, site)
+        for time, cpu, tid, site, is_entry, duration in sorted(self._steps, key=attrgetter("time")):
+            if is_entry:
+                calls.enter(time, cpu, tid, site)
+            else:
+                calls.leave(time, cpu, tid, site, duration=duration)
         self._collector.finish()
         _attach_stacks(self._trace)
 
@@ -86,7 +105,7 @@ def _attach_stacks(trace: Trace) -> None:
         samples.time, samples.cpu, samples.thread, samples.event, samples.stack, strict=True
     ):
         if trace.events[event].is_tracepoint:
-            taken[trace.events[event].name.replace(":", "/").rpartition("/")[2], cpu].append((time, thread, stack))
+            taken[trace.events[event].tracepoint, cpu].append((time, thread, stack))
     for rows in taken.values():
         rows.sort()
     for row in range(len(transitions.time) if taken else 0):
@@ -96,7 +115,7 @@ def _attach_stacks(trace: Trace) -> None:
         near = [
             (abs(at - time), stack)
             for at, thread, stack in rows[max(0, index - 1) : index + 1]
-            if cause in (thread, INTERRUPT)
+            if cause == INTERRUPT or trace.identity(cause) == trace.identity(thread)
         ]
-        if state != State.RUNNING and near and min(near)[0] <= _MAX_NANOSECONDS_TO_SAMPLE:
+        if state not in (State.RUNNING, State.RENAMED) and near and min(near)[0] <= _MAX_NANOSECONDS_TO_SAMPLE:
             transitions.stack[row] = min(near)[1]

@@ -1,8 +1,9 @@
 """heapprofd's dumps. Their counters are cumulative, so each dump tells by itself what was live."""
 
 from oetrace.formats.events.threads import Threads
-from oetrace.formats.heaps import Dumps, Totals
+from oetrace.formats.heaps import Dumps, Tally, Totals
 from oetrace.formats.perfetto.callstacks import Callstacks
+from oetrace.formats.perfetto.clocks import Clocks
 from oetrace.formats.perfetto.messages import protos, text
 from oetrace.model import Trace
 
@@ -15,28 +16,39 @@ _FAULTS = {
 }
 
 
-def add_dumps(
-    packets: list[protos.ProfilePacket], callstacks: Callstacks, threads: Threads, heaps: Dumps, trace: Trace
-) -> int:
-    """`packets` continue one another. Returns how many entries had a stack that is not in the trace."""
-    dumps: dict[tuple[int, int, str], dict[int, Totals]] = {}
-    lost = 0
-    for part in (part for packet in packets for part in packet.process_dumps):
-        key = part.timestamp, threads.index(part.pid), text(part.heap_name) or "malloc"
-        stacks = dumps.setdefault(key, {})
-        for sample in part.samples:
-            stack = callstacks.stack(sample.callstack_id)
-            if stack is None:
-                lost += 1
-            else:
-                stacks[stack] = stacks.get(stack, Totals()).plus(_totals(sample))
+class HeapDumps:
+    def __init__(self, trace: Trace, threads: Threads, clocks: Clocks) -> None:
+        self.lost = 0  # Entries whose stack is not in the trace.
+        self._trace, self._threads, self._clocks = trace, threads, clocks
+        self._dumps = Dumps(trace, forgets=True)
+
+    def add(self, packets: list[protos.ProfilePacket], callstacks: Callstacks) -> None:
+        """`packets` continue one another."""
+        dumps: dict[tuple[int, int, str], dict[Tally, Totals]] = {}
+        at_peak = set()
+        for part in (part for packet in packets for part in packet.process_dumps):
+            time = self._clocks.since_boot(protos.BUILTIN_CLOCK_MONOTONIC_COARSE, part.timestamp)
+            key = time, self._threads.index(part.pid), text(part.heap_name) or "malloc"
+            tallies = dumps.setdefault(key, {})
+            for sample in part.samples:
+                stack = callstacks.stack(sample.callstack_id)
+                if stack is None:
+                    self.lost += 1
+                    continue
+                tally = Tally(stack, sample.callstack_id)
+                tallies[tally] = tallies.get(tally, Totals()).plus(_totals(sample))
+                if sample.HasField("self_max"):
+                    at_peak.add(key)
+            self._warn_of_faults(part)
+        for key in sorted(dumps):
+            time, thread, name = key
+            self._dumps.add(thread, name, time, dumps[key]).is_dumped_at_peak = key in at_peak
+
+    def _warn_of_faults(self, part: protos.ProfilePacket.ProcessHeapSamples) -> None:
         for flag, fault in _FAULTS.items():
             warning = f"the heap profile of process {part.pid} is incomplete: {fault}"
-            if getattr(part, flag) and warning not in trace.warnings:
-                trace.warnings.append(warning)
-    for (time, thread, name), stacks in sorted(dumps.items()):
-        heaps.add(thread, name, time, stacks)
-    return lost
+            if getattr(part, flag) and warning not in self._trace.warnings:
+                self._trace.warnings.append(warning)
 
 
 def _totals(sample: protos.ProfilePacket.HeapSample) -> Totals:

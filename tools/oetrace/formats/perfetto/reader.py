@@ -10,13 +10,16 @@ from google.protobuf.message import DecodeError
 from oetrace import compression
 from oetrace.console import Progress
 from oetrace.errors import OetraceError
+from oetrace.formats import cut_stacks
 from oetrace.formats.events.collector import Collector
-from oetrace.formats.heaps import Dumps
-from oetrace.formats.perfetto import framing, heap
+from oetrace.formats.perfetto import framing
 from oetrace.formats.perfetto.callstacks import Callstacks, FrameKey
+from oetrace.formats.perfetto.clocks import BOOTTIME, Clocks
 from oetrace.formats.perfetto.ftrace import KernelEvents
+from oetrace.formats.perfetto.heap import HeapDumps
 from oetrace.formats.perfetto.messages import protos, raw, text
-from oetrace.model import Event, Location, PerfettoOrigin, Trace
+from oetrace.formats.perfetto.samples import Sampling
+from oetrace.model import Location, PerfettoOrigin, Trace
 from oetrace.wire import WireError
 
 MAX_TRACE_BYTES = 8 << 30
@@ -46,18 +49,16 @@ class _Reader:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         collector = Collector(trace)
-        self._threads, self._kernel_events, self._heaps = (
-            collector.threads,
-            KernelEvents(trace, collector),
-            Dumps(trace),
-        )
+        self._threads, self._clocks = collector.threads, Clocks()
+        self._kernel_events = KernelEvents(trace, collector)
+        self._sampling = Sampling(trace, self._threads, self._clocks)
+        self._heaps = HeapDumps(trace, self._threads, self._clocks)
         self._frame_sites: dict[FrameKey, int] = {}
         self._symbols: dict[FrameKey, tuple[Location, ...]] = {}
         # Each writer, or sequence, has a state of its own.
         self._callstacks: dict[int, Callstacks] = defaultdict(lambda: Callstacks(trace, self._frame_sites))
-        self._events: dict[int, Event] = {}
+        self._default_clocks: dict[int, int] = {}
         self._unfinished_dumps: dict[int, list[protos.ProfilePacket]] = defaultdict(list)
-        self._lost = self._stackless = 0
         self._is_cut = False
 
     def add(self, data: bytes, *, is_inner: bool = False) -> None:
@@ -68,12 +69,19 @@ class _Reader:
         if packet.HasField("interned_data"):
             self._callstacks[sequence].intern(packet.interned_data)
         if packet.HasField("trace_packet_defaults"):
-            self._events[sequence] = _event_of(packet.trace_packet_defaults.perf_sample_defaults.timebase)
+            self._default_clocks[sequence] = packet.trace_packet_defaults.timestamp_clock_id
+            self._sampling.set_timebase(sequence, packet.trace_packet_defaults.perf_sample_defaults.timebase)
         match kind := packet.WhichOneof("data"):
             case "perf_sample":
-                self._sample(packet.timestamp, packet.perf_sample, sequence)
+                clock = packet.timestamp_clock_id or self._default_clocks.get(sequence) or BOOTTIME
+                self._sampling.add(packet, clock, self._callstacks[sequence])
             case "ftrace_events":
-                self._kernel_events.add(packet.ftrace_events, self._callstacks[sequence].kernel_symbols)
+                bundle, symbols = packet.ftrace_events, self._callstacks[sequence].kernel_symbols
+                self._kernel_events.add(bundle, symbols, self._clocks.ftrace_offset(bundle))
+            case "clock_snapshot":
+                self._clocks.add(packet.clock_snapshot)
+            case "trace_config":
+                self._sampling.configure(packet.trace_config)
             case "profile_packet":
                 self._heap(packet.profile_packet, sequence)
             case "trace_stats":
@@ -110,26 +118,11 @@ class _Reader:
             if thread.name:
                 threads.names[thread.tid] = text(thread.name)
 
-    def _sample(self, time: int, sample: protos.PerfSample, sequence: int) -> None:
-        self._lost += sample.kernel_records_lost
-        if sample.kernel_records_lost or sample.HasField("producer_event") or not sample.HasField("tid"):
-            return
-        has_stack = sample.HasField("callstack_iid")
-        self._stackless += not has_stack
-        stack = self._callstacks[sequence].stack(sample.callstack_iid) if has_stack else self._trace.stacks.add(())
-        if stack is None:
-            self._lost += 1
-            return
-        self._threads.pids[sample.tid] = sample.pid
-        event = self._trace.events.add(self._events.get(sequence, Event("cpu-clock")))
-        self._trace.samples.add(time, sample.cpu, self._threads.index(sample.tid), event, stack)
-
     def _heap(self, packet: protos.ProfilePacket, sequence: int) -> None:
         self._callstacks[sequence].intern(packet)
         self._unfinished_dumps[sequence].append(packet)
         if not packet.continued:
-            packets = self._unfinished_dumps.pop(sequence)
-            self._lost += heap.add_dumps(packets, self._callstacks[sequence], self._threads, self._heaps, self._trace)
+            self._heaps.add(self._unfinished_dumps.pop(sequence), self._callstacks[sequence])
 
     def _module_symbols(self, module: protos.ModuleSymbols) -> None:
         for entry in module.address_symbols:
@@ -141,16 +134,20 @@ class _Reader:
 
     def finish(self, content: bytes) -> None:
         trace = self._trace
+        self._sampling.finish()
         self._kernel_events.finish()
+        cut_stacks.remove_error_frames(trace)
         trace.perfetto = PerfettoOrigin(content, self._frame_sites, set())
         for key, site in self._frame_sites.items():
             if locations := self._symbols.get(key):
                 trace.sites[site] = trace.sites[site]._replace(given=locations)
                 trace.perfetto.symbolized.add(site)
-        if self._lost:
-            trace.warnings.append(f"{self._lost} samples were lost while recording: give Perfetto larger buffers")
-        if self._stackless:
-            trace.warnings.append(f"{self._stackless} samples have no stack, since Perfetto did not unwind them")
+        if lost := self._sampling.lost + self._heaps.lost:
+            trace.warnings.append(f"{lost} samples were lost while recording: give Perfetto larger buffers")
+        if self._clocks.unrelated and trace.log.time:
+            trace.warnings.append(
+                f"{trace.name} has no snapshot that relates its clocks, so samples may be matched to the wrong events"
+            )
         if self._kernel_events.has_lost_events:
             trace.warnings.append("the kernel dropped events: raise buffer_size_kb in the ftrace config")
         if self._is_cut:
@@ -159,10 +156,3 @@ class _Reader:
             )
         if self._unfinished_dumps:
             trace.warnings.append("the last heap dump is incomplete, and was left out")
-
-
-def _event_of(timebase: protos.PerfEvents.Timebase) -> Event:
-    if timebase.HasField("tracepoint"):
-        return Event(text(timebase.tracepoint.name), is_tracepoint=True)
-    counter = protos.PerfEvents.Counter.Name(timebase.counter) if timebase.counter else "SW_CPU_CLOCK"
-    return Event(text(timebase.name) or counter.partition("_")[2].lower().replace("_", "-"))

@@ -12,21 +12,21 @@ for (const [depth, frame, ...weights] of data.nodes) {
   nodes.push(node);
 }
 const root = nodes[0];
-const {isComparison} = data;
+const {isComparison, isAbsolute} = data;
 let side = Number(isComparison), zoomed = root, matches = () => false;
 
 const share = (node, column) => node.weights[column] / (root.weights[column] || 1);
 const percent = (fraction) => `${(100 * fraction).toFixed(1)} %`;
-const change = (node) => share(node, 1) - share(node, 0);
+const change = (node) => isAbsolute ? node.weights[1] - node.weights[0] : share(node, 1) - share(node, 0);
 const largestChange = isComparison ? nodes.reduce((most, node) => Math.max(most, Math.abs(change(node))), 1e-9) : 1;
 
-function amount(weight) {
-  if (data.unit === "nanoseconds") return `${(weight / 1e6).toLocaleString("en")} ms`;
-  return `${weight.toLocaleString("en")} ${data.unit}`;
+function amount(weight, unit) {
+  if (unit === "nanoseconds") return `${(weight / 1e6).toLocaleString("en")} ms`;
+  return `${weight.toLocaleString("en")} ${unit}`;
 }
 
 function describe(node) {
-  const amounts = node.weights.map((weight, column) => `${amount(weight)}, ${percent(share(node, column))}`);
+  const amounts = node.weights.map((weight, column) => `${amount(weight, data.units[column])}, ${percent(share(node, column))}`);
   return `${node.name}${node.kind === "inlined" ? " (inlined)" : ""}: ${isComparison ? amounts.join(" → ") : amounts[side]}\n${node.place}`;
 }
 

@@ -1,0 +1,79 @@
+"""For each recipe, a command of the workload and a check that its JSON report has the planted answer."""
+
+import pytest
+
+from support.commands import STACK_A, STACK_B, STACK_C, by_name, functions
+
+READ = "__arm64_sys_read"
+
+
+def cpu(report):
+    weights = [
+        sum(stack["weight"] for stack in report["stacks"] if part in functions(stack["frames"]))
+        for part in ("app::run_cpu", STACK_A, STACK_B, STACK_C)
+    ]
+    assert [100 * weight / weights[0] for weight in weights[1:]] == pytest.approx([60, 30, 10], abs=7)
+    assert report["coverage"]["named"] >= 0.97 * report["coverage"]["frames"], report["coverage"]
+
+
+def sched(report):
+    threads = by_name(report["thread_times"])
+    assert (report["view"], threads.keys()) == ("sched", {"wl", "wl-waiter"})
+    waiter = threads["wl-waiter"]
+    assert waiter["pid"] == threads["wl"]["pid"]
+    assert waiter["sleeping"] > 0.9e9 > waiter["running"] > 0
+    assert waiter["switches"] >= waiter["wakeups"] >= 20
+    assert 0 < waiter["worst_latency"] <= waiter["latency"] <= waiter["runnable"]
+
+
+def system(report):
+    reads = by_name(report["system_calls"])["read"]
+    # The loader reads the head of each library too.
+    assert (500 <= reads["count"] <= 510, reads["failed"], reads["process"]) == (True, 0, "wl")
+    assert by_name(report["process_times"])["wl"]["page_faults"] > 20
+    assert any(name.startswith("arch_timer") for name in by_name(report["interrupts"]))
+
+
+def blocked(report):
+    wait = next(wait for wait in report["waits"] if wait["thread"]["name"] == "wl-waiter")
+    assert "app::waiter_main;app::wait_for_db" in functions(wait["frames"])
+    assert (report["view"], wait["count"], wait["total"] > 0.9e9, wait["waker"]["name"]) == ("blocked", 20, True, "wl")
+    assert "app::run_lock;app::hold_db" in functions(wait["waker_frames"])
+    assert "futex_wake" in functions(wait["waker_frames"])
+    assert "__schedule;__schedule" not in functions(wait["frames"])
+    sleep = next(wait for wait in report["waits"] if "app::hold_db" in functions(wait["frames"]))
+    assert sleep["woken_by"] == "interrupt"
+
+
+def funcgraph(report):
+    calls = by_name(report["calls"])
+    assert calls.keys() == {READ, "vfs_read", "read_zero"}
+    assert (calls["read_zero"]["count"], 50 <= calls[READ]["count"] <= 60) == (50, True)
+    totals = [calls[name]["total"] for name in (READ, "vfs_read", "read_zero")]
+    assert totals[0] > totals[1] > totals[2] >= calls["read_zero"]["worst"]
+    assert f"{READ};vfs_read;read_zero" in {functions(stack["frames"]) for stack in report["stacks"]}
+
+
+def heap(report):
+    (use,) = report["heaps"]
+    # LTTng has only the caller of malloc. The line after each of these is where its call returns to.
+    depth = 1 if len(use["peak"][0]["frames"]) == 1 else 3
+    for measure, size, places in [
+        ("peak", 16777216, [("app::run_heap", 76), ("app::heap_grow", 71), ("dsp::alloc_frame", 20)]),
+        ("leaks", 100000, [("app::run_heap", 79), ("app::heap_leak", 73), ("plugin_leak", 21)]),
+        ("allocated", 32768000, [("main", 94), ("app::run_heap", 75), ("app::heap_churn", 70)]),
+    ]:
+        found = [(frame["function"], frame["line"]) for frame in use[measure][0]["frames"][-depth:]]
+        assert (use[measure][0]["weight"], found) == (size, places[-depth:])
+    assert use["end_bytes"] < 110000
+
+
+_GRAPH = ["--root", READ, "--filter", "vfs_read", "--filter", "read_zer*"]
+PLANTED = {
+    "cpu": (["--", "wl", "cpu", "40"], cpu),
+    "sched": (["--", "wl", "lock"], sched),
+    "system": (["--", "wl", "sys", "500"], system),
+    "blocked": (["--", "wl", "lock"], blocked),
+    "funcgraph": ([*_GRAPH, "--", "wl", "sys", "50"], funcgraph),
+    "heap": (["--", "wl", "heap"], heap),
+}
