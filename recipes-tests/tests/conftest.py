@@ -1,4 +1,3 @@
-import json
 import shutil
 from contextlib import contextmanager
 from functools import cache
@@ -8,7 +7,8 @@ from typing import NamedTuple
 
 import pytest
 
-from support.commands import folded, oetrace
+from support.commands import folded, oetrace, report
+from support.planted import PLANTED
 from testbed import debian_guest, qemu, workload, yocto
 from testbed.machines import DEBIAN_MACHINES, Machine
 
@@ -36,7 +36,14 @@ class Device(NamedTuple):
         return folded(recording, "--store", self.store, *arguments)
 
     def report(self, recording, *arguments):
-        return json.loads(oetrace("report", recording, "--store", self.store, "--format", "json", *arguments).stdout)
+        return report(recording, "--store", self.store, *arguments)
+
+    def find_planted(self, recipe, *options):
+        """Records the workload and checks the answer. Returns the recording and its report."""
+        arguments, check = PLANTED[recipe]
+        recording = self.record(*options, *arguments, recipe=recipe)
+        check(found := self.report(recording))
+        return recording, found
 
     def leftovers(self):
         """Our folders, and the processes that a recording starts."""

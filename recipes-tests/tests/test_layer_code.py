@@ -1,8 +1,6 @@
 """What can be checked of the layer without BitBake."""
 
 import ast
-import re
-import shutil
 import sys
 
 import pytest
@@ -10,9 +8,8 @@ import pytest
 from meta_tracing import features, kconfig, kconfig_check, kernel_dwarf, kernel_sources
 from support import binaries
 from support.commands import oetrace, refusal
-from testbed import CHECKOUT
+from testbed import recipes
 
-RECIPES = CHECKOUT / "meta-tracing/recipes-devtools/oetrace"
 KCONFIG = """
 menuconfig FTRACE
 	bool "Tracers"
@@ -94,13 +91,7 @@ def test_a_packaged_source_loses_the_builds_path_and_its_original_does_not(tmp_p
 
 def installed_by(recipe, folder):
     """The command that the recipe's own files make, with nothing but the standard library beside them."""
-    text = next(RECIPES.glob(f"{recipe}_*.bb")).read_text()
-    while required := re.search(r"^require (\S+)", text, re.MULTILINE):
-        text = text.replace(required[0], (RECIPES / required[1]).read_text())
-    for kind, words in re.findall(r'OETRACE_(MODULES|DATA) \+?= "([^"]*)"', text):
-        for name in (word + ".py" * (kind == "MODULES") for word in words.replace("\\", "").split()):
-            (folder / "oetrace" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / "tools/oetrace" / name, folder / "oetrace" / name)
+    recipes.install(recipe, folder)
     return {"program": [sys.executable, "-ESB", "-m", "oetrace"], "cwd": folder}
 
 

@@ -1,14 +1,17 @@
 """Each recipe finds the workload's planted answer, with each engine that a guest has."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import zipfile
+from contextlib import contextmanager
 
 import pytest
 
-from support.commands import oetrace, refusal
+from support.commands import by_name, oetrace, refusal
 from support.perfetto_engine import Engine, download
+from support.planted import READ
 from support.samples import outside
 from testbed.workload import LARGE_BUFFER
 
@@ -16,21 +19,33 @@ DEBIAN, YOCTO = "arm64-recorders", "tracing-test-image"
 pytestmark = pytest.mark.parametrize("device", [DEBIAN, YOCTO], indirect=True)
 # Debian has no lttng-modules for its kernel; the offline build has no lttng-ust, and no Perfetto.
 ONLY_ON = {("sched", "lttng"): YOCTO, ("system", "lttng"): YOCTO, ("heap", "lttng"): DEBIAN}
-READ = "__arm64_sys_read"
+
+
+def needs(device, recipe, engine):
+    if (DEBIAN if engine == "perfetto" else ONLY_ON.get((recipe, engine), device.name)) != device.name:
+        pytest.skip(f"{recipe} with {engine} runs on the other guest")
 
 
 def record(device, recipe, engine, *arguments):
-    if (DEBIAN if engine == "perfetto" else ONLY_ON.get((recipe, engine), device.name)) != device.name:
-        pytest.skip(f"{recipe} with {engine} runs on the other guest")
+    needs(device, recipe, engine)
     return device.record("--engine", engine, *arguments, recipe=recipe)
 
 
-def by_name(rows):
-    return {row["name"]: row for row in rows}
+def find_planted(device, recipe, engine, *options):
+    needs(device, recipe, engine)
+    return device.find_planted(recipe, "--engine", engine, *options)
 
 
-def functions(frames):
-    return ";".join(frame["function"] or "?" for frame in frames)
+@contextmanager
+def stand_in(device, program, script):
+    """The shell's `script` runs first, whenever the program is started."""
+    wrapper = shlex.quote(f'#!/bin/sh\n{script}\nexec /usr/real/{program} "$@"')
+    path = f"/usr/bin/{program}"
+    device.guest.run(f"mkdir -p /usr/real && mv {path} /usr/real && printf %s {wrapper} >{path} && chmod +x {path}")
+    try:
+        yield
+    finally:
+        device.guest.run(f"mv /usr/real/{program} {path}")
 
 
 def in_perfetto(device, recording, query):
@@ -41,15 +56,8 @@ def in_perfetto(device, recording, query):
 
 @pytest.mark.parametrize("engine", ["perf", "perfetto", "lttng"])
 def test_sched_finds_the_waiter_asleep_and_who_wakes_it(device, engine):
-    recording = record(device, "sched", engine, "--", "wl", "lock")
-    report = device.report(recording)
-    threads = by_name(report["thread_times"])
-    assert (report["view"], threads.keys()) == ("sched", {"wl", "wl-waiter"})
-    waiter = threads["wl-waiter"]
-    assert waiter["pid"] == threads["wl"]["pid"]
-    assert waiter["sleeping"] > 0.9e9 > waiter["running"] > 0
-    assert waiter["switches"] >= waiter["wakeups"] >= 20
-    assert 0 < waiter["worst_latency"] <= waiter["latency"] <= waiter["runnable"]
+    recording, report = find_planted(device, "sched", engine)
+    waiter = by_name(report["thread_times"])["wl-waiter"]
     waits = device.report(recording, "--view", "blocked", "-p", "wl-waiter")["waits"]
     assert (waits[0]["waker"]["name"], waits[0]["count"] >= 20) == ("wl", True)
     assert len(device.report(recording, "--all")["process_times"]) > 1
@@ -60,13 +68,8 @@ def test_sched_finds_the_waiter_asleep_and_who_wakes_it(device, engine):
 
 @pytest.mark.parametrize("engine", ["perf", "perfetto", "lttng"])
 def test_system_counts_the_reads(device, engine):
-    recording = record(device, "system", engine, "--", "wl", "sys", "500")
-    report = device.report(recording)
+    recording, report = find_planted(device, "system", engine)
     reads = by_name(report["system_calls"])["read"]
-    # The loader reads the head of each library too.
-    assert (500 <= reads["count"] <= 510, reads["failed"], reads["process"]) == (True, 0, "wl")
-    assert by_name(report["process_times"])["wl"]["page_faults"] > 20
-    assert any(name.startswith("arch_timer") for name in by_name(report["interrupts"]))
     query = f"""select count(*) from slice s join thread_track t on track_id = t.id join thread using (utid)
         where s.name in ('read', 'sys_read') and tid = {reads["pid"]}"""
     assert in_perfetto(device, recording, query)[0][0] == pytest.approx(reads["count"], abs=1)
@@ -74,27 +77,27 @@ def test_system_counts_the_reads(device, engine):
 
 @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
 def test_blocked_finds_the_mutex_and_its_holder(device, unwind):
-    report = device.report(record(device, "blocked", "perf", "--unwind", unwind, *LARGE_BUFFER, "--", "wl", "lock"))
-    wait = next(wait for wait in report["waits"] if wait["thread"]["name"] == "wl-waiter")
-    assert "app::waiter_main;app::wait_for_db" in functions(wait["frames"])
-    assert (report["view"], wait["count"], wait["total"] > 0.9e9, wait["waker"]["name"]) == ("blocked", 20, True, "wl")
-    assert "app::run_lock;app::hold_db" in functions(wait["waker_frames"])
-    assert "futex_wake" in functions(wait["waker_frames"])
-    sleep = next(wait for wait in report["waits"] if "app::hold_db" in functions(wait["frames"]))
-    assert sleep["woken_by"] == "interrupt"
+    find_planted(device, "blocked", "perf", "--unwind", unwind, *LARGE_BUFFER)
+
+
+@pytest.mark.parametrize("engine", ["perf", "perfetto", "lttng"])
+def test_a_timer_that_interrupts_a_busy_thread_is_the_waker(device, engine):
+    script = "wl cpu 1000000 >/dev/null & wl lock; kill $!"
+    waits = device.report(record(device, "sched", engine, "--", "sh", "-c", script), "--view", "blocked")["waits"]
+    of_sleeper = [wait for wait in waits if wait["thread"]["name"] == "wl" and wait["total"] > 0.5e9]
+    assert [(wait["woken_by"], wait["count"] >= 20) for wait in of_sleeper] == [("interrupt", True)]
+
+
+def test_a_process_that_sleeps_throughout(device):
+    pid = device.guest.run("sleep 1000 >/dev/null 2>&1 & echo $!; sleep 2").strip()
+    result = oetrace("report", record(device, "blocked", "perf", "-p", pid, "-d", "0.5"))
+    assert result.stdout.startswith(f"Process {pid} slept through the whole recording")
+    assert ("start recording before it does" in result.stderr, "record blocked" in result.stderr) == (True, False)
 
 
 @pytest.mark.parametrize("engine", ["ftrace", "perfetto"])
 def test_funcgraph_counts_the_reads(device, engine):
-    options = ["--root", READ, "--filter", "vfs_read", "--filter", "read_zer*"]
-    report = device.report(record(device, "funcgraph", engine, *options, "--", "wl", "sys", "50"))
-    calls = by_name(report["calls"])
-    assert calls.keys() == {READ, "vfs_read", "read_zero"}
-    assert (calls["read_zero"]["count"], 50 <= calls[READ]["count"] <= 60) == (50, True)
-    assert (
-        calls[READ]["total"] > calls["vfs_read"]["total"] > calls["read_zero"]["total"] >= calls["read_zero"]["worst"]
-    )
-    assert f"{READ};vfs_read;read_zero" in {functions(stack["frames"]) for stack in report["stacks"]}
+    find_planted(device, "funcgraph", engine)
 
 
 def test_funcgraph_to_a_depth_in_a_running_process(device):
@@ -124,14 +127,21 @@ threading.Thread(target=lambda: all(iter(lambda: os.read(zero, 1), b''))).start(
 @pytest.mark.parametrize("engine", ["heaptrack", "lttng"])
 def test_heap_finds_the_peak_and_the_leak(device, engine):
     # The workload finds its plugin through its own run path, which a wrapped dlopen would lose.
-    (heap,) = device.report(record(device, "heap", engine, "--", "wl", "heap"))["heaps"]
-    callers = engine == "heaptrack"
-    for measure, size, frames in [
-        ("peak", 16777216, "app::heap_grow;" * callers + "dsp::alloc_frame"),
-        ("leaks", 100000, "app::heap_leak;" * callers + "plugin_leak"),
-        ("allocated", 32768000, "app::heap_churn"),
-    ]:
-        assert (heap[measure][0]["weight"], functions(heap[measure][0]["frames"]).endswith(frames)) == (size, True)
+    _, report = find_planted(device, "heap", engine)
+    assert (len(report["heaps"][0]["peak"][0]["frames"]) > 1) == (engine == "heaptrack")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "engine"),
+    [("cpu", "perf"), ("sched", "perf"), ("sched", "perfetto"), ("sched", "lttng"), ("funcgraph", "ftrace")],
+)
+def test_the_duration_starts_when_the_tracer_runs(device, recipe, engine):
+    options = ["--filter", "vfs_write"] * (recipe == "funcgraph")
+    ticking = "while :; do cat /proc/uptime; usleep 100000 || sleep 0.1; done >/tmp/ticks 2>/dev/null"
+    with stand_in(device, "perf", '[ "$2" != -o ] || sleep 5'):
+        record(device, recipe, engine, *options, "-d", "4", "--", "sh", "-c", ticking)
+    ticks = [float(line.split()[0]) for line in device.guest.run("cat /tmp/ticks; rm /tmp/ticks").splitlines()]
+    assert ticks[-1] - ticks[0] > 2
 
 
 def test_lttngs_trace_is_in_the_recording_as_it_wrote_it(device, tmp_path):
@@ -201,6 +211,31 @@ class TestPerfetto:
         (tmp_path / "config").write_text(config)
         report = device.report(device.record("--config", tmp_path / "config", recipe=recipe))
         assert "the data source linux.perf wrote nothing" in " ".join(report["warnings"])
+
+    def test_a_program_that_writes_markers_is_not_another_tracer(self, device):
+        writer = "while :; do echo 'B|1|frame' >/sys/kernel/tracing/trace_marker; usleep 50000; done"
+        pid = device.guest.run(f"({writer}) >/dev/null 2>&1 & echo $!; sleep 1")
+        try:
+            assert "tracing_mark_write" in device.guest.run("cat /sys/kernel/tracing/trace")
+            device.find_planted("sched", "--engine", "perfetto")
+        finally:
+            device.guest.run(f"kill {pid}\nsleep 1; echo >/sys/kernel/tracing/trace")
+
+    @pytest.mark.parametrize("is_own_config", [False, True])
+    def test_the_refusals_of_version_31(self, device, tmp_path, is_own_config):
+        """Debian's newer Perfetto does the recording, behind a script that refuses what version 31 does."""
+        refusing = """case $1 in
+            --version) echo "Perfetto v31.0"; exit ;;
+            --background-wait) ! grep max_depth "$4" && grep 0 /sys/kernel/tracing/tracing_on >&2 || exit ;;
+        esac"""
+        options = ["--engine", "perfetto", "--root", READ, "--depth", "2"]
+        if is_own_config:
+            (tmp_path / "config").write_text(oetrace("record", "funcgraph", "--print-config", *options).stdout)
+            options = ["--config", tmp_path / "config"]
+        with stand_in(device, "perfetto", refusing):
+            report = device.report(device.record(*options, "--", "wl", "sys", "5", recipe="funcgraph"))
+        assert max(len(stack["frames"]) for stack in report["stacks"]) == 2
+        assert device.guest.run("cd /sys/kernel/tracing; cat tracing_on max_graph_depth").split() == ["1", "0"]
 
     def test_a_users_config(self, device, tmp_path):
         config = 'buffers { size_kb: 512 }\ndata_sources { config { name: "linux.ftrace" ftrace_config {\n%s } } }'

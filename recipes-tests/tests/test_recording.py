@@ -69,6 +69,14 @@ def test_with_dwarf(device):
     assert_workload_is_named(device, device.record("--unwind", "dwarf", *LARGE_BUFFER, "--", "wl", "cpu", ROUNDS))
 
 
+def test_a_ring_names_a_program_that_has_ended(device):
+    # Stack dumps go round this buffer many times.
+    report = device.report(device.record("--ring", "--buffer", "1", "--unwind", "dwarf", "--", "wl", "cpu", ROUNDS))
+    assert 50 < report["total"] < 150
+    assert report["coverage"]["named"] >= 0.97 * report["coverage"]["frames"], report["coverage"]
+    assert [thread["name"] for thread in report["threads"]] == ["wl"]
+
+
 def test_a_running_process_by_name_and_the_whole_system(device, busy):
     for arguments in (["-p", "wl", "-p", busy], []):
         stacks = device.folded(device.record("-d", "1", *arguments))

@@ -20,7 +20,7 @@ _LEVELS, _FUNCTIONS_PER_LEVEL, _CALLS = 12, 240, 24
 def user_store(folder: Path) -> tuple[Path, str]:
     """The workload and Debian's C library, and the Build ID of that."""
     writer = StoreWriter(folder)
-    packages = debian.Archive(debian_guest.SUITE, ARM64.name).download(["libc6", "libc6-dbg"])
+    packages = debian.Archive(ARM64.suite, ARM64.name).download(["libc6", "libc6-dbg"])
     for path in [_DATA / "workload.tar.xz", *packages]:
         ingest.add_path(writer, path, ingest.Tally())
     files = (found for package in packages for found in sources.elf_files(package))
@@ -29,7 +29,7 @@ def user_store(folder: Path) -> tuple[Path, str]:
 
 def kernel_store(folder: Path) -> Path:
     if not any(folder.glob(".build-id/*/*.debug")):
-        archive = debian.Archive(debian_guest.SUITE, ARM64.name)
+        archive = debian.Archive(ARM64.suite, ARM64.name)
         (package,) = archive.download([archive.dependency_of(ARM64.kernel_package) + "-dbg"])
         for found in sources.elf_files(package):
             if "vmlinux" in found.name:

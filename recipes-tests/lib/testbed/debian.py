@@ -85,11 +85,11 @@ class Archive:
 
 
 def unpack(packages: list[Path], root: Path) -> None:
-    """Into a fresh tree with the merged /usr that the packages expect."""
+    """Into a fresh tree with a merged /usr, which newer packages expect and older ones put up with."""
     shutil.rmtree(root, ignore_errors=True)
-    root.mkdir(parents=True)
-    for package in packages:
-        subprocess.run(["dpkg-deb", "-x", package, root], check=True)
     for name in ("bin", "lib", "lib64", "sbin"):
-        if not os.path.lexists(root / name):
-            (root / name).symlink_to(f"usr/{name}")
+        (root / "usr" / name).mkdir(parents=True)
+        (root / name).symlink_to(f"usr/{name}")
+    for package in packages:
+        content = subprocess.run(["dpkg-deb", "--fsys-tarfile", package], capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-xo", "--keep-directory-symlink", "-C", root], input=content, check=True)

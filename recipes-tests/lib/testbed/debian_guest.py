@@ -13,10 +13,10 @@ from oetrace.store.writer import StoreWriter
 from testbed import CHECKOUT, debian
 from testbed.machines import Machine
 
-SUITE = "trixie"
-_PACKAGES = ["busybox-static", "dropbear-bin", "libstdc++6", "linux-perf", "python3"]
+_PACKAGES = ["busybox-static", "libstdc++6", "linux-perf", "python3"]
+_RECORDERS = ["libheaptrack", "lttng-tools", "trace-cmd"]
+_LTTNG_UST = {"bullseye": "liblttng-ust0", "bookworm": "liblttng-ust1", "trixie": "liblttng-ust1t64"}
 # Perfetto is in sid alone, and runs there with sid's libraries.
-_RECORDERS = ["libheaptrack", "liblttng-ust1t64", "lttng-tools"]
 _PERFETTO_WRAPPER = """#!/bin/sh
 libraries=/opt/sid/usr/lib/aarch64-linux-gnu
 exec $libraries/ld-linux-aarch64.so.1 --library-path $libraries:$libraries/../perfetto /opt/sid/usr/*bin/"${0##*/}" "$@"
@@ -25,12 +25,12 @@ _MODULES = ["virtio_mmio", "virtio_pci", "virtio-rng", "virtio_net"]
 # lttng-sessiond needs its schema, in usr/share/xml.
 _UNUSED = ["usr/share/[!x]*", "usr/lib/*/gconv", "usr/lib/*/perl", "usr/lib/*/perl-base", "usr/lib/python3*/config-*"]
 _FILES = {
-    "etc/passwd": "root::0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n",
+    "etc/passwd": "root::0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\nsshd:x:99:99::/:/bin/false\n",
     "etc/group": "root:x:0:\n",
     "usr/bin/oetrace": '#!/bin/sh\nPYTHONPATH=/opt/oetrace exec python3 -m oetrace "$@"\n',
     "init": """#!/usr/bin/busybox sh
 /usr/bin/busybox --install -s /usr/bin
-mkdir -p /dev /etc/dropbear /proc /root /run /sys /tmp /var/run
+mkdir -p /dev /proc /root /run /sys /tmp /var/run
 chmod 1777 /tmp
 mount -t devtmpfs dev /dev
 mkdir -p /dev/shm
@@ -41,8 +41,13 @@ for module in /modules/*/*.ko; do insmod "$module"; done
 hostname debian-guest
 ip address add 10.0.2.15/24 dev eth0
 ip link set eth0 up
-dropbearkey -t ed25519 -f /etc/dropbear/key
-exec dropbear -B -E -F -r /etc/dropbear/key
+if [ -x /usr/sbin/sshd ]; then
+    mkdir /run/sshd
+    ssh-keygen -q -t ed25519 -N '' -f /etc/key
+    exec /usr/sbin/sshd -D -e -f /dev/null -h /etc/key -o PermitRootLogin=yes -o PermitEmptyPasswords=yes
+fi
+dropbearkey -t ed25519 -f /etc/key
+exec dropbear -B -E -F -r /etc/key
 """,
 }
 
@@ -55,8 +60,13 @@ class Image(NamedTuple):
 
 def assemble(machine: Machine, folder: Path) -> Image:
     """The store has the C library with its debug files. The kernel is named by kallsyms."""
-    archive, tree = debian.Archive(SUITE, machine.name), folder / "tree"
-    _install(archive, _PACKAGES + _RECORDERS * machine.has_all_recorders, tree)
+    archive, tree = debian.Archive(machine.suite, machine.name), folder / "tree"
+    packages = [*_PACKAGES, "openssh-server" if machine.has_openssh else "dropbear-bin"]
+    if machine.suite == "bullseye":
+        packages += ["bash", "linux-base"]  # There, perf is a script that chooses the kernel's own.
+    if machine.has_all_recorders:
+        packages += [*_RECORDERS, _LTTNG_UST[machine.suite]]
+    _install(archive, packages, tree)
     if machine.has_all_recorders:
         _install(debian.Archive("sid", machine.name), ["perfetto"], tree / "opt/sid")
         for name in ("perfetto", "traced", "traced_probes"):

@@ -11,6 +11,8 @@ class Machine(NamedTuple):
     console: str
     bus: str  # Of its virtio devices.
     has_all_recorders: bool = False  # And not only perf.
+    suite: str = "trixie"  # Of its kernel and its programs.
+    has_openssh: bool = False  # In place of Dropbear.
 
 
 # The processor "max" signs return addresses; Debian's libraries ask for that.
@@ -42,7 +44,12 @@ QEMUX86_64 = AMD64._replace(qemu=(*AMD64.qemu, "-cpu", "max"))
 YOCTO_MACHINES = {"qemuarm64": QEMUARM64, "qemuarm": ARMHF, "qemux86-64": QEMUX86_64}
 DEBIAN_MACHINES = {machine.name: machine for machine in (ARM64, ARMHF, AMD64, RISCV64)}
 # Without signed return addresses, at which the libunwind that heaptrack uses gives up.
-DEBIAN_MACHINES["arm64-recorders"] = ARM64._replace(qemu=QEMUARM64.qemu, has_all_recorders=True)
+_RECORDERS = ARM64._replace(qemu=QEMUARM64.qemu, has_all_recorders=True)
+DEBIAN_MACHINES["arm64-recorders"] = _RECORDERS
+# With perf 5.10, and with heaptrack 1.2 as scarthgap has it.
+DEBIAN_MACHINES["linux-5.10"] = _RECORDERS._replace(suite="bullseye")
+DEBIAN_MACHINES["linux-6.1-openssh"] = _RECORDERS._replace(suite="bookworm", has_openssh=True)
+DEBIAN_MACHINES["linux-6.1-rt"] = _RECORDERS._replace(suite="bookworm", kernel_package="linux-image-rt-arm64")
 # A function that is on the kernel's stack in every system call.
 KERNEL_ENTRIES = {
     "arm64": "el0t_64_sync",

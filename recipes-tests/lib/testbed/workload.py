@@ -6,7 +6,7 @@ from pathlib import Path
 
 from oetrace.store import ingest
 from oetrace.store.writer import StoreWriter
-from testbed import CHECKOUT
+from testbed import CHECKOUT, debian
 from testbed.machines import Machine
 from testbed.qemu import Guest
 
@@ -21,9 +21,21 @@ def build(machine: Machine, folder: Path, flags: str = "") -> Path:
     # Copied, since make cannot take a path with spaces.
     shutil.copytree(SOURCES, folder / "src")
     command = ["make", "-s", "-f", "src/Makefile", f"CXX={machine.triplet}-g++", f"CXXFLAGS=-O2 -g {flags}"]
-    subprocess.run([*command, "LDFLAGS=-Wl,--build-id"], cwd=folder, check=True)
+    linking = _older_libraries(machine, folder / "src/sysroot") if machine.suite == "bullseye" else []
+    subprocess.run([*command, " ".join(["LDFLAGS=-Wl,--build-id", *linking])], cwd=folder, check=True)
     shutil.rmtree(folder / "src")
     return folder
+
+
+def _older_libraries(machine: Machine, sysroot: Path) -> list[str]:
+    """Flags that link with the guest's C library, which lacks symbols that the cross compiler's has."""
+    archive = debian.Archive(machine.suite, machine.name)
+    debian.unpack(archive.download(["libc6", "libc6-dev", "libstdc++6"]), sysroot)
+    libraries = f"src/sysroot/usr/lib/{machine.triplet}"
+    (sysroot / f"usr/lib/{machine.triplet}/libstdc++.so").symlink_to("libstdc++.so.6")
+    # By their full names, since the links that -l looks for are absolute.
+    split_off = [f"{libraries}/libdl.so.2", f"{libraries}/libpthread.so.0", f"{libraries}/libm.so.6"]
+    return ["--sysroot=src/sysroot", f"-B{libraries}", f"-L{libraries}", *split_off]
 
 
 def install(machine: Machine, folder: Path, store: Path, guest: Guest, path: str) -> None:

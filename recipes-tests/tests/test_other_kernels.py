@@ -1,0 +1,165 @@
+"""On old and real-time kernels, and through OpenSSH: every recipe, and their own tools' files against those tools."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from oetrace.record.request import RECIPES
+from support.binaries import run
+from support.commands import functions, oetrace
+from support.peers import calls_by_trace_cmd
+from testbed.workload import LARGE_BUFFER
+
+pytestmark = pytest.mark.parametrize("device", ["linux-5.10", "linux-6.1-openssh", "linux-6.1-rt"], indirect=True)
+# Debian's Perfetto takes no stacks, and its kernels have no modules of LTTng's.
+LACKING = {
+    **dict.fromkeys([("cpu", "perfetto"), ("blocked", "perfetto")], "this Perfetto has no traced_perf"),
+    **dict.fromkeys([("sched", "lttng"), ("system", "lttng")], "there is no lttng-modules for this kernel"),
+}
+WORKING = [
+    (recipe, engine) for recipe, engines in RECIPES.items() for engine in engines if (recipe, engine) not in LACKING
+]
+
+
+def test_it_is_the_guest_that_it_is_meant_to_be(device):
+    facts = device.guest.run("uname -rv; perf --version; cat /proc/1/comm")
+    version = device.name.split("-")[1]
+    assert (facts.startswith(version), f"perf version {version}" in facts) == (True, True)
+    assert ("PREEMPT_RT" in facts, "sshd" in facts) == (device.name.endswith("rt"), device.name.endswith("openssh"))
+
+
+def test_doctor_says_what_cannot_run_and_why(device):
+    verdicts = oetrace("doctor", *device.guest.record_options).stdout
+    assert re.findall(r"^ok +(\w+) +([a-z]+)$", verdicts, re.MULTILINE) == WORKING
+    refused = {
+        (recipe, engine): why
+        for recipe, engine, why in re.findall(r"^no +(\w+) +(\w+)\n +([^,\n]*)", verdicts, re.MULTILINE)
+    }
+    assert refused == LACKING
+
+
+@pytest.mark.parametrize(("recipe", "engine"), WORKING)
+def test_the_planted_answer(device, recipe, engine):
+    device.find_planted(recipe, "--engine", engine)
+    assert device.leftovers() == []
+
+
+def test_stack_dumps(device):
+    device.find_planted("cpu", "--unwind", "dwarf", "-F", "499", *LARGE_BUFFER)
+
+
+@pytest.mark.parametrize("recipe", ["cpu", "blocked"])
+def test_a_ring_names_a_program_that_has_ended(device, recipe):
+    # Stack dumps go round this buffer. `blocked` records the whole system, for which perf adds an event of its own.
+    command = ["wl", "cpu", "20"] if recipe == "cpu" else ["wl", "lock"]
+    report = device.report(device.record("--ring", "--buffer", "1", "--unwind", "dwarf", "--", *command, recipe=recipe))
+    assert 0.9 * report["coverage"]["frames"] <= report["coverage"]["named"], report["coverage"]
+    assert "app::" in functions(report["stacks"][0]["frames"])
+
+
+def test_a_program_that_is_replaced_between_two_runs(device):
+    folder = device.folder / "builds"
+    folder.mkdir()
+    source = "void NAME(void) { for (volatile int k = 0; k < 20000000; k++); }\nint main(void) { NAME(); }"
+    for name in ("old_code", "new_code"):
+        run("aarch64-linux-gnu-gcc", "-g", "-static", f"-DNAME={name}", "-xc", "-", "-o", folder / name, input=source)
+    path = device.install(folder)
+    script = f"cd {path}; for build in old_code new_code; do cp $build next; mv next app; ./app; done"
+    by_oetrace = device.folded(device.record("--", "sh", "-c", script))
+    by_perf = device.folded(recorded_by_perf(device, f"record -e cpu-clock -g -- sh -c '{script}'"))
+
+    assert (by_perf.ending("new_code"), "held several files" in by_perf.messages) == (0, True)
+    samples = by_oetrace.through("app")
+    assert 0.25 * samples < by_oetrace.ending("new_code") < 0.75 * samples
+    # Before Linux 5.12 Build IDs are read at the end, when the first file is gone.
+    assert (by_oetrace.ending("old_code") > 0.25 * samples) == (device.name != "linux-5.10")
+
+
+def recorded_by_perf(device, arguments):
+    device.guest.run(f"cd /tmp; rm -f perf.data; perf {arguments} >/dev/null")
+    return device.guest.get("/tmp/perf.data", device.new_path())
+
+
+@pytest.fixture(scope="module")
+def faults(device):
+    """With its symbols, which perf needs on the device."""
+    (folder := device.folder / "faults").mkdir()
+    run("aarch64-linux-gnu-gcc", "-O1", "-g", "-static", Path(__file__).with_name("faults.c"), "-o", folder / "faults")
+    oetrace("store", "add", device.store, folder)
+    device.guest.put(folder, "/opt/faults")
+    return "/opt/faults/faults"
+
+
+@pytest.mark.parametrize("events", ["page-faults", "'{cpu-clock,page-faults}:S'"], ids=["at a frequency", "in a group"])
+def test_perf_report(device, faults, events):
+    recording = recorded_by_perf(device, f"record -g -F 999 -e {events} -- {faults}")
+    report = device.report(recording, "--event", "page-faults")
+    commands = Counter()
+    for thread in report["threads"]:
+        commands[thread["name"]] += thread["weight"]
+    planted = {row["function"]: row for row in report["functions"] if row["function"].endswith("_faults")}
+
+    def by_perf(key):
+        table = device.guest.run(f"cd /tmp; perf report --stdio --no-children --no-group -g none -F period,{key}")
+        rows = table.partition("of event 'page-faults")[2].partition("# Samples")[0]
+        return {name: int(period) for period, name in re.findall(r"^ +(\d+) +(?:\[.\] )?(\S+) *$", rows, re.MULTILINE)}
+
+    assert (report["unit"], commands) == ("page-faults", by_perf("comm"))
+    assert {name: row["self"] for name, row in planted.items() if row["self"]} == {
+        name: period for name, period in by_perf("sym").items() if name.endswith("_faults")
+    }
+    assert planted["many_faults"]["total"] / report["total"] == pytest.approx(0.95, abs=0.04)
+
+
+def test_perf_sched_timehist(device):
+    report = device.report(recorded_by_perf(device, "sched record -- wl lock"), "--view", "sched")
+    ours = {}
+    for thread in report["thread_times"]:
+        switches, running = ours.get(thread["tid"], (0, 0))
+        ours[thread["tid"]] = switches + thread["switches"], running + thread["running"] / 1e6
+    summary = device.guest.run("cd /tmp; perf sched timehist -s")
+    rows = re.findall(r"^ *wl[\w-]*\[(\d+)[/\d]*\] +-?\d+ +(\d+) +([\d.]+)", summary, re.MULTILINE)
+    assert len(rows) == 2, summary
+    for tid, switches, milliseconds in rows:
+        assert ours[int(tid)] == (int(switches), pytest.approx(float(milliseconds), abs=0.002))
+
+
+def recorded_by_trace_cmd(device, arguments):
+    device.guest.run(f"cd /tmp; trace-cmd record {arguments}; trace-cmd reset; echo 1 >/sys/kernel/tracing/tracing_on")
+    return device.guest.get("/tmp/trace.dat", device.new_path())
+
+
+def test_trace_cmd_report_of_events(device):
+    path = recorded_by_trace_cmd(device, "-e sched_switch -e sched_waking wl lock")
+    theirs = re.findall(r"-(\d+) +\[\d+\] +(\d+)\.(\d{9}): (\w+):", run("trace-cmd", "report", "-t", "-i", path))
+    ours = [
+        (event["thread"]["tid"], event["time"], event["name"])
+        for event in device.report(path, "--view", "events")["events"]
+    ]
+    assert len(ours) > 100
+    assert ours == [(int(tid), int(seconds + fraction), name) for tid, seconds, fraction, name in theirs]
+
+
+def test_trace_cmd_report_of_a_function_graph(device):
+    path = recorded_by_trace_cmd(device, "-p function_graph -l vfs_read -l read_zero -F wl sys 50")
+    ours = {call["name"]: (call["count"], call["worst"]) for call in device.report(path)["calls"]}
+    # trace-cmd prints long durations with fewer decimals.
+    assert ours == {
+        name: (len(times), pytest.approx(max(times), rel=1e-4)) for name, times in calls_by_trace_cmd(path).items()
+    }
+    assert ours["read_zero"][0] == 50
+
+
+def test_the_kernels_own_text_tells_a_timer_from_the_thread_that_it_interrupts(device):
+    device.guest.run("""
+        cd /sys/kernel/tracing; mkdir instances/text; cd instances/text
+        echo sched_switch sched_waking >set_event
+        wl cpu 1000000 >/dev/null & wl lock; kill $!
+        echo 0 >tracing_on; cat trace >/tmp/trace.txt; cd ..; rmdir text
+    """)
+    report = device.report(device.guest.get("/tmp/trace.txt", device.new_path()), "--view", "blocked")
+    waits = [(wait["thread"]["name"], wait["woken_by"]) for wait in report["waits"] if wait["total"] > 0.5e9]
+    assert sorted(wait for wait in waits if wait[0].startswith("wl")) == [("wl", "interrupt"), ("wl-waiter", "thread")]
+    assert "left out" not in " ".join(report["warnings"])
