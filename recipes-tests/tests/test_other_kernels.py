@@ -44,6 +44,7 @@ def test_doctor_says_what_cannot_run_and_why(device):
 def test_the_planted_answer(device, recipe, engine):
     device.find_planted(recipe, "--engine", engine)
     assert device.leftovers() == []
+    assert device.guest.run("cat /sys/kernel/tracing/set_ftrace_pid") == "no pid\n"
 
 
 def test_stack_dumps(device):
@@ -121,9 +122,13 @@ def test_perf_sched_timehist(device):
         ours[thread["tid"]] = switches + thread["switches"], running + thread["running"] / 1e6
     summary = device.guest.run("cd /tmp; perf sched timehist -s")
     rows = re.findall(r"^ *wl[\w-]*\[(\d+)[/\d]*\] +-?\d+ +(\d+) +([\d.]+)", summary, re.MULTILINE)
+    ownerless = re.findall(r"^ *:-1\[[-/\d]+\] +-?\d+ +(\d+) +([\d.]+)", summary, re.MULTILINE)
     assert len(rows) == 2, summary
     for tid, switches, milliseconds in rows:
-        assert ours[int(tid)] == (int(switches), pytest.approx(float(milliseconds), abs=0.002))
+        # perf does not know whose run it is once a thread is past its exit, and lists that under the ID -1.
+        more_switches, more_time = ours[int(tid)][0] - int(switches), ours[int(tid)][1] - float(milliseconds)
+        assert 0 <= more_switches <= sum(int(switches) for switches, _ in ownerless)
+        assert -0.002 < more_time < 0.002 + (sum(float(time) for _, time in ownerless) if more_switches else 0)
 
 
 def recorded_by_trace_cmd(device, arguments):

@@ -45,7 +45,12 @@ value_of() {
 }
 
 restore() {
-    [ "$(value_of "$1")" = "$(cat "$folder/$2")" ] || cat "$folder/$2" >"$1"
+    # A list of PIDs that have all ended looks empty, and goes on keeping every process out.
+    case $1 in
+    *_pid) ;;
+    *) [ "$(value_of "$1")" != "$(cat "$folder/$2")" ] || return 0 ;;
+    esac
+    cat "$folder/$2" >"$1"
 }
 
 # keep FILE: it gets its present value back at the end. A kernel without the file is no fault.

@@ -108,8 +108,9 @@ class Binary:
     def _choose_among_aliases(self, function: Function, in_dwarf: str) -> str:
         """Of functions that were folded into one, the name must be of the one that the lines are of."""
         symbols, preferred = self.symbols.aliases[function.start], readable(function.name)
-        has_several_sequences = function.start in self._shared_starts
-        if not has_several_sequences and any(map(_INTERNAL_NAME.match, symbols)):
+        is_assembly = self._lines is not None and not in_dwarf
+        has_aliases_on_purpose = is_assembly or any(map(_INTERNAL_NAME.match, symbols))
+        if has_aliases_on_purpose and function.start not in self._shared_starts:
             return preferred
         twins = sorted({readable(symbol) for symbol in symbols if not symbol.endswith(".localalias")})
         # The DWARF has no namespace for a static function, and no suffix for a compiler's variant.

@@ -47,7 +47,7 @@ class Perf(Engine):
 
     def questions(self, request: Request) -> dict[str, str]:
         options = {"perf build": "perf version --build-options"} if request.recipe != "cpu" else {}
-        return {"perf usage": "perf record -h", **options}
+        return {"perf usage": "perf record -h", "perf registers": "perf record '--user-regs=?'", **options}
 
     def faults(self, request: Request, device: Device) -> Iterator[Fault]:
         if "perf" not in device.programs:
@@ -130,9 +130,10 @@ def _command(job: Job) -> list[str]:
         command.append("--sample-cpu")
     if request.recipe in _WITH_STACKS:
         command += ["--call-graph", "fp" if unwind == "fp" else f"dwarf,{request.stack_bytes}"]
-        # A leaf function has its caller in this register alone. Only newer versions of perf keep it unasked.
+        # A leaf function has its caller in the link register alone, which only newer versions of perf keep unasked.
+        # Those that have no names for registers can only keep them all.
         if unwind == "fp" and device.facts.machine.startswith("aarch64") and "--user-regs" in usage:
-            command.append("--user-regs=lr")
+            command.append("--user-regs=lr" if "lr" in device.answers["perf registers"].split() else "--user-regs")
     if size := _buffer_bytes(job, unwind):
         command += ["-m", f"{base.power_of_two_below(max(16 << 10, size // device.cpus)) >> 10}K"]
     if request.ring:
