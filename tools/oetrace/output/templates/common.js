@@ -1,3 +1,4 @@
+/* exported byId, shadeOf, textMatcher */
 "use strict";
 const byId = (id) => document.getElementById(id);
 
