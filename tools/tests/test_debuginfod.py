@@ -140,6 +140,20 @@ def test_our_client_caches_what_it_fetched(team, tmp_path, monkeypatch):
     assert "has the form http" in refusal("report", recording("fp"), "--store", "file:///etc")
 
 
+@pytest.mark.parametrize("position", [0, 2000], ids=["its header", "its content"])
+def test_our_client_fetches_again_what_has_changed_in_its_cache(team, tmp_path, monkeypatch, position):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with served(team) as url:
+        expected = folded(recording("fp"), "--store", url)
+        paths = list(tmp_path.glob("oetrace/debuginfod/*/.build-id/*/*.debug"))
+        for path in paths:
+            with path.open("r+b") as file:
+                file.seek(position)
+                file.write(b"damage")
+        assert folded(recording("fp"), "--store", url) == expected
+    assert [b"damage" in path.read_bytes() for path in paths] == [False] * 3
+
+
 @contextmanager
 def mock(answer):
     requests = []

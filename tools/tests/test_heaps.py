@@ -1,14 +1,13 @@
 """Programs that heaptrack records on this machine, and what is said of a heap."""
 
 import re
-import tarfile
 import zipfile
 
 import pytest
 
 from support.binaries import run
 from support.commands import folded, oetrace, report
-from support.samples import DATA, outside
+from support.samples import DATA, heap_dump, outside
 
 HOST = """#include <dlfcn.h>
 #include <stdio.h>
@@ -98,10 +97,8 @@ def test_against_heaptrack_print(tmp_path, stored):
 
 
 def test_a_comparison_of_heaps_is_in_bytes(tmp_path):
-    with tarfile.open(DATA / "heap-dumps.tar.xz") as archive:
-        for number in (1, 10):
-            content = archive.extractfile(f"heap-dumps/heap_dump.{number}.412.libc.malloc.pb").read()
-            (tmp_path / f"{number}.pb").write_bytes(content)
+    for number in (1, 10):
+        (tmp_path / f"{number}.pb").write_bytes(heap_dump(number))
     arguments = "--diff", tmp_path / "1.pb", tmp_path / "10.pb"
     first_row = oetrace("report", *arguments).stdout.partition("function\n")[2].splitlines()[0]
     assert first_row.split()[:6] == ["+8,912,896", "B", "7,864,320", "B", "16,777,216", "B"]

@@ -8,7 +8,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from support.commands import oetrace
 from support.perf_writer import PerfWriter
-from support.samples import DATA, recording
+from support.samples import DATA, heap_dump, recording
 
 
 @pytest.fixture
@@ -86,6 +86,17 @@ def test_a_comparison(show):
     Select(page.element("side")).select_by_visible_text("before")
     assert page.share("app::stage_a") == pytest.approx(0.59, abs=0.01)
     assert page.boxes("app::stage_a")[0].get_attribute("class") == "shrank"
+
+
+def test_a_heap_that_grew_while_its_share_fell(show, tmp_path):
+    for number in (1, 10):
+        (tmp_path / f"{number}.pb").write_bytes(heap_dump(number))
+    page = show("--diff", tmp_path / "1.pb", tmp_path / "10.pb")
+    assert page.boxes("dsp::alloc_frame")[0].get_attribute("class") == "grew"
+
+
+def test_waits_that_are_only_counted(show):
+    assert ":203 waited 20 times in app::wait_for_db" in show(DATA / "tracebox-blocked.pftrace").element("summary").text
 
 
 def test_names_stay_text_and_deep_stacks_are_drawn(show, tmp_path):

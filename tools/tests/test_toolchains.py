@@ -81,6 +81,7 @@ def test_each_frame_is_in_the_function_that_it_names(tmp_path, stored, seed, too
         elif is_plausible(theirs, name, program):
             assert [place for place in ours if place[1]] == [place for place in theirs if place[1]], frames
         else:
+            assert frames[0].line or toolchain[0] == "clang"  # Only clang has code without a line.
             assert owners == [frame.function for frame in frames if frame.line], frames
 
 

@@ -8,7 +8,7 @@ import pytest
 from oetrace import api
 from support.commands import by_name, folded, functions, oetrace, refusal, report
 from support.perfetto_engine import Engine
-from support.samples import DATA, outside, recording
+from support.samples import DATA, heap_dump, outside, recording
 
 HEAPTRACK, DUMPS = DATA / "heaptrack.raw.gz", DATA / "heap-dumps.tar.xz"
 
@@ -121,10 +121,8 @@ def test_the_biggest_heap_dump(store, tmp_path, form):
 
 
 def test_each_process_and_heap_has_its_own_biggest_dump(tmp_path):
-    with tarfile.open(DUMPS) as archive:
-        dumps = {n: archive.extractfile(f"heap-dumps/heap_dump.{n}.412.libc.malloc.pb").read() for n in (1, 10, 12)}
     for name, number in {"1.7.libc.malloc": 12, "2.8.libc.malloc": 1, "3.7.libc.malloc": 10, "4.7.own": 12}.items():
-        (tmp_path / f"heap_dump.{name}.pb").write_bytes(dumps[number])
+        (tmp_path / f"heap_dump.{name}.pb").write_bytes(heap_dump(number))
     found = {(heap["thread"]["pid"], heap["name"]): heap["peak_dump"] for heap in report(tmp_path)["heaps"]}
     assert found == {(7, "libc.malloc"): 3, (8, "libc.malloc"): 2, (7, "own"): 4}
 

@@ -44,9 +44,7 @@ def tables_of(findings: Findings, limit: int) -> list[Table]:
             lambda call: [call.count, milliseconds(call.total), microseconds(call.worst), call.name],
             limit,
         ),
-        table_of(
-            "Waits", "total ms,times,worst ms,tid|thread,waited in,woken by,from", findings.waits, _wait_cells, limit
-        ),
+        _waits_table(findings.waits, limit),
         table_of("Calls", "calls,total µs,self µs,worst µs|function", findings.calls, _call_cells, limit),
         table_of(
             "Heaps",
@@ -88,10 +86,17 @@ def extent_of(wait: Wait) -> str:
     return times if wait.total is None else f"{times}, {milliseconds(wait.total)} ms in all"
 
 
+def _waits_table(waits: list[Wait], limit: int) -> Table:
+    if waits and waits[0].total is None:
+        return table_of("Waits", "times,tid|thread,waited in", waits, _wait_cells, limit)
+    return table_of("Waits", "total ms,times,worst ms,tid|thread,waited in,woken by,from", waits, _wait_cells, limit)
+
+
 def _wait_cells(wait: Wait) -> list[object]:
-    total, worst = ("" if time is None else milliseconds(time) for time in (wait.total, wait.worst))
-    numbers = total, wait.count, worst, wait.thread.tid
     place = place_of(wait.frames) + " (I/O wait)" * wait.is_io
+    if wait.total is None or wait.worst is None:
+        return [wait.count, wait.thread.tid, wait.thread.name, place]
+    numbers = milliseconds(wait.total), wait.count, milliseconds(wait.worst), wait.thread.tid
     return [*numbers, wait.thread.name, place, waker_of(wait), place_of(wait.waker_frames) if wait.waker else ""]
 
 

@@ -1,6 +1,7 @@
 """Where the test data is; data/README.md describes it."""
 
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,11 @@ _OUTSIDE = Path(os.environ.get("OETRACE_SAMPLES") or DATA.parents[3] / "shared/s
 
 def recording(name):
     return DATA / f"{name}.data.xz"
+
+
+def heap_dump(number):
+    with tarfile.open(DATA / "heap-dumps.tar.xz") as archive:
+        return archive.extractfile(f"heap-dumps/heap_dump.{number}.412.libc.malloc.pb").read()
 
 
 def outside(name):

@@ -7,6 +7,7 @@ from oetrace.formats.address_space import AddressSpace, Region
 from oetrace.formats.ctf.printed import Printed
 from oetrace.formats.events.calls import Calls
 from oetrace.formats.events.collector import UNKNOWN_THREAD, Collector
+from oetrace.formats.events.interpreter import Rename
 from oetrace.formats.heaps import Allocations
 from oetrace.model import Mapping, MappingKind, Trace, Value, mapping_kind
 
@@ -30,6 +31,7 @@ class UserSpace:
         self._unloaded: dict[int, int] = {}  # When each process last gave up a file.
         self._build_ids: dict[int, str] = {}
         self._spaces: dict[int, AddressSpace] = defaultdict(lambda: AddressSpace(trace))
+        self._names: dict[int, str] = {}  # In each thread's latest event.
         self._heaps: dict[int, Allocations] = {}
         self._calls = Calls(trace, collector.threads)
 
@@ -79,7 +81,7 @@ class UserSpace:
         if tid > 0 and pid:
             threads.pids[tid] = pid
         if tid > 0 and "procname" in context:
-            threads.names[tid] = str(context["procname"])
+            self._note_name(event.time, tid, str(context["procname"]))
         # A return address, whose bit 0 may mark Thumb code. Two bytes back is inside any call.
         address = number_in(context, "ip")
         sites = (self._spaces[pid].site((address & ~1) - 1, event.time),) if address > 1 else ()
@@ -96,6 +98,12 @@ class UserSpace:
                 self._calls.leave(event.time, cpu, tid, site)
             elif site is not None:
                 self._calls.enter(event.time, cpu, tid, site)
+
+    def _note_name(self, time: int, tid: int, name: str) -> None:
+        earlier = self._names.get(tid, name)
+        if name != earlier:
+            self._collector.renames.append(Rename(time, tid, earlier, name))
+        self._names[tid] = self._collector.threads.names[tid] = name
 
     def _allocation(self, event: Printed, function: str, pid: int, stack: int) -> None:
         if pid not in self._heaps:
