@@ -51,7 +51,6 @@ class Interpreter:
         self._handler = cache(self._find_handler)
         self._running: dict[int, int] = {}  # The ID of each CPU's thread.
         self._unclaimed: dict[int, list[int]] = defaultdict(list)  # Rows of the log, from before that was known.
-        self._dead: set[int] = set()
         self._calls: dict[int, tuple[Occurrence, str]] = {}  # By thread.
         self._interrupts: dict[tuple[int, str], tuple[Occurrence, int, str]] = {}  # By CPU and kind.
         self._in_timer: set[int] = set()  # The CPUs that are running a timer's function.
@@ -119,7 +118,7 @@ class Interpreter:
                 is_asleep = state != State.RUNNABLE
                 lives[event.tid].switch_out(event.time, _text(fields, "prev_comm"), is_asleep=is_asleep)
             if state == State.DEAD:
-                self._dead.add(event.tid)
+                lives[event.tid].end = event.time
                 self._end_call(event.time, thread, has_failed=False)
         self._unclaimed.pop(event.cpu, None)
         if following > 0:
@@ -151,8 +150,7 @@ class Interpreter:
         child = _number(fields, "pid" if name == "task_newtask" else "child_pid")
         if child <= 0:
             return
-        if child in self._dead:
-            self._dead.remove(child)
+        if threads.lives[child].end <= event.time:
             threads.retire(child, event.time)
         parent = threads.pids.get(event.tid, event.tid)
         if (flags := _number(fields, "clone_flags")) >= 0:

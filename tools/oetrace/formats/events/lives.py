@@ -10,10 +10,9 @@ class Life:
     """Take its events in order of time. A trace may show a new name only at the next context switch."""
 
     def __init__(self, start: int = 0) -> None:
-        self.start = start
+        self.start, self.end = start, FOREVER
         self.names: list[tuple[int, str]] = []  # Each with the time from which it holds.
         self.former_names: set[str] = set()
-        self.last_switch = FOREVER
         # A new thread has its creator's name, and mostly takes its own at once. That then counts from the start.
         self.has_borrowed_name = False
         self._first_run = FOREVER
@@ -47,7 +46,7 @@ class Life:
 
     def _notice(self, time: int, name: str) -> None:
         """The run in which a name changed goes to the new one, since the moment is not known."""
-        self._first_run, self.last_switch = min(self._first_run, time), time
+        self._first_run = min(self._first_run, time)
         since = time if self._unconfirmed_since is None else self._unconfirmed_since
         has_run_before = since > self._first_run and not self.has_borrowed_name
         self._change(since if has_run_before else self.start, name)

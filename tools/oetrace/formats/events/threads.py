@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from operator import itemgetter
 
-from oetrace.formats.events.lives import FOREVER, Life
+from oetrace.formats.events.lives import Life
 from oetrace.model import Thread, Trace
 
 _NAME_LENGTH = 15  # The kernel's limit.
@@ -71,7 +71,7 @@ class Threads:
     def _settle(self, tid: int, first: int) -> None:
         trace, life, pid = self._trace, self.lives[tid], self.pids.get(tid, tid)
         names = life.names or [(life.start, self.names.get(tid, ""))]
-        ends = [since - 1 for since, _ in names[1:]] + [FOREVER if tid == pid else life.last_switch]
+        ends = [since - 1 for since, _ in names[1:]] + [life.end]
         before_command = self._names_before_command(tid)
         indexes: dict[tuple[Thread, bool], int] = {}
         for number, ((since, name), end) in enumerate(zip(names, ends, strict=True)):
