@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from oetrace.symbolize.binary import folding_note
 from oetrace.symbolize.frames import Symbolizer
+from oetrace.symbolize.twins import folding_note
 
 _FOLDED_SHOWN = 5
 

@@ -11,6 +11,7 @@ from oetrace.symbolize.frames import Symbolizer
 
 # perf opens an event once for each kind of core, as in cpu_atom/cycles/ and armv8_cortex_a53/cycles:u/.
 _ON_ONE_KIND_OF_CORE = re.compile(r"(?:cpu(?:_\w+)?|armv\d\w*|apple_\w+)/([A-Za-z][\w.-]*)(?::(\w+))?(?:,[^/]*)?/(\w*)")
+_SETTINGS = re.compile(r"/(period|freq|call-graph|(no-)?overwrite)\b.*")
 
 
 def cpu_view(names: Symbolizer, selection: Selection) -> Weights:
@@ -42,7 +43,7 @@ def cpu_view(names: Symbolizer, selection: Selection) -> Weights:
 def plain_name(event: str) -> str:
     """Without perf's modifiers and settings, as in cycles:u or cycles/period=1000/."""
     name = _on_any_core(event).partition(":")[0]
-    return name.partition("/")[0] if re.fullmatch(r"[^/]+/(period|freq|call-graph|(no-)?overwrite)\b.*", name) else name
+    return _SETTINGS.sub("", name)
 
 
 def _on_any_core(event: str) -> str:

@@ -12,8 +12,8 @@ from oetrace import console
 from oetrace.errors import CheckFailedError, OetraceError
 from oetrace.model import Location
 from oetrace.store.manifest import parse_build_id
-from oetrace.symbolize.binary import folding_note
 from oetrace.symbolize.library import STORE_VARIABLE, Library
+from oetrace.symbolize.twins import folding_note
 
 _ADDRESS = re.compile(r"(?:0[xX])?[0-9a-fA-F]{1,16}")
 _MAX_WORD = 64

@@ -1,5 +1,6 @@
 """pprof's profiles: one file, or a folder of heap dumps such as `traceconv profile` writes."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -97,18 +98,19 @@ class _Profile:
         """A profile counts its samples, or weighs them, or both."""
         counts, weights = self._column("samples"), self._column("cpu")
         if weights is None:
-            weights = next(
-                (index for index, (_, unit) in enumerate(self._types) if index != counts and unit == "count"), None
-            )
+            events = [index for index, (_, unit) in enumerate(self._types) if index != counts and unit == "count"]
+            weights = events[0] if events else None
         kind, unit = ("cpu", "") if weights is None else self._types[weights]
         event = self._trace.events.add(Event("cpu-clock" if kind == "cpu" else kind, is_counted=counts is not None))
         named, period = _CPU_PROFILE.fullmatch(self._name), self._message.period
         for sample in self._message.sample:
             value = 0 if weights is None else max(0, sample.value[weights])
-            if counts is None:
-                count = max(1, value // period if period > 0 else 0) if value else 0
-            else:
+            if counts is not None:
                 count = sample.value[counts]
+            else:
+                count = (
+                    math.ceil(value / period) if period > 0 else min(value, 1)
+                )  # For a bundle, which has no weights.
             if count > 0:
                 thread = self._thread(int(named[1]) if named else 0, self._labels(sample))
                 weight = min(value * _NANOSECONDS_IN.get(unit, 1), _MAX_WEIGHT)

@@ -1,6 +1,5 @@
 """What a store holds for one Build ID."""
 
-import re
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -14,10 +13,7 @@ from oetrace.symbolize.relocate import section_addresses
 from oetrace.symbolize.return_points import RETURN_POINTS
 from oetrace.symbolize.symcache import LineTable, line_table
 from oetrace.symbolize.symtab import Function, SymbolTable
-
-# Such as __libc_read, but not a mangled name. A library gives such a name and a public one to one function on purpose.
-_INTERNAL_NAME = re.compile(r"_(?![ZR])")
-_TWINS_SHOWN = 3
+from oetrace.symbolize.twins import name_and_twins
 
 
 class Binary:
@@ -106,24 +102,20 @@ class Binary:
         return readable(function.name)
 
     def _choose_among_aliases(self, function: Function, in_dwarf: str) -> str:
-        """Of functions that were folded into one, the name must be of the one that the lines are of."""
-        symbols, preferred = self.symbols.aliases[function.start], readable(function.name)
-        is_assembly = self._lines is not None and not in_dwarf
-        has_aliases_on_purpose = is_assembly or any(map(_INTERNAL_NAME.match, symbols))
-        if has_aliases_on_purpose and function.start not in self._shared_starts:
-            return preferred
-        twins = sorted({readable(symbol) for symbol in symbols if not symbol.endswith(".localalias")})
-        # The DWARF has no namespace for a static function, and no suffix for a compiler's variant.
-        fitting = [twin for twin in twins if f"::{twin.partition('.')[0]}".endswith(f"::{in_dwarf}")]
-        name = in_dwarf if in_dwarf in twins else fitting[0] if fitting else preferred
-        if others := [twin for twin in twins if twin != name]:
-            self.folded[name] = others
+        name, twins = name_and_twins(
+            function,
+            self.symbols.aliases[function.start],
+            in_dwarf if self._lines else None,
+            has_several_line_sequences=function.start in self._shared_starts,
+        )
+        if twins:
+            self.folded[name] = twins
         return name
 
     def _without_dwarf_function(self, function: Function, address: int) -> Location:
         name = self._name(function, "")
-        may_be_a_twins = name in self.folded and function.start in self._shared_starts
-        if self._lines is None or self._is_relocatable or function.name.endswith("@plt") or may_be_a_twins:
+        may_have_a_twins_lines = name in self.folded and function.start in self._shared_starts
+        if self._lines is None or self._is_relocatable or function.name.endswith("@plt") or may_have_a_twins_lines:
             return Location(name)
         return Location(name, *self._bare_lines.at(function, address))
 
@@ -171,10 +163,3 @@ class Binary:
             if strings and elf.section(".debug_addr") and b".dwo\0" in sections.contents(elf, strings):
                 return "its DWARF is split into .dwo files: compile it without -gsplit-dwarf"
         return None
-
-
-def folding_note(name: str, twins: list[str]) -> str:
-    listed = ", ".join(twins[:_TWINS_SHOWN]) + (
-        f" and {len(twins) - _TWINS_SHOWN} more" if twins[_TWINS_SHOWN:] else ""
-    )
-    return f"{name} also stands for {listed}: identical functions were folded into one, or these are its aliases"

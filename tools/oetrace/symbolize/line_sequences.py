@@ -30,7 +30,7 @@ def shared_starts(elf: ElfFile, table: bytes) -> dict[int, bool]:
     order: Literal["little", "big"] = "little" if elf.order == "<" else "big"
     pattern = re.compile(re.escape(_set_address(elf)) + b"(.{%d})" % (elf.bits // 8), re.DOTALL)
     overall: Counter[bytes] = Counter()
-    within_a_unit = set()
+    within_a_unit: set[bytes] = set()
     for start, end in _units(table, order):
         operands = Counter(pattern.findall(table, start, end))
         overall.update(operands)
