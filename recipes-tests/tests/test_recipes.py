@@ -72,7 +72,10 @@ def test_system_counts_the_reads(device, engine):
     reads = by_name(report["system_calls"])["read"]
     query = f"""select count(*) from slice s join thread_track t on track_id = t.id join thread using (utid)
         where s.name in ('read', 'sys_read') and tid = {reads["pid"]}"""
-    assert in_perfetto(device, recording, query)[0][0] == pytest.approx(reads["count"], abs=1)
+    # Perfetto has one track for the thread, also from when it was the recorder's shell.
+    calls = device.report(recording, "--all")["system_calls"]
+    under_any_name = sum(call["count"] for call in calls if (call["name"], call["pid"]) == ("read", reads["pid"]))
+    assert in_perfetto(device, recording, query)[0][0] == pytest.approx(under_any_name, abs=1)
 
 
 @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
@@ -136,7 +139,7 @@ def test_heap_finds_the_peak_and_the_leak(device, engine):
     [("cpu", "perf"), ("sched", "perf"), ("sched", "perfetto"), ("sched", "lttng"), ("funcgraph", "ftrace")],
 )
 def test_the_duration_starts_when_the_tracer_runs(device, recipe, engine):
-    options = ["--filter", "vfs_write"] * (recipe == "funcgraph")
+    options = ["--filter", "vfs_open"] * (recipe == "funcgraph")
     ticking = "while :; do cat /proc/uptime; usleep 100000 || sleep 0.1; done >/tmp/ticks 2>/dev/null"
     with stand_in(device, "perf", '[ "$2" != -o ] || sleep 5'):
         record(device, recipe, engine, *options, "-d", "4", "--", "sh", "-c", ticking)

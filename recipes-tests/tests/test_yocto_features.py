@@ -35,7 +35,7 @@ def test_the_demo_image_records_by_itself(device):
     report = device.report(device.guest.get("/tmp/cpu.oetrace", device.new_path()))
     print(report["functions"][0], report["coverage"])
     assert (report["functions"][0]["module"].startswith("busybox"), report["functions"][0]["line"] > 0) == (True, True)
-    assert "md5_sha1_sum_main" in functions(report["stacks"][0]["frames"])
+    assert "sha256_process_block" in functions(report["stacks"][0]["frames"])
     assert report["coverage"]["named"] >= 0.99 * report["coverage"]["frames"]
 
 
