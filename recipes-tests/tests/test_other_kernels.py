@@ -73,9 +73,9 @@ def test_a_program_that_is_replaced_between_two_runs(device):
 
     assert (by_perf.ending("new_code"), "held several files" in by_perf.messages) == (0, True)
     samples = by_oetrace.through("app")
-    assert 0.25 * samples < by_oetrace.ending("new_code") < 0.75 * samples
-    # Before Linux 5.12 Build IDs are read at the end, when the first file is gone.
-    assert (by_oetrace.ending("old_code") > 0.25 * samples) == (device.name != "linux-5.10")
+    shares = [by_oetrace.ending(name) / samples for name in ("old_code", "new_code")]
+    # Before Linux 5.12 Build IDs are read at the end, and a file that has changed since the start is not believed.
+    assert shares == ([0, 0] if device.name == "linux-5.10" else pytest.approx([0.5, 0.5], abs=0.25))
 
 
 def recorded_by_perf(device, arguments):
