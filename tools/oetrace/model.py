@@ -307,6 +307,13 @@ class Trace:
         """The same for a thread under each of its names."""
         return self.first_entries.get(thread, thread)
 
+    def asked_for(self) -> set[int]:
+        """The threads that the recorder was asked for: all, unless it recorded more than those."""
+        if not self.focus:
+            return set(range(len(self.threads)))
+        in_focus = {index for index, thread in enumerate(self.threads) if {thread.pid, thread.tid} & self.focus}
+        return in_focus - self.recorder_threads
+
     def recorder_stack(self) -> int:
         """For memory that the recorder allocated for itself in the program's heap."""
         mapping = self.mappings.add(Mapping(MappingKind.NO_FILE, "[recorder]"))

@@ -35,6 +35,8 @@ def heap_view(names: Symbolizer, selection: Selection) -> Weights:
     subject = _SUBJECTS[selection.measure].format(*selection.between or ())
     if selection.between and all(use.has_times for use in findings.heaps):
         subject += " s"
+    if selection.measure == "peak" and not selection.between and len(heaps) > 1:
+        subject = f"heap, summed over the peaks of {len(heaps)} heaps"
     notes = []
     if any(heap.dumps and not heap.is_dumped_at_peak for heap in heaps):
         notes.append(f"the peak of {trace.name} is only its largest dump: a higher one between dumps is not seen")

@@ -27,8 +27,7 @@ class Selection:
                 chosen |= found
             return chosen
         if self.is_focused(trace):
-            asked_for = {index for index, thread in everyone if thread.pid in trace.focus or thread.tid in trace.focus}
-            return asked_for - trace.recorder_threads
+            return trace.asked_for()
         return set(range(len(everyone)))
 
     def is_focused(self, trace: Trace) -> bool:

@@ -8,7 +8,7 @@ from oetrace import console
 from oetrace.cli import connecting
 from oetrace.errors import OetraceError
 from oetrace.record import recorder
-from oetrace.record.engines import ENGINES, perfetto_config
+from oetrace.record.engines import ENGINES, perf, perfetto_config
 from oetrace.record.request import RECIPES, Request
 
 _MAX_CONFIG_BYTES = 1 << 20
@@ -34,7 +34,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--recover", action="store_true", help="fetch a recording that a dropped link left on the device")
 
     add = parser.add_argument_group("cpu and blocked").add_argument
-    add("-F", "--frequency", metavar="HZ", type=int, default=Request.frequency, help="default: %(default)s")
+    add(
+        "-F",
+        "--frequency",
+        metavar="HZ",
+        type=int,
+        help=f"default: {perf.DEFAULT_FREQUENCY}, or {perfetto_config.DEFAULT_FREQUENCY} with Perfetto",
+    )
     add("--unwind", choices=["auto", "fp", "dwarf"], default="auto", help="auto: fp on aarch64, dwarf elsewhere")
     add(
         "--stack-size",
@@ -49,6 +55,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--filter", metavar="FUNCTION", action="append", default=[], help="only these functions, beside the roots")
     add("--depth", metavar="LEVELS", type=int, default=0, help="only this many levels of calls")
 
+    add = parser.add_argument_group("heap, with Perfetto").add_argument
+    add(
+        "--sampling-interval",
+        metavar="BYTES",
+        type=int,
+        help=f"allocated between two samples; 1 takes all (default: {perfetto_config.DEFAULT_SAMPLING_INTERVAL})",
+    )
+    add(
+        "--dump-interval",
+        metavar="SECONDS",
+        type=float,
+        help=f"between two dumps of the heap (default: {perfetto_config.DEFAULT_DUMP_INTERVAL})",
+    )
+
     add = parser.add_argument_group("Perfetto").add_argument
     add("--config", metavar="FILE", type=Path, help="your own, in Perfetto's text format")
     add("--print-config", action="store_true", help="print the config, and record nothing")
@@ -58,8 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
     output = arguments.output or Path(time.strftime(f"{arguments.recipe or 'trace'}-%Y%m%d-%H%M%S.oetrace"))
     request = None if arguments.recover else _request(arguments)
     if request and arguments.print_config and arguments.target is None:
-        size = request.buffer_bytes or perfetto_config.DEFAULT_BUFFER_BYTES
-        print(perfetto_config.config_for(request, None, size, []), end="")
+        print(perfetto_config.config_for(request, None), end="")
         return
     with connecting.connect(arguments) as target:
         if request and arguments.print_config:
@@ -88,6 +107,8 @@ def _request(arguments: argparse.Namespace) -> Request:
         roots=arguments.root,
         filters=arguments.filter,
         depth=arguments.depth,
+        sampling_interval=arguments.sampling_interval,
+        dump_interval=arguments.dump_interval,
         config=None if arguments.config is None else _read_config(arguments.config),
     )
     request.check()

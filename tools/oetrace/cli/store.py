@@ -65,6 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     add("--port", type=int, default=8002, help="default: %(default)s")
 
+    action(_scan, "take in a root file system; the symbol-store class runs this")("root", metavar="ROOT", type=Path)
     action(_harvest, "assemble an image's store; the symbol-store class runs this")("plan", metavar="PLAN", type=Path)
 
 
@@ -179,6 +180,14 @@ def _serve(arguments: argparse.Namespace) -> None:
             console.warn("anyone who can reach this address can read the store, with any sources in it")
         console.note(f"Serving until Ctrl-C. For debuggers: export DEBUGINFOD_URLS={server.url}")
         server.serve_forever()
+
+
+def _scan(arguments: argparse.Namespace) -> None:
+    writer = StoreWriter(Path(arguments.store))
+    with writer.adding():
+        skipped = harvest.scan_root(writer, arguments.root)
+    for reason in skipped:
+        console.warn(f"not stored: {reason}")
 
 
 def _harvest(arguments: argparse.Namespace) -> None:

@@ -53,11 +53,25 @@ class Dumps:
         self._trace, self._has_times, self._forgets = trace, has_times, forgets
         self._heaps: dict[tuple[int, str], tuple[Heap, dict[Tally, Totals]]] = {}
 
-    def add(self, thread: int, name: str, time: int, tallies: dict[Tally, Totals], number: int | None = None) -> Heap:
+    def _heap(self, thread: int, name: str, time: int) -> tuple[Heap, dict[Tally, Totals]]:
         if (thread, name) not in self._heaps:
             self._trace.heaps.append(Heap(thread, name, has_times=self._has_times, start=time))
             self._heaps[thread, name] = self._trace.heaps[-1], {}
-        heap, known = self._heaps[thread, name]
+        return self._heaps[thread, name]
+
+    def add_between(self, thread: int, name: str, time: int, live: dict[Tally, Totals]) -> Heap:
+        """A dump that says only what was live. The totals of the next go on from those of the one before."""
+        _, known = self._heap(thread, name, time)
+        tallies = {}
+        for tally in [*live, *known]:
+            before, now = known.get(tally, Totals()), live.get(tally, Totals())
+            allocated = before.allocated_bytes + max(0, now.live_bytes - before.live_bytes)
+            allocations = before.allocations + max(0, now.live_count - before.live_count)
+            tallies[tally] = now._replace(allocated_bytes=allocated, allocations=allocations)
+        return self.add(thread, name, time, tallies)
+
+    def add(self, thread: int, name: str, time: int, tallies: dict[Tally, Totals], number: int | None = None) -> Heap:
+        heap, known = self._heap(thread, name, time)
         heap.end = time = max(time, heap.end)
         left_out = [tally for tally in known if tally not in tallies]
         for tally in [*tallies, *left_out]:

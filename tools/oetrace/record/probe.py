@@ -29,6 +29,7 @@ for name in perf lttng lttng-sessiond tracebox perfetto traced traced_probes tra
 done
 section libraries
 for file in /usr/lib*/heaptrack/libheaptrack_preload.so /usr/lib*/*/heaptrack/libheaptrack_preload.so \
+        /usr/lib*/libheapprofd_glibc_preload.so /usr/lib*/*/libheapprofd_glibc_preload.so \
         /usr/lib*/liblttng-ust-libc-wrapper.so.? /usr/lib*/*/liblttng-ust-libc-wrapper.so.?; do
     [ -f "$file" ] && echo "$file"
 done

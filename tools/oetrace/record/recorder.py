@@ -14,7 +14,7 @@ from oetrace.record.engines import ENGINES
 from oetrace.record.engines.base import Engine, Job, NothingRecordedError
 from oetrace.record.engines.perfetto import Perfetto
 from oetrace.record.probe import Device, probe
-from oetrace.record.request import RECIPES, Request
+from oetrace.record.request import Request
 from oetrace.target.base import Target
 
 _DEFAULT_LIMIT_BYTES, _SMALLEST_LIMIT_BYTES = 4 << 30, 256 << 10
@@ -58,7 +58,7 @@ def perfetto_config(target: Target, request: Request) -> str:
 
 
 def _plan(target: Target, request: Request, *, insist: bool = True) -> tuple[Engine, Job]:
-    engines = [ENGINES[name] for name in ([request.engine] if request.engine else RECIPES[request.recipe])]
+    engines = [ENGINES[name] for name in request.engines]
     questions = {key: line for engine in engines for key, line in engine.questions(request).items()}
     device = probe(target, questions, request.command)
     engine = _fit_engine(engines, request, device) if insist else engines[0]

@@ -17,7 +17,7 @@ RECIPES = {
     "system": ("perf", "perfetto", "lttng"),
     "blocked": ("perf", "perfetto"),
     "funcgraph": ("ftrace", "perfetto"),
-    "heap": ("heaptrack", "lttng"),
+    "heap": ("heaptrack", "lttng", "perfetto"),
 }
 
 
@@ -32,7 +32,7 @@ class Request:
     max_bytes: int | None = None
     buffer_bytes: int | None = None
 
-    frequency: int = 999  # Not 1000, which would keep step with the timer tick.
+    frequency: int | None = None  # None for the engine's own.
     unwind: str = "auto"
     stack_bytes: int = 8192
 
@@ -40,7 +40,25 @@ class Request:
     filters: list[str] = field(default_factory=list)
     depth: int = 0
 
+    sampling_interval: int | None = None  # In bytes of the heap.
+    dump_interval: float | None = None
+
     config: str | None = None  # The user's own, for Perfetto.
+
+    @property
+    def engines(self) -> tuple[str, ...]:
+        """Those that could do it, in order of preference."""
+        if self.engine:
+            return (self.engine,)
+        return ("perfetto",) if self._needs_heapprofd else RECIPES[self.recipe]
+
+    @property
+    def _has_heap_intervals(self) -> bool:
+        return self.sampling_interval is not None or self.dump_interval is not None
+
+    @property
+    def _needs_heapprofd(self) -> bool:
+        return self.recipe == "heap" and (bool(self.processes) or self._has_heap_intervals)
 
     @property
     def seconds(self) -> str:
@@ -59,19 +77,36 @@ class Request:
         for pattern in [*self.roots, *self.filters]:
             if not _FUNCTION_PATTERN.fullmatch(pattern):
                 raise OetraceError(f"'{pattern}' is not a kernel function's name, or a pattern with * for one")
-        if self.recipe == "heap" and (self.processes or not self.command):
-            raise OetraceError(
-                "heap has to start the program, to see all that it allocates: give it after --, not with -p"
-            )
-        if self.recipe == "heap" and self.ring:
-            raise OetraceError("heap needs every allocation from the start, so it cannot use --ring")
+        if self.recipe == "heap":
+            self._check_heap()
+        elif self._has_heap_intervals:
+            raise OetraceError("--sampling-interval and --dump-interval are for heap")
         if self.config is not None and (self.ring or self.buffer_bytes or self.roots or self.filters or self.depth):
             raise OetraceError("with --config, buffers and functions are set in that file")
+        if self.config is not None and self._has_heap_intervals:
+            raise OetraceError("with --config, intervals are set in that file")
+
+    def _check_heap(self) -> None:
+        if self.processes and self.command:
+            raise OetraceError("heap takes a command or -p, and not both")
+        if not (self.processes or self.command or self.config):
+            raise OetraceError("heap needs a program: give a command after --, or a running process with -p")
+        if self._needs_heapprofd and self.engine not in (None, "perfetto"):
+            raise OetraceError(
+                f"{self.engine} has to start the program, and sees all that it allocates: "
+                "-p, --sampling-interval and --dump-interval are for --engine perfetto"
+            )
+        if self.ring:
+            raise OetraceError("heap needs every allocation from the start, so it cannot use --ring")
 
     def _check_numbers(self) -> None:
         if self.duration is not None and not (math.isfinite(self.duration) and 0.001 <= self.duration <= _MAX_SECONDS):
             raise OetraceError(f"--duration must be at least 0.001 seconds, and at most {_MAX_SECONDS}")
-        if self.frequency < 1:
+        if self.dump_interval is not None and not 0.01 <= self.dump_interval <= _MAX_SECONDS:
+            raise OetraceError(f"--dump-interval must be at least 0.01 seconds, and at most {_MAX_SECONDS}")
+        if self.sampling_interval is not None and not 1 <= self.sampling_interval <= _MAX_SIZE_BYTES:
+            raise OetraceError(f"--sampling-interval must be from 1 to {_MAX_SIZE_BYTES} bytes")
+        if self.frequency is not None and self.frequency < 1:
             raise OetraceError("--frequency must be at least 1")
         if not 0 < self.stack_bytes <= MAX_STACK_BYTES:
             raise OetraceError(f"--stack-size must be from 1 to {MAX_STACK_BYTES}, which is the kernel's limit")

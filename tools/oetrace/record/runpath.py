@@ -41,10 +41,11 @@ class _DeviceFile(io.RawIOBase):
         return len(data)
 
 
-def preloading(target: Target, program: str, libraries: list[str]) -> str:
+def preloading(target: Target, program: str, libraries: list[str], *, wraps_dlopen: bool = True) -> str:
     """Shell lines that preload `libraries` into `program`, which is as `command -v` gave it."""
     lines = [f"export LD_PRELOAD={quote(':'.join(libraries))}${{LD_PRELOAD:+:$LD_PRELOAD}}"]
-    if folders := _run_path(target, program):
+    folders = _run_path(target, program)
+    if folders and wraps_dlopen:
         lines.append(f"export LD_LIBRARY_PATH=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{quote(folders)}")
     return "\n".join(lines)
 

@@ -8,6 +8,14 @@ from oetrace.record.probe import Device
 _SCHEDULING = ("sched/sched_switch", "sched/sched_waking", "sched/sched_wakeup_new", "sched/sched_process_fork")
 _SYSTEM_CALLS = ("raw_syscalls/sys_enter", "raw_syscalls/sys_exit")
 _INTERRUPTS = ("irq/irq_handler_entry", "irq/irq_handler_exit", "irq/softirq_entry", "irq/softirq_exit")
+# A shell function: add FILE FUNCTION
+ADD_FUNCTION = """
+add() {
+    echo "$2" 2>/dev/null >>"$1" && return
+    echo "the kernel has no function '$2' that can be traced: available_filter_functions in tracefs lists them"
+    return 1
+}
+"""
 
 
 def events_for(recipe: str, device: Device | None) -> list[str]:

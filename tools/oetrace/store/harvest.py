@@ -22,7 +22,7 @@ _KERNEL_DWARF_FIX = 'add INHERIT += "tracing", with debug-info in TRACING_KERNEL
 
 @dataclass
 class Plan:
-    scan: str  # A store with the root file system's files as shipped, and their manifest if there are any.
+    scan: str  # A store with the root file system's files as shipped, and their manifest.
     image: str
     machine: str
     release: str
@@ -40,6 +40,15 @@ class Plan:
             return typed_json.convert(cls, load_versioned_json(path, "a harvest plan"))
         except ValueError as error:
             raise OetraceError(f"{path} is not a harvest plan: {error}") from None
+
+
+def scan_root(writer: StoreWriter, root: Path) -> list[str]:
+    """Make `Plan.scan`, and say which files were left out. An image may have no ELF file at all."""
+    tally = ingest.Tally()
+    files = ingest.add_root(writer, root, tally)
+    ingest.grade(writer.store, files)
+    writer.add_manifest(Manifest("scan", files=files))
+    return tally.skipped
 
 
 def harvest(writer: StoreWriter, plan: Plan) -> Manifest:

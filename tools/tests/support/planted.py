@@ -5,6 +5,7 @@ import pytest
 from support.commands import STACK_A, STACK_B, STACK_C, by_name, functions
 
 READ = "__arm64_sys_read"
+STAGES = ("app::stage_a", "app::stage_b", "app::recurse")
 
 
 def cpu(report):

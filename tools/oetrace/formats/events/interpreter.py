@@ -130,12 +130,13 @@ class Interpreter:
             self._interrupts.pop((event.cpu, kind), None)
         self._in_timer.discard(event.cpu)
 
-    def _wake(self, event: Occurrence, thread: int, _: str, fields: _Fields) -> None:
+    def _wake(self, event: Occurrence, thread: int, name: str, fields: _Fields) -> None:
         woken = _number(fields, "pid")
         if woken <= 0:
             return
         self._threads.lives[woken].mention(_text(fields, "comm"))
-        self._has_wakeups_without_context |= event.in_interrupt == NOT_KNOWN
+        if name != "sched_wakeup_new":  # Perfetto gives it no context, and it needs none: no interrupt forks.
+            self._has_wakeups_without_context |= event.in_interrupt == NOT_KNOWN
         is_interrupted = event.cpu in self._in_timer or any(
             (event.cpu, kind) in self._interrupts for kind in (model.HARD_INTERRUPT, model.SOFT_INTERRUPT)
         )

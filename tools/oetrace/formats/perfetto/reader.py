@@ -135,7 +135,9 @@ class _Reader:
     def finish(self, content: bytes) -> None:
         trace = self._trace
         self._sampling.finish()
+        self._heaps.finish()
         self._kernel_events.finish()
+        self._sampling.warn()
         cut_stacks.remove_error_frames(trace)
         trace.perfetto = PerfettoOrigin(content, self._frame_sites, set())
         for key, site in self._frame_sites.items():

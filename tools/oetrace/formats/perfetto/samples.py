@@ -33,7 +33,7 @@ class Sampling:
         self._trace, self._threads, self._clocks = trace, threads, clocks
         self._timebases: dict[int, _Timebase] = defaultdict(_Timebase)  # By sequence.
         self._samples: dict[tuple[int, _Timebase, int], list[_Sample]] = defaultdict(list)  # Also by CPU.
-        self._stackless = self._of_ended_threads = self._out_of_scope = 0
+        self._of_ended_threads = self._out_of_scope = 0
         self._has_scope = False
 
     def configure(self, config: protos.TraceConfig) -> None:
@@ -66,7 +66,6 @@ class Sampling:
             self._of_ended_threads += 1
             return None
         if not sample.HasField("callstack_iid"):
-            self._stackless += 1
             return stacks.add(())
         stack = callstacks.stack(sample.callstack_iid)
         if stack is None:
@@ -83,11 +82,16 @@ class Sampling:
                 if sample.thread is not None:
                     time, event = self._clocks.since_boot(sample.clock, sample.time), trace.events.add(timebase.event)
                     trace.samples.add(time, cpu, sample.thread, event, sample.stack, weight=period)
-        if self._stackless:
-            trace.warnings.append(f"{self._stackless} samples have no stack, since Perfetto did not unwind them")
+
+    def warn(self) -> None:
+        """Once the kernel's events have shown which threads are children of what was asked for."""
+        trace, asked_for = self._trace, self._trace.asked_for()
+        samples = zip(trace.samples.thread, trace.samples.stack, strict=True)
+        if stackless := sum(thread in asked_for and not trace.stacks[stack] for thread, stack in samples):
+            trace.warnings.append(f"{stackless} samples have no stack, since Perfetto did not unwind them")
         if self._of_ended_threads:
             trace.warnings.append(f"{self._of_ended_threads} samples of threads that had ended were left out")
-        if self._out_of_scope:
+        if self._out_of_scope and not trace.focus:
             trace.warnings.append(f"{self._out_of_scope} samples outside the config's scope were left out")
 
     def _periods(self, timebase: _Timebase, samples: list[_Sample]) -> list[int]:

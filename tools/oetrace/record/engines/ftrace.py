@@ -18,12 +18,6 @@ _OPTIONS = {
     **dict.fromkeys(("funcgraph-overrun", "funcgraph-flat", "funcgraph-args", "latency-format"), 0),
 }
 
-_ADD = """
-add() {
-    echo "$2" 2>/dev/null >>"$1" || { echo "the kernel has no function '$2' that can be traced"; return 1; }
-}
-"""
-
 
 def _has_instances(device: Device) -> bool:
     return device.kernel_at_least(*_FIRST_KERNEL_WITH_GRAPH_INSTANCES)
@@ -51,7 +45,7 @@ class Ftrace(Engine):
         """
         steps = _steps(job, str(top), str(buffer))
         prepare = "\n".join([tracefs.mount(job.device), *(f"{step} || return" for step in steps)])
-        return Script(job.command_or_wait(), prepare, conclude, shared=_ADD)
+        return Script(job.command_or_wait(), prepare, conclude, shared=tracefs.ADD_FUNCTION)
 
     def examine(self, result: Result) -> str:
         with result.output.open("rb") as file:

@@ -18,6 +18,7 @@ from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
 
+DEFAULT_FREQUENCY = 999  # Not 1000, which would keep step with the timer tick.
 _FIRST_KERNEL_WITH_BUILD_ID_MMAP = (5, 12)
 _DEFAULT_BUFFER_BYTES = 512 << 10  # For each CPU.
 _WITH_STACKS = ("cpu", "blocked")
@@ -99,7 +100,7 @@ class Perf(Engine):
 def _events(request: Request, device: Device) -> list[str]:
     if request.recipe == "cpu":
         # The timer, not the cycle counter, whose interrupt many boards leave unconnected.
-        return ["-e", "cpu-clock", "-F", str(request.frequency)]
+        return ["-e", "cpu-clock", "-F", str(request.frequency or DEFAULT_FREQUENCY)]
     arguments = ["-c", "1"]
     for event in tracefs.events_for(request.recipe, device):
         # Each of perf's own system calls would give it more to write.

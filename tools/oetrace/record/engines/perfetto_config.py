@@ -3,13 +3,22 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from oetrace.errors import OetraceError
 from oetrace.record import tracefs
+from oetrace.record.engines.base import Job, power_of_two_below
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
 
-DEFAULT_BUFFER_BYTES = 64 << 20
+SAMPLER, KERNEL_EVENTS, PROCESSES, HEAP = "linux.perf", "linux.ftrace", "linux.process_stats", "android.heapprofd"
+DEFAULT_FREQUENCY = 199  # Lower than perf's, since the device unwinds each stack.
+DEFAULT_SAMPLING_INTERVAL, DEFAULT_DUMP_INTERVAL = 4096, 1
+_DEFAULT_BUFFER_BYTES = 64 << 20
+# Each sample takes 64 KiB of a ring, so this holds 256.
+_DEFAULT_RING_BYTES, _SMALLEST_RING_BYTES = 16 << 20, 256 << 10
+_SAMPLERS = {"cpu": 1, "blocked": 2}
+_USUAL_CPUS, _USUAL_PAGE_BYTES = 4, 4096
 _PAGE_FAULTS = "exceptions/page_fault_user"
 _FIRST_VERSION_WITH_KPROBES = 49
 _VERSION_WITH_GRAPH_DEPTH = 51  # 31 lacks it. Those between are taken to lack it too, which works either way.
@@ -56,10 +65,47 @@ def without_unknown_depth(config: str, device: Device) -> tuple[str, int | None]
     return _GRAPH_DEPTH.sub("", bare), int(depth[1])
 
 
-def config_for(request: Request, device: Device | None, buffer_bytes: int, pids: list[int]) -> str:
-    """Without a device, it is one for any."""
+def sources_for(request: Request) -> list[str]:
     if request.config is not None:
-        return _with_kernel_symbols(request.config)
+        return data_sources(request.config)
+    if request.recipe == "heap":
+        # The kernel's events name the processes that a command starts.
+        return [HEAP] if request.processes else [HEAP, KERNEL_EVENTS]
+    return [KERNEL_EVENTS, SAMPLER] if request.recipe in _SAMPLERS else [KERNEL_EVENTS]
+
+
+def kernel_functions(config: str) -> list[str]:
+    """The roots and filters of its function graph that are plain names or patterns."""
+    return re.findall(r'\b(?:function_graph_roots|function_filters)\s*:\s*"([\w.*?]+)"', _without_comments(config))
+
+
+class _Buffers(NamedTuple):
+    trace_bytes: int
+    ring_pages: int  # In the kernel, for each processor and each sampler.
+
+
+def _buffers(request: Request, job: Job | None) -> _Buffers:
+    """Where there are rings, they get half of the memory."""
+    samplers = _SAMPLERS.get(request.recipe, 0)
+    if request.config is not None:
+        samplers = _without_comments(request.config).count("perf_event_config")
+    rings = samplers * (job.device.cpus if job else _USUAL_CPUS)
+    default = max(_DEFAULT_BUFFER_BYTES, 2 * rings * _DEFAULT_RING_BYTES)
+    total = job.buffer_bytes(default) if job else request.buffer_bytes or default
+    ring_bytes = power_of_two_below(max(_SMALLEST_RING_BYTES, total // 2 // rings)) if rings else 0
+    trace_bytes = total // 2 if rings else total
+    if job is None:
+        return _Buffers(trace_bytes, ring_bytes // _USUAL_PAGE_BYTES)
+    page_kb = re.search(r"(\d+) kB", job.device.answers["page size"])
+    page_bytes = int(page_kb[1]) << 10 if page_kb else _USUAL_PAGE_BYTES
+    return _Buffers(min(trace_bytes, job.limit_bytes), ring_bytes // page_bytes)
+
+
+def config_for(request: Request, job: Job | None) -> str:
+    """Without a job, it is one for any device."""
+    device, buffers = job.device if job else None, _buffers(request, job)
+    if request.config is not None:
+        return _with_rings(_with_kernel_symbols(request.config), buffers.ring_pages)
     try:
         import jinja2  # Only the image feature tracing-perfetto brings it to a device.
     except ImportError:
@@ -76,15 +122,29 @@ def config_for(request: Request, device: Device | None, buffer_bytes: int, pids:
     )
     environment.filters["quoted"] = _quoted
     can_probe = device and device.has_kprobes and (_version(device) or 0) >= _FIRST_VERSION_WITH_KPROBES
-    names = [name for name in request.processes if not name.isdigit()] + request.command[:1]
+    pids = job.pids if job else [int(name) for name in request.processes if name.isdigit()]
+    programs = [] if job else [name.rpartition("/")[2] for name in request.processes if not name.isdigit()]
     return environment.get_template(f"{request.recipe}.cfg").render(
         request=request,
-        buffer_kb=buffer_bytes >> 10,
+        buffer_kb=buffers.trace_bytes >> 10,
+        ring_pages=buffers.ring_pages,
+        has_kernel_events=KERNEL_EVENTS in sources_for(request),
         events=tracefs.events_for(request.recipe, device),
         probe_page_faults=can_probe and device and _PAGE_FAULTS not in device.events,
-        pids=pids or [int(name) for name in request.processes if name.isdigit()],
-        programs=[name.rpartition("/")[2] for name in names],
+        pids=pids,
+        programs=programs,
+        frequency=request.frequency or DEFAULT_FREQUENCY,
+        sampling_interval=request.sampling_interval or DEFAULT_SAMPLING_INTERVAL,
+        dump_interval_ms=round(1000 * (request.dump_interval or DEFAULT_DUMP_INTERVAL)),
     )
+
+
+def _with_rings(config: str, pages: int) -> str:
+    """Perfetto's own hold 16 samples, which a busy processor overruns even at 100 Hz."""
+    bare = _without_comments(config)
+    if not pages or "ring_buffer_pages" in bare:
+        return config
+    return re.sub(r"\bperf_event_config\s*:?\s*\{", rf"\g<0> ring_buffer_pages: {pages}", bare)
 
 
 def _with_kernel_symbols(config: str) -> str:

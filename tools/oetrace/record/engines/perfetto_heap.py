@@ -1,0 +1,62 @@
+"""heapprofd, as this layer's tracebox has it: one daemon, to which a preloaded library connects."""
+
+from collections.abc import Iterator
+from shlex import quote
+
+from oetrace.errors import OetraceError
+from oetrace.record import runpath
+from oetrace.record.engines import base
+from oetrace.record.engines.base import Fault, Job
+from oetrace.record.probe import Device
+from oetrace.record.request import Request
+
+_LIBRARY = "libheapprofd_glibc_preload.so"
+_SOCKET_VARIABLE = "PERFETTO_HEAPPROFD_SOCK_NAME"
+_DORMANT_MAPPING = "/memfd:heapprofd-doorbell"
+
+
+def is_installed(device: Device) -> bool:
+    return "heapprofd" in device.answers["tracebox usage"] and device.library(_LIBRARY) is not None
+
+
+def faults(request: Request, device: Device) -> Iterator[Fault]:
+    if not is_installed(device):
+        yield Fault(
+            "this Perfetto has no heapprofd, which only meta-tracing's tracebox has, and only with glibc",
+            base.add_feature("tracing-perfetto"),
+            is_fatal=request.config is None,  # The rest of the user's own config may still be of use.
+        )
+    elif request.processes and not device.is_root:
+        yield Fault("this user may not wake the profiler in a running process", "record as root")
+
+
+def check_dormant(job: Job) -> None:
+    """Each process of -p must have been started with the library."""
+    script = "".join(f"grep -qF {_DORMANT_MAPPING} /proc/{pid}/maps || echo {pid}\n" for pid in job.pids)
+    lacking = job.target.run(script).decode().split() if job.pids else []
+    if lacking:
+        raise OetraceError(
+            f"process {', '.join(lacking)} was not started with heapprofd's dormant library: add its service to "
+            f"TRACING_HEAP_SERVICES, or start it with LD_PRELOAD={job.device.library(_LIBRARY)} "
+            "PERFETTO_HEAPPROFD_DORMANT=1"
+        )
+
+
+def _socket(job: Job) -> str:
+    """A service may run as another user, or have a /tmp of its own."""
+    if job.request.command or not job.device.is_root:
+        return f"{job.folder}/heapprofd"
+    return f"/run/{job.folder.rpartition('/')[2]}.heapprofd"
+
+
+def steps(job: Job) -> list[str]:
+    """For `prepare`."""
+    socket = quote(_socket(job))
+    return [f"undo_later {quote(f'rm -f {socket}')}", f"daemon heapprofd {_SOCKET_VARIABLE}={socket}"]
+
+
+def preloading(job: Job) -> str:
+    """Shell lines for before the command."""
+    libraries = [str(job.device.library(_LIBRARY))]
+    preload = runpath.preloading(job.target, job.device.answers["command"], libraries, wraps_dlopen=False)
+    return f"export {_SOCKET_VARIABLE}={quote(_socket(job))}\n{preload}"
