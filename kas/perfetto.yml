@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Adds Perfetto's tracebox, which builds clang first: kas build kas/qemuarm64.yml:kas/perfetto.yml
+# Adds Perfetto's tracebox, with its profilers: kas build kas/qemuarm64.yml:kas/perfetto.yml
 header:
   version: 19
 

@@ -25,6 +25,7 @@ SYMBOL_STORE_EXPORT ?= "0"
 SYMBOL_STORE_EXPORT[doc] = "1 to run do_symbol_export in every build, and not only when it is asked for."
 
 SYMBOL_STORE_NAME = "${@d.getVar('IMAGE_LINK_NAME') or d.expand('${IMAGE_BASENAME}-${MACHINE}')}.symbols"
+SYMBOL_STORE_PACKAGE_LIST = "${WORKDIR}/symbol-store-packages"
 SYMBOL_STORE_SCAN_WORKDIR = "${WORKDIR}/symbol-scan"
 SYMBOL_STORE_SCAN_DIR = "${TMPDIR}/symbol-scans/${MACHINE}/${PN}"
 SYMBOL_STORE_FEED = "${WORKDIR}/symbol-feed"
@@ -36,10 +37,20 @@ python () {
         bb.fatal(d.expand("SYMBOL_STORE_POLICY is '${SYMBOL_STORE_POLICY}', but must be report, warn or error"))
     if bb.utils.to_boolean(d.getVar("SYMBOL_STORE_EXPORT")):
         bb.build.addtask("do_symbol_export", "do_build", None, d)
+    if d.getVar("SYMBOL_STORE_DIR"):
+        # BitBake cannot know what a folder outside TMPDIR holds, so this runs every time. It only adds what is missing.
+        bb.build.addtask("do_symbol_publish", "do_build", None, d)
+        d.setVarFlag("do_symbol_publish", "nostamp", "1")
     if d.getVar("SYMBOL_STORE_KERNEL"):
         depends = " ${SYMBOL_STORE_KERNEL}:do_deploy ${SYMBOL_STORE_KERNEL}:do_package_write_${IMAGE_PKGTYPE}"
         d.appendVarFlag("do_symbol_store", "depends", depends + " ${SYMBOL_STORE_KERNEL}:do_packagedata")
 }
+
+# The package database is gone by the end of do_rootfs.
+python symbol_store_list_packages() {
+    meta_tracing.symbols.list_packages(d)
+}
+ROOTFS_POSTUNINSTALL_COMMAND += "symbol_store_list_packages"
 
 # Two tasks, since the root file system is there only until do_image_complete,
 # and a kernel that bundles this image as its initramfs is deployed only after that.
@@ -99,11 +110,9 @@ addtask symbol_export_setscene
 
 SSTATETASKS += "do_symbol_scan do_symbol_store do_symbol_export"
 
-# BitBake cannot know what a folder outside TMPDIR holds, so this runs every time. It only adds what is missing.
 python do_symbol_publish() {
     meta_tracing.symbols.publish_store(d)
 }
-addtask symbol_publish after do_symbol_store before do_build
+addtask symbol_publish after do_symbol_store
 do_symbol_publish[doc] = "Adds the image's store to SYMBOL_STORE_DIR"
 do_symbol_publish[depends] += "oetrace-native:do_populate_sysroot elfutils-native:do_populate_sysroot"
-do_symbol_publish[nostamp] = "1"

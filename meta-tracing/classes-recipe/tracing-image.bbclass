@@ -12,12 +12,17 @@ FEATURE_PACKAGES_tracing-perfetto = "\
     ${@bb.utils.contains('IMAGE_FEATURES', 'tracing', 'python3-jinja2', '', d)} \
 "
 
+TRACING_HEAP_SERVICES ?= ""
+TRACING_HEAP_SERVICES[doc] = "Services that start with heapprofd's dormant library, in images with tracing-perfetto."
+
 python () {
     lack = meta_tracing.features.unmet_need(
         d.getVar("IMAGE_FEATURES").split(),
         d.getVar("TRACING_KERNEL_FEATURES").split(),
         d.getVar("BBFILE_COLLECTIONS").split(),
     )
+    if not lack and bb.utils.filter("IMAGE_FEATURES", "tracing-perfetto", d) and d.getVar("TRACING_HEAP_SERVICES"):
+        lack = meta_tracing.heap_services.unmet_need(d.getVar("TCLIBC"), d.getVar("VIRTUAL-RUNTIME_tracebox"))
     if lack:
         raise bb.parse.SkipRecipe(lack)
 }
@@ -30,6 +35,16 @@ tracing_mount_tracefs() {
     fi
 }
 ROOTFS_POSTPROCESS_COMMAND += "${@bb.utils.contains_any('IMAGE_FEATURES', 'tracing tracing-minimal tracing-perfetto', 'tracing_mount_tracefs', '', d)}"
+
+python tracing_preload_heap_services() {
+    folders = {name: d.getVar(name) for name in ("libdir", "sysconfdir", "systemd_system_unitdir")}
+    for service in d.getVar("TRACING_HEAP_SERVICES").split():
+        fault = meta_tracing.heap_services.preload(d.getVar("IMAGE_ROOTFS"), service, **folders)
+        if fault:
+            bb.fatal("TRACING_HEAP_SERVICES has '%s', but %s" % (service, fault))
+}
+tracing_preload_heap_services[vardeps] += "libdir sysconfdir systemd_system_unitdir"
+ROOTFS_POSTPROCESS_COMMAND += "${@bb.utils.contains('IMAGE_FEATURES', 'tracing-perfetto', 'tracing_preload_heap_services', '', d)}"
 
 # OE-Core's lttng-modules only warns when the kernel left it nothing to build.
 python tracing_check_lttng_modules() {

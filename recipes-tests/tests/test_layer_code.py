@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from meta_tracing import features, kconfig, kconfig_check, kernel_dwarf, kernel_sources
+from meta_tracing import features, heap_services, kconfig, kconfig_check, kernel_dwarf, kernel_sources
 from support import binaries
 from support.commands import oetrace, refusal
 from testbed import recipes
@@ -51,6 +51,46 @@ def test_a_feature_names_what_it_lacks():
     assert features.unmet_need(["tracing", "tracing-heap"], ["perf"], ["core", "openembedded-layer"]) is None
     assert 'TRACING_KERNEL_FEATURES:append = " lttng"' in features.unmet_need(["tracing-lttng"], ["perf"], ["core"])
     assert "add-layer" in features.unmet_need(["tracing-perfetto"], ["perf"], ["core"])
+
+
+def preload(root, service, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(content)
+    folders = {"libdir": "/usr/lib", "sysconfdir": "/etc", "systemd_system_unitdir": "/units"}
+    return heap_services.preload(str(root), service, **folders)
+
+
+def test_an_init_script_gives_the_dormant_library_to_its_daemon(tmp_path):
+    assert (
+        preload(tmp_path, "app", {"etc/init.d/app": '#!/bin/sh\necho "$LD_PRELOAD $PERFETTO_HEAPPROFD_DORMANT"'})
+        is None
+    )
+    assert binaries.run("sh", tmp_path / "etc/init.d/app") == "/usr/lib/libheapprofd_glibc_preload.so 1\n"
+
+
+@pytest.mark.parametrize("service", ["app", "app.service"])
+def test_a_unit_gets_a_drop_in(tmp_path, service):
+    assert preload(tmp_path, service, {"units/app.service": "[Service]"}) is None
+    assert "Environment=LD_PRELOAD=/usr/lib/" in (tmp_path / "units/app.service.d/tracing-heap.conf").read_text()
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({}, "neither the systemd unit app.service nor /etc/init.d/app"),
+        ({"etc/init.d/app": "#!/usr/bin/perl\n"}, "not a shell script"),
+        ({"units/app.service": "Environment=LD_PRELOAD=own.so"}, "/units/app.service sets LD_PRELOAD itself"),
+    ],
+)
+def test_a_service_that_cannot_take_the_library_says_why(tmp_path, files, cause):
+    assert cause in preload(tmp_path, "app", files)
+
+
+def test_heap_services_need_glibc_and_our_tracebox():
+    assert heap_services.unmet_need("glibc", None) is None
+    assert "TCLIBC is musl" in heap_services.unmet_need("musl", None)
+    assert "has no heapprofd" in heap_services.unmet_need("glibc", "perfetto")
 
 
 def test_each_installed_module_is_traced_to_its_original(tmp_path):

@@ -13,9 +13,10 @@ from support.peers import calls_by_trace_cmd
 from testbed.workload import LARGE_BUFFER
 
 pytestmark = pytest.mark.parametrize("device", ["linux-5.10", "linux-6.1-openssh", "linux-6.1-rt"], indirect=True)
-# Debian's Perfetto takes no stacks, and its kernels have no modules of LTTng's.
+# Debian's Perfetto has no profilers, and its kernels have no modules of LTTng's.
 LACKING = {
     **dict.fromkeys([("cpu", "perfetto"), ("blocked", "perfetto")], "this Perfetto has no traced_perf"),
+    ("heap", "perfetto"): "this Perfetto has no heapprofd",
     **dict.fromkeys([("sched", "lttng"), ("system", "lttng")], "there is no lttng-modules for this kernel"),
 }
 WORKING = [

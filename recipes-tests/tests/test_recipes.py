@@ -17,12 +17,12 @@ from testbed.workload import LARGE_BUFFER
 
 DEBIAN, YOCTO = "arm64-recorders", "tracing-test-image"
 pytestmark = pytest.mark.parametrize("device", [DEBIAN, YOCTO], indirect=True)
-# Debian has no lttng-modules for its kernel; the offline build has no lttng-ust, and no Perfetto.
+# Debian has no lttng-modules for its kernel; the offline build has no lttng-ust.
 ONLY_ON = {("sched", "lttng"): YOCTO, ("system", "lttng"): YOCTO, ("heap", "lttng"): DEBIAN}
 
 
 def needs(device, recipe, engine):
-    if (DEBIAN if engine == "perfetto" else ONLY_ON.get((recipe, engine), device.name)) != device.name:
+    if ONLY_ON.get((recipe, engine), device.name) != device.name:
         pytest.skip(f"{recipe} with {engine} runs on the other guest")
 
 
@@ -168,6 +168,7 @@ def test_an_empty_recording_is_an_error_with_its_cause(device):
         return errors.splitlines()[-1]
 
     assert "no function 'absent'" in failure("funcgraph", "--root", "absent", "-d", "1")
+    assert "no function 'absent'" in failure("funcgraph", "--engine", "perfetto", "--root", "absent", "-d", "1")
     assert "none of those functions was called" in failure("funcgraph", "--filter", "read_zero", "--", "true")
     if device.name == DEBIAN:
         assert "linked statically" in failure("heap", "--", "/usr/bin/busybox", status=2)
@@ -178,11 +179,11 @@ def test_doctor(device, tmp_path):
     verdicts = oetrace("doctor", *device.guest.record_options).stdout
     ready = {tuple(line.split()[1:3]) for line in verdicts.splitlines() if line.startswith("ok")}
     assert {("cpu", "perf"), ("system", "perf"), ("funcgraph", "ftrace"), ("heap", "heaptrack")} <= ready
-    assert (("sched", "lttng") in ready, ("sched", "perfetto") in ready) == (
-        device.name == YOCTO,
-        device.name == DEBIAN,
-    )
-    assert f'IMAGE_FEATURES:append = " tracing-{"lttng" if device.name == DEBIAN else "perfetto"}"' in verdicts
+    assert ("sched", "perfetto") in ready
+    for pair in [("sched", "lttng"), ("cpu", "perfetto"), ("heap", "perfetto")]:
+        assert (pair in ready) == (device.name == YOCTO)
+    if device.name == DEBIAN:
+        assert all(f'IMAGE_FEATURES:append = " tracing-{feature}"' in verdicts for feature in ("lttng", "perfetto"))
     assert device.guest.run("oetrace doctor heap").splitlines()[1].split() == ["ok", "heap", "heaptrack"]
 
     check = ["doctor", "heap", *device.guest.record_options, "--store"]
@@ -200,17 +201,17 @@ def test_doctor_gives_the_line_that_fixes_a_fault(device):
     assert "partly" not in oetrace("doctor", "cpu", "funcgraph", *device.guest.record_options).stdout
 
 
-class TestPerfetto:
+class TestPerfettoWithoutProfilers:
     @pytest.fixture(autouse=True)
     def _only_with_perfetto(self, device):
         if device.name != DEBIAN:
-            pytest.skip("Perfetto runs on the other guest")
+            pytest.skip("the image has the profilers")
 
     @pytest.mark.parametrize("recipe", ["cpu", "blocked"])
     def test_stacks_need_traced_perf_but_the_config_parses(self, device, tmp_path, recipe):
         command = ["record", recipe, "--engine", "perfetto", "-d", "0.2", *device.guest.record_options]
         assert "has no traced_perf, so it cannot take call stacks" in refusal(*command, "-o", device.new_path())
-        config = oetrace(*command, "--print-config", "-p", "1", "--", 'a "b"\\').stdout
+        config = oetrace(*command, "--print-config", "-p", "1").stdout
         (tmp_path / "config").write_text(config)
         report = device.report(device.record("--config", tmp_path / "config", recipe=recipe))
         assert "the data source linux.perf wrote nothing" in " ".join(report["warnings"])

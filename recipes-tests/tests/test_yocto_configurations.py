@@ -40,11 +40,17 @@ def test_every_feature_resolves():
         "lttng-ust_",
         "lttng-modules_",
         "heaptrack_",
-        "/perfetto.bb",
+        "tracebox_",
+        "protobuf_",
         "oetrace-perfetto-configs",
         "python3-jinja2_",
     ]
     assert [name for name in [*recipes, "do_symbol_export"] if name not in tasks] == []
+
+
+def test_meta_oes_perfetto_can_be_chosen():
+    tasks = dry_run("qemuarm64 perfetto", 'VIRTUAL-RUNTIME_tracebox = "perfetto"', all_recipes=True)
+    assert ("/perfetto.bb" in tasks, "tracebox_" in tasks) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ ALONE = {
     "tracing-test-image-minimal": [*((recipe, "perf") for recipe in ON_THE_DEVICE[:4]), ("funcgraph", "ftrace")],
     "tracing-test-image-heap": [("heap", "heaptrack")],
     "tracing-test-image-lttng": [("sched", "lttng"), ("system", "lttng")],
-    "tracing-test-image-perfetto": [("sched", "perfetto"), ("system", "perfetto"), ("funcgraph", "perfetto")],
+    "tracing-test-image-perfetto": [(recipe, "perfetto") for recipe in ON_THE_DEVICE],
 }
 
 
@@ -48,9 +48,7 @@ def test_the_recorder_alone(arm64, device, recipe):
 
 
 @pytest.mark.parametrize("image", ALONE)
-def test_a_feature_alone(arm64, build, boot, image):
-    if build.is_offline and image.endswith("perfetto"):
-        pytest.skip("the offline layer has no source of Perfetto")
+def test_a_feature_alone(arm64, boot, image):
     with boot(image) as device:
         assert device.guest.run("command -v python3; :") == ""
         for recipe, engine in ALONE[image]:

@@ -18,7 +18,7 @@ def unmet_need(features: list[str], groups: list[str], collections: list[str]) -
             )
         if feature in _FROM_META_OE and "openembedded-layer" not in collections:
             return (
-                f"IMAGE_FEATURES has '{feature}', whose recorder is in meta-oe. "
+                f"IMAGE_FEATURES has '{feature}', which needs meta-oe. "
                 "Run: bitbake-layers add-layer path/to/meta-openembedded/meta-oe"
             )
     return None

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import glob
 import json
 import os
 import shutil
@@ -17,30 +16,29 @@ import meta_tracing.feed
 # The oe package is imported in the functions: this layer's layer.conf may be read before OE-Core's.
 
 
-def run_oetrace(d: Any, *arguments: str, may_find_nothing: bool = False) -> str:
+def run_oetrace(d: Any, *arguments: str) -> str:
     # Large debug files are unpacked in TMPDIR, and the host's /tmp is often small.
     environment = dict(os.environ, TMPDIR=d.getVar("T"))
     result = subprocess.run(["oetrace", *arguments], env=environment, capture_output=True, text=True, check=False)
-    if result.returncode and not (may_find_nothing and "found no ELF file" in result.stderr):
+    if result.returncode:
         bb.fatal(result.stderr.strip())
     bb.note(result.stderr.strip())
     return result.stdout
+
+
+def list_packages(d: Any) -> None:
+    import oe.rootfs
+
+    with open(d.getVar("SYMBOL_STORE_PACKAGE_LIST"), "w", encoding="utf-8") as file:
+        json.dump(sorted(oe.rootfs.image_list_installed_packages(d)), file)
 
 
 def scan_rootfs(d: Any) -> None:
     rootfs, scan = d.getVar("IMAGE_ROOTFS"), d.getVar("SYMBOL_STORE_SCAN_WORKDIR")
     if not os.path.isdir(rootfs) or not os.listdir(rootfs):
         bb.fatal(d.expand("rm_work has emptied the root file system. Run: bitbake -c clean ${PN}; bitbake ${PN}"))
-    run_oetrace(d, "store", "add", scan, rootfs, "--name=" + d.getVar("IMAGE_BASENAME"), may_find_nothing=True)
-
-    # The list's own name carries the time of the run that made the root file system, which may be an earlier one.
-    lists = [d.getVar("IMAGE_MANIFEST"), d.expand("${IMGDEPLOYDIR}/${IMAGE_LINK_NAME}.manifest")]
-    lists += sorted(glob.glob(glob.escape(d.getVar("IMGDEPLOYDIR")) + "/*.manifest"))
-    found = next((path for path in lists if path and os.path.exists(path)), None)
-    if found:
-        shutil.copyfile(found, os.path.join(scan, "packages"))
-    else:
-        bb.fatal("symbol-store needs the image's list of packages: do not empty IMAGE_MANIFEST")
+    run_oetrace(d, "store", "scan", scan, rootfs)
+    shutil.copyfile(d.getVar("SYMBOL_STORE_PACKAGE_LIST"), os.path.join(scan, "packages"))
 
 
 def package_data(d: Any, folder: str, package: str) -> dict[str, str]:
@@ -78,8 +76,8 @@ def packages_with(d: Any, folders: list[str], recipe: str, feed: dict[str, list[
 def plan_harvest(d: Any) -> dict[str, Any]:
     """The input of `oetrace store harvest`."""
     scan, feed = d.getVar("SYMBOL_STORE_SCAN_DIR"), feed_files(d)
-    with open(os.path.join(scan, "packages"), encoding="utf-8") as lines:
-        installed = [line.split()[0] for line in lines if line.strip()]
+    with open(os.path.join(scan, "packages"), encoding="utf-8") as file:
+        installed = json.load(file)
     owners: dict[str, str] = {}
     recipes = {}
     for package in installed:

@@ -4,8 +4,9 @@ LICENSE = "MIT"
 
 # nooelint: oelint.var.badimagefeature
 IMAGE_FEATURES += "allow-empty-password allow-root-login empty-root-password"
+IMAGE_INSTALL = "packagegroup-core-boot ${CORE_IMAGE_EXTRA_INSTALL}"
 # Not the feature ssh-server-dropbear, which builds OpenSSH for its sftp server.
-IMAGE_INSTALL = "dropbear packagegroup-core-boot ${CORE_IMAGE_EXTRA_INSTALL}"
+IMAGE_INSTALL += "${@bb.utils.contains('IMAGE_FEATURES', 'ssh-server-openssh', '', 'dropbear', d)}"
 IMAGE_LINGUAS = ""
 IMAGE_ROOTFS_EXTRA_SPACE = "65536"
 
@@ -18,7 +19,9 @@ tracing_start_ssh() {
 ip link set lo up
 ip link set eth0 up
 ip addr show eth0 | grep -q "inet " || ip addr add 10.0.2.15/24 dev eth0
-${sysconfdir}/init.d/dropbear start
+for server in dropbear sshd; do
+    [ ! -x ${sysconfdir}/init.d/$server ] || ${sysconfdir}/init.d/$server start
+done
 SCRIPT
 }
 ROOTFS_POSTPROCESS_COMMAND += "${@bb.utils.contains_any('DISTRO_FEATURES', 'systemd sysvinit', '', 'tracing_start_ssh', d)}"

@@ -50,7 +50,7 @@ class Build:
     def _unused_recipes(self) -> str:
         """A pattern. With a full set of build tools, other settings may need recipes that the test images do not."""
         if not self.is_offline:
-            return "/meta-oe/(?!.*/heaptrack/) /core-image-ptest"
+            return "/meta-oe/(?!.*/(abseil-cpp|heaptrack|protobuf)/) /core-image-ptest"
         result = self.bitbake("--graphviz", "-DD", *TEST_IMAGES)
         if result.returncode:
             raise TestbedError(result.stdout)

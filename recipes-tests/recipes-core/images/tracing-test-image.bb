@@ -4,6 +4,7 @@ DESCRIPTION = "Records on the device. Root has no password: never ship it."
 
 require tracing-test-image.inc
 
-IMAGE_FEATURES += "tracing tracing-heap tracing-lttng"
-# All of tracing-perfetto but tracebox, which would build clang.
-IMAGE_INSTALL += "oetrace-perfetto-configs python3-jinja2"
+IMAGE_FEATURES += "tracing tracing-heap tracing-lttng tracing-perfetto"
+IMAGE_INSTALL += "tracing-test-daemon"
+
+TRACING_HEAP_SERVICES = "tracing-test-daemon"

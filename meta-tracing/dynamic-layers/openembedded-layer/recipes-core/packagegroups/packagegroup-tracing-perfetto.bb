@@ -9,4 +9,7 @@ inherit packagegroup
 
 COMPATIBLE_HOST = "(i.86|x86_64|aarch64|arm).*-linux*"
 
-RDEPENDS:${PN} = "oetrace-perfetto-configs perfetto"
+# "perfetto" chooses meta-oe's recipe.
+VIRTUAL-RUNTIME_tracebox ?= "tracebox"
+
+RDEPENDS:${PN} = "${VIRTUAL-RUNTIME_tracebox} oetrace-perfetto-configs"
