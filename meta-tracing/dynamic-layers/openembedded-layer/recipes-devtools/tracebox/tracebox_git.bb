@@ -20,6 +20,8 @@ PV = "56.0+git"
 TRACEBOX_PERFETTO_URI = "git://github.com/google/perfetto.git;protocol=https;nobranch=1;destsuffix=${BP}"
 # libunwindstack and what it needs, in one archive in place of six repositories.
 TRACEBOX_ANDROID_URI = "${DEBIAN_MIRROR}/main/a/android-platform-tools/android-platform-tools_34.0.5.orig.tar.xz"
+# The archive is named for its own version.
+# nooelint: oelint.vars.downloadfilename
 SRC_URI = "\
     ${TRACEBOX_PERFETTO_URI} \
     ${TRACEBOX_ANDROID_URI};name=android;subdir=${BP}/buildtools/android \
