@@ -24,6 +24,8 @@ BUILDS = {
     "signed-return-addresses": ("-g -mbranch-protection=pac-ret+leaf+bti", ["arm64"]),
     "exidx-only-thumb": ("-g0 -mthumb -funwind-tables", ["armhf"]),
     "exidx-only-arm": ("-g0 -marm -funwind-tables -fno-omit-frame-pointer", ["armhf"]),
+    "no-tables-thumb": (f"-g0 -mthumb {NO_TABLES}", ["armhf"]),
+    "no-tables-arm": (f"-g0 -marm {NO_TABLES}", ["armhf"]),
 }
 
 
@@ -101,6 +103,8 @@ def test_a_stack_deeper_than_the_dump_is_reported_with_the_fix(device):
 
 
 def test_code_without_any_table_is_reported_with_the_fix(device):
+    if device.machine.name == "armhf":
+        pytest.skip("32-bit ARM is unwound without tables, as test_awkward_frames shows")
     program = install_awkward(device, f"-g0 {NO_TABLES}")
     stacks = device.folded(device.record(*SLOWLY, "--", program, "frames"))
     assert stacks.through("awkward;spin") == stacks.through("spin") > 0

@@ -65,6 +65,12 @@ class Binary:
                     return file.read(size)
         return b""
 
+    @property
+    def code_segments(self) -> list[range]:
+        """The addresses of each."""
+        executable = (segment for segment in self._segments if segment.flags & PF_X)
+        return [range(segment.address, segment.address + segment.file_size) for segment in executable]
+
     def address_of(self, symbol: str) -> int | None:
         """None unless exactly one address has that name."""
         with ElfFile.open(self.debug_path) as elf:

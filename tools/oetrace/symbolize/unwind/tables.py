@@ -9,6 +9,7 @@ from oetrace.symbolize import plt, sections
 from oetrace.symbolize.binary import Binary
 from oetrace.symbolize.locator import Locator
 from oetrace.symbolize.unwind.architectures import ARM, Architecture
+from oetrace.symbolize.unwind.arm_epilogues import Epilogues
 from oetrace.symbolize.unwind.cfi import CallFrames
 from oetrace.symbolize.unwind.cfi_program import FunctionRows
 from oetrace.symbolize.unwind.exidx import ExceptionIndex
@@ -21,6 +22,7 @@ class _FileTables:
     def __init__(self, binary: Binary) -> None:
         self._binary = binary
         self._call_frames = cache(self._read_call_frames)
+        self._epilogues = cache(self._read_epilogues)
 
     def function_at(self, address: int) -> FunctionRows | None:
         for name in (".eh_frame", ".debug_frame"):
@@ -34,6 +36,14 @@ class _FileTables:
                 if section := sections.find(elf, name):
                     return CallFrames(elf, section)
         return None
+
+    def epilogues_at(self, address: int) -> Epilogues | None:
+        segment = next((segment for segment in self._binary.code_segments if address in segment), None)
+        return self._epilogues(segment) if segment else None
+
+    def _read_epilogues(self, segment: range) -> Epilogues | None:
+        code = self._binary.code(segment.start, len(segment))
+        return Epilogues(code, segment.start) if code else None
 
     @cached_property
     def exception_index(self) -> ExceptionIndex | None:
@@ -81,6 +91,24 @@ class UnwindTables:
         if row and not row.is_signal and (symbol := binary.symbols.at(address)) and symbol.start == address:
             return architecture.entry_row
         return row
+
+    def row_from_arm_code(self, site: int, is_caller: bool) -> Row | None:
+        """For where no table has one. A caller's site is one byte before its return address."""
+        epilogues, address = self._arm_code(site)
+        return epilogues.row_at(address + is_caller, is_return_address=is_caller) if epilogues else None
+
+    def may_be_arm_caller(self, site: int) -> bool:
+        """False where the code shows that nothing returns there."""
+        epilogues, address = self._arm_code(site)
+        row = self.row(site, ARM)
+        return epilogues is None or epilogues.follows_call(address + 1) or bool(row and row.is_signal)
+
+    def _arm_code(self, site: int) -> tuple[Epilogues | None, int]:
+        placed = self.place(site)
+        if placed is None or placed[0].machine != ARM.machine:
+            return None, 0
+        binary, address = placed
+        return self._of_file(binary).epilogues_at(address), address
 
 
 def _signal_return(binary: Binary, address: int, architecture: Architecture) -> Row | None:

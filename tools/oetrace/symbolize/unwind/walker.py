@@ -44,6 +44,7 @@ class Walker:
         known = architecture.from_perf
         self.positions = {known[bit]: position for position, bit in enumerate(present) if bit in known}
         self.row = cache(lambda site: tables.row(site, architecture))
+        self._row_from_code, self._may_be_caller = cache(tables.row_from_arm_code), cache(tables.may_be_arm_caller)
         self._trace, self._tables = trace, tables
         self._plain_frames = PlainFrames(self.row, architecture)
         self._memos: dict[tuple[AddressSpace, int, int], _Memo] = {}
@@ -152,16 +153,21 @@ class Walker:
                 from_outside,
                 lambda address: self.kind_of(space.site((address & mask) - 1, time)) == MappingKind.VDSO,
             )
+        is_from_code = row is None and architecture is ARM
+        if is_from_code:
+            row = self._row_from_code(sites[-1], not is_innermost)
         # A frame that has made a call has lost what was in the link register.
         if row is None or not (is_innermost or row.return_column in row.rules):
             raise UnwindError
         pc, caller_sp = registers.step(row, pc, sp, passed)
         pc &= mask
         registers.check_progress(row, caller_sp)
+        if is_from_code and not (pc and self._may_be_caller(space.site(pc - 1, time))):
+            raise UnwindError
         if pc and not row.is_signal:
             if caller_sp < sp + (not is_innermost):
                 raise UnwindError
-            if is_improvised and (above := self.row(space.site(pc - 1, time))):
+            if is_improvised and not is_from_code and (above := self.row(space.site(pc - 1, time))):
                 caller_sp = vdso.stack_pointer_above_vdso(above, registers, passed, caller_sp)
         return pc, caller_sp, row.is_signal
 
