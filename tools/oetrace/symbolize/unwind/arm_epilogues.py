@@ -75,7 +75,8 @@ def _agreed(rows: list[Row]) -> Row | None:
 
 def _returns(decoder: Decoder, start: _Path) -> list[Row]:
     rows: list[Row] = []
-    paths, seen = deque([start]), set()
+    paths = deque([start])
+    seen: set[tuple[int, int | None]] = set()
     while paths and len(seen) < _MAX_INSTRUCTIONS and len(rows) < _ENOUGH_RETURNS:
         path = paths.popleft()
         instruction, state = decoder.at(path.address), (path.address, path.condition_met)
