@@ -14,9 +14,10 @@ TRACING_KERNEL_OPTIONAL[ftrace] ?= "FTRACE_SYSCALLS"
 TRACING_KERNEL_REQUIRED[function-graph] ?= "FTRACE KALLSYMS FUNCTION_TRACER DYNAMIC_FTRACE FUNCTION_GRAPH_TRACER"
 
 TRACING_KERNEL_REQUIRED[probes] ?= "FTRACE PERF_EVENTS KALLSYMS KPROBES KPROBE_EVENTS UPROBES UPROBE_EVENTS"
+TRACING_KERNEL_OPTIONAL[probes] ?= "EPROBE_EVENTS"
 
 TRACING_KERNEL_REQUIRED[lttng] ?= "MODULES KALLSYMS HIGH_RES_TIMERS FTRACE TRACEPOINTS KPROBES"
-TRACING_KERNEL_OPTIONAL[lttng] ?= "DEBUG_KERNEL KALLSYMS_ALL"
+TRACING_KERNEL_OPTIONAL[lttng] ?= "DEBUG_KERNEL ENABLE_DEFAULT_TRACERS KALLSYMS_ALL"
 
 # Reduced DWARF lacks types that debuggers need, and split DWARF stays behind in the build tree.
 # Since Linux 5.18, DEBUG_INFO follows from the choice of a DWARF version.
@@ -24,6 +25,7 @@ TRACING_KERNEL_REQUIRED[debug-info] ?= "DEBUG_INFO DEBUG_INFO_REDUCED=n DEBUG_IN
 TRACING_KERNEL_OPTIONAL[debug-info] ?= "DEBUG_KERNEL DEBUG_INFO_NONE=n \
                                         DEBUG_INFO_DWARF_TOOLCHAIN_DEFAULT|DEBUG_INFO_DWARF4|DEBUG_INFO_DWARF5"
 
-# Options that would default to on once ours make them visible, and that cost time at run time.
-# A value in the kernel's own configuration is kept.
-TRACING_KERNEL_KEEP_OFF ?= "DEBUG_MISC DEBUG_PREEMPT RCU_TRACE SCHED_DEBUG FUNCTION_GRAPH_TRACER"
+# Options that would default to on once ours make them visible, and that cost time or memory at run time.
+# A value in the kernel's own configuration is kept, and so is one that a group in use asks for.
+TRACING_KERNEL_KEEP_OFF ?= "DEBUG_MISC DEBUG_PREEMPT RCU_TRACE SCHED_DEBUG FUNCTION_GRAPH_TRACER \
+                            EPROBE_EVENTS KPROBE_EVENTS UPROBE_EVENTS"
