@@ -59,6 +59,16 @@ def is_plausible(places, name, program):
     return outermost == name and (innermost == name or not innermost.startswith("removed"))
 
 
+def without_pruning(tmp_path, program, toolchain, name, offset):
+    """What llvm-symbolizer says of the same instruction where the linker has removed nothing."""
+    folder = tmp_path / "unpruned"
+    if not folder.exists():
+        folder.mkdir()
+        compiler, triplet, linker, _, *flags = toolchain
+        linked(folder, program.write(folder), compiler, triplet, linker, *flags)
+    return by_llvm(folder / "t", [binaries.symbols(folder / "t")[name].start + offset])[0]
+
+
 @pytest.mark.parametrize(("seed", "toolchain"), list(enumerate(_matrix(40))), ids=str)
 def test_each_frame_is_in_the_function_that_it_names(tmp_path, stored, seed, toolchain):
     program = Program(seed)
@@ -82,7 +92,9 @@ def test_each_frame_is_in_the_function_that_it_names(tmp_path, stored, seed, too
             assert [place for place in ours if place[1]] == [place for place in theirs if place[1]], frames
         else:
             assert frames[0].line or toolchain[0] == "clang"  # Only clang has code without a line.
-            assert owners == [frame.function for frame in frames if frame.line], frames
+            if owners != [frame.function for frame in frames if frame.line]:
+                # clang may leave a line of the caller on an instruction of what it inlined.
+                assert ours == without_pruning(tmp_path, program, toolchain, name, address - functions[name].start)
 
 
 def test_a_report_says_which_functions_were_folded(tmp_path, stored):
