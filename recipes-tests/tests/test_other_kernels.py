@@ -57,6 +57,11 @@ def test_a_ring_names_a_program_that_has_ended(device, recipe):
     # Stack dumps go round this buffer. `blocked` records the whole system, for which perf adds an event of its own.
     command = ["wl", "cpu", "20"] if recipe == "cpu" else ["wl", "lock"]
     report = device.report(device.record("--ring", "--buffer", "1", "--unwind", "dwarf", "--", *command, recipe=recipe))
+    if "this kernel then damages a ring" in " ".join(report["warnings"]):
+        assert (recipe, device.name.startswith("linux-6.1")) == ("blocked", True)
+        report = device.report(
+            device.record("--ring", "--buffer", "1", "--unwind", "fp", "--", *command, recipe=recipe)
+        )
     assert 0.9 * report["coverage"]["frames"] <= report["coverage"]["named"], report["coverage"]
     assert "app::" in functions(report["stacks"][0]["frames"])
 

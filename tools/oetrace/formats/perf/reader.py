@@ -100,6 +100,7 @@ class _Reader:
         trace, layouts, perf = self._trace, self._layouts, self._perf
         events = [trace.events.add(event) for event in events_of(perf)]
         tracepoints, groups, has_stacks = Tracepoints(perf, trace), Groups(layouts), False
+        is_ring_damaged = False
         chains = CallChains(trace, self._processes.kernel, self._unwinder, self._deferred_chains)
         with Progress(f"Unwinding {trace.name}", perf.size) as progress:
             for number, (kind, misc, buffer, body, end) in enumerate(perf.records()):
@@ -121,6 +122,7 @@ class _Reader:
                         sample.time, sample.cpu, thread, events[layout.index], stack, weight=sample.period
                     )
                 has_stacks |= layout.has_stacks
+                is_ring_damaged |= layout.has_damaged_its_ring(sample)
                 if layout.index in tracepoints.events:
                     self._malformed += not tracepoints.add(layout, sample, stack, space)
                 if not number & 0xFF:
@@ -128,6 +130,11 @@ class _Reader:
         groups.finish(trace.samples, events)
         tracepoints.finish(self._processes)
         trace.warnings += self._unwinder.warnings()
+        if is_ring_damaged:
+            trace.warnings.append(
+                f"{trace.name} lacks what happened before a process ended, since this kernel then damages a ring that "
+                "holds stack dumps: record with --unwind fp, with --engine perfetto, or without --ring"
+            )
         if any(layout.has_callers_in_branches for layout in layouts.all):
             trace.warnings.append(
                 f"the user stacks of {trace.name} lack callers, since oetrace does not read the processor's branch "

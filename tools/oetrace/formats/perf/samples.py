@@ -62,6 +62,7 @@ class Layout:
         self.has_callers_in_branches = bool(kind & _BRANCHES and attribute.branch_sample_type & _BRANCH_CALL_STACK)
         self.is_raised_by_a_call = is_raised_by_a_call(attribute)
         self.counts_for_each_thread = attribute.is_inherited
+        self._dumps_into_a_ring = bool(kind & _USER_STACK and attribute.overwrites)
 
         present = [flag for flag in _FIXED_FIELDS if kind & flag]
         self._fixed = struct.Struct(order + "".join(_WANTED.get(flag, ("8x",))[0] for flag in present))
@@ -111,6 +112,13 @@ class Layout:
         return Sample(
             fields[ip], fields[pid], fields[tid], fields[time], fields[cpu], chain, user, raw, weight, readings
         )
+
+    def has_damaged_its_ring(self, sample: Sample) -> bool:
+        """For registers without a stack, the kernel writes a word too many. That erases the record before it.
+
+        Some kernels take such a sample of each process that has given up its memory in order to end.
+        """
+        return self._dumps_into_a_ring and sample.user is not None and not sample.user.stack_limit
 
     def _readings(self, buffer: bytes, position: int, end: int) -> tuple[tuple[tuple[int, int], ...], int]:
         """With the position after them."""

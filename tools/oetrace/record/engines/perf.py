@@ -182,5 +182,7 @@ def _survey(path: Path) -> _Survey:
                     if mapping.is_code and mapping.is_file and mapping.inode and not mapping.is_kernel:
                         unidentified.append(mapping)
     if perf.damage and samples:
-        console.warn(f"perf's output is incomplete: {perf.damage}. Is the device's /tmp full?")
+        is_ring = any(attribute.overwrites for attribute in perf.attributes)
+        advice = "The report may say why." if is_ring else "Is the device's /tmp full?"
+        console.warn(f"perf's output is incomplete: {perf.damage}. {advice}")
     return _Survey(samples, lost, unidentified)
