@@ -8,7 +8,7 @@ from support import planted
 from support.commands import functions, oetrace, refusal
 from support.samples import outside
 
-pytestmark = pytest.mark.parametrize("device", ["tracing-test-image"], indirect=True)
+pytestmark = pytest.mark.parametrize("device", ["tracing-test-image-perfetto"], indirect=True)
 PERFETTO = ("--engine", "perfetto")
 
 

@@ -5,3 +5,6 @@ DESCRIPTION = "No other feature makes up for what this one fails to depend on. R
 require tracing-test-image.inc
 
 IMAGE_FEATURES += "tracing-perfetto"
+IMAGE_INSTALL += "tracing-test-daemon"
+
+TRACING_HEAP_SERVICES = "tracing-test-daemon"

@@ -1,0 +1,2 @@
+# The host's gtkdocize would write beside itself.
+EXTRA_AUTORECONF += "--exclude=gtkdocize"
