@@ -35,8 +35,10 @@ def test_blocked_finds_the_mutex_and_its_holder(device):
 
 
 def test_heap_finds_the_peak_and_the_leak(device):
-    _, report = device.find_planted("heap", "--sampling-interval", "1")
-    assert report["warnings"] == []
+    # Several times, since how far heapprofd falls behind the program must not matter.
+    for _ in range(10):
+        _, report = device.find_planted("heap", "--sampling-interval", "1")
+        assert report["warnings"] == []
 
 
 def test_heap_follows_a_script_and_says_that_it_samples(device):
