@@ -4,8 +4,9 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from oetrace import console
@@ -20,7 +21,12 @@ _ON_YOCTO = [
     *(["cpu", "perf"], ["sched", "perf"], ["sched", "lttng"], ["blocked", "perf"], ["system", "perf"]),
     *(["system", "lttng"], ["funcgraph", "ftrace", *_GRAPH], ["heap", "heaptrack"]),
 ]
-_ON_DEBIAN = [["sched", "perfetto"], ["system", "perfetto"], ["funcgraph", "perfetto", *_GRAPH], ["heap", "lttng"]]
+_WITH_PERFETTO = [
+    *([recipe, "perfetto"] for recipe in ("cpu", "sched", "blocked", "system", "heap")),
+    ["funcgraph", "perfetto", *_GRAPH],
+]
+_ON_DEBIAN = [["heap", "lttng"]]
+_DORMANT = "LD_PRELOAD=libheapprofd_glibc_preload.so PERFETTO_HEAPPROFD_DORMANT=1"
 
 
 @contextmanager
@@ -28,12 +34,29 @@ def _counting_guest(machine: Machine, kernel: Path, root: Path, scratch: Path) -
     counting = machine._replace(qemu=(*machine.qemu, "-icount", "shift=0"))
     with qemu.boot(counting, kernel, root, scratch / "console.log") as guest:
         guest.put(scratch / "jobs", _JOBS[1])
-        _unrecorded(guest)  # Reads in what the jobs need of the disk.
+        guest.run("kill -STOP $(pidof leaky) 2>/dev/null; :")  # The test images' daemon works each second.
         yield guest
 
 
-def _unrecorded(guest: qemu.Guest) -> list[int]:
-    return list(map(int, guest.run(f"sync; {' '.join(_JOBS)}").split()))
+def _least(run: Callable[[], str]) -> list[int]:
+    """Each figure from the lower of two runs, since the disk's cache or a service may disturb one."""
+    return list(map(min, map(int, run().split()), map(int, run().split())))
+
+
+def _unrecorded(guest: qemu.Guest, environment: str = "") -> list[int]:
+    return _least(lambda: guest.run(f"sync; {environment} {' '.join(_JOBS)}"))
+
+
+def _recorded(guest: qemu.Guest, recipe: str, engine: str, options: list[str], scratch: Path) -> str:
+    guest.run("sync")
+    command = [sys.executable, "-m", "oetrace", "record", recipe, "--engine", engine, *options, *guest.record_options]
+    result = subprocess.run([*command, "-o", scratch / "recording", "--", *_JOBS], capture_output=True, text=True)
+    if result.returncode:
+        raise TestbedError(f"{recipe} with {engine} failed: {result.stderr}")
+    for line in result.stderr.splitlines():
+        if line.startswith("warning"):
+            console.note(f"{recipe} with {engine}: {line}")
+    return result.stdout
 
 
 def _memory(guest: qemu.Guest) -> int:
@@ -50,25 +73,8 @@ def _recipes(guest: qemu.Guest, cases: list[list[str]], idle: list[int], where: 
     """Whether the bars hold."""
     holds = True
     for recipe, engine, *options in cases:
-        guest.run("sync")
-        command = [
-            sys.executable,
-            "-m",
-            "oetrace",
-            "record",
-            recipe,
-            "--engine",
-            engine,
-            *options,
-            *guest.record_options,
-        ]
-        result = subprocess.run([*command, "-o", scratch / "recording", "--", *_JOBS], capture_output=True, text=True)
-        if result.returncode:
-            raise TestbedError(f"{recipe} with {engine} failed: {result.stderr}")
-        for line in result.stderr.splitlines():
-            if line.startswith("warning"):
-                console.note(f"{recipe} with {engine}: {line}")
-        costs = _row(f"`{recipe}`, {engine}{where}", list(map(int, result.stdout.split())), idle)
+        times = _least(partial(_recorded, guest, recipe, engine, options, scratch))
+        costs = _row(f"`{recipe}`, {engine}{where}", times, idle)
         holds &= recipe != "sched" or all(cost < bar for cost, bar in zip(costs, _SCHED_BARS, strict=False))
     return holds
 
@@ -88,6 +94,18 @@ def _on_yocto(build: yocto.Build, scratch: Path) -> bool:
         return _recipes(guest, _ON_YOCTO, idle, "", scratch)
 
 
+def _with_perfetto(build: yocto.Build, scratch: Path) -> bool:
+    build.tasks_run_by("tracing-test-image-perfetto")
+    image = build.image("tracing-test-image-perfetto")
+    with _counting_guest(QEMUARM64, image.kernel, image.root, scratch) as guest:
+        for label, environment in [("Without heapprofd's library", ""), ("With it dormant", _DORMANT)]:
+            pair, start, memory = _least(partial(guest.run, f"{environment} {_JOBS[1]}/allocator"))
+            console.note(f"{label}: malloc and free take {pair}, start and exit {start}, and a process {memory} KiB.")
+        idle = _unrecorded(guest)
+        _row("heapprofd's library, dormant", _unrecorded(guest, _DORMANT), idle)
+        return _recipes(guest, _WITH_PERFETTO, idle, "", scratch)
+
+
 def _on_debian(scratch: Path) -> bool:
     machine = DEBIAN_MACHINES["arm64-recorders"]
     image = debian_guest.assemble(machine, scratch / "debian")
@@ -104,9 +122,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         (scratch / "jobs").mkdir()
-        compiler = [f"{QEMUARM64.triplet}-gcc", "-O2", "-o", str(scratch / "jobs/jobs")]
-        subprocess.run([*compiler, str(Path(__file__).with_name("jobs.c"))], check=True)
-        holds = not arguments.kas or _on_yocto(yocto.Build(f"{arguments.kas}:kas/tests.yml"), scratch)
+        for name in ("allocator", "jobs"):
+            source = Path(__file__).with_name(f"{name}.c")
+            subprocess.run([f"{QEMUARM64.triplet}-gcc", "-O2", "-o", scratch / "jobs" / name, source], check=True)
+        holds = True
+        if arguments.kas:
+            build = yocto.Build(f"{arguments.kas}:kas/tests.yml")
+            holds &= _on_yocto(build, scratch)
+            holds &= _with_perfetto(build, scratch)
         holds &= arguments.no_debian or _on_debian(scratch)
     sys.exit(not holds)
 
