@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-import capstone
-
 _REGISTERS = {f"r{number}": number for number in range(13)}
 _REGISTERS |= {"sb": 9, "sl": 10, "fp": 11, "ip": 12, "sp": 13, "lr": 14, "pc": 15}
 # In the order of their encodings, so that each is beside its opposite.
@@ -38,6 +36,8 @@ class Instruction(NamedTuple):
 
 class Decoder:
     def __init__(self, code: bytes, start: int, *, is_thumb: bool) -> None:
+        import capstone  # Slow to load, and few recordings need it.
+
         self._code, self._start, self._is_thumb = code, start, is_thumb
         self._capstone = capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB if is_thumb else capstone.CS_MODE_ARM)
         self._capstone.detail = True
