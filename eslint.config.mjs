@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-const TEMPLATES = "tools/oetrace/output/templates";
+const TEMPLATES = "tools/oetrace/writers/templates";
 
 export default [
   js.configs.recommended,

@@ -1,11 +1,10 @@
 """What can be checked of the layer without BitBake."""
 
-import ast
 import sys
 
 import pytest
 
-from meta_tracing import features, heap_services, kconfig, kconfig_check, kernel_dwarf, kernel_sources
+from meta_tracing import features, heap_services, kconfig, kconfig_check, kernel_dwarf, kernel_sources, tool_files
 from support import binaries
 from support.commands import oetrace, refusal
 from testbed import recipes
@@ -139,9 +138,9 @@ def test_the_devices_recipe_has_the_recorder_alone(tmp_path):
     device = installed_by("oetrace", tmp_path)
     assert "--unwind" in oetrace("record", "--help", **device).stdout
     assert "need Jinja2" in refusal("record", "sched", "--print-config", **device)
-    assert "works on the host" in refusal("doctor", "--store", "x", **device)
+    assert "run it on the host" in refusal("doctor", "--store", "x", **device)
     assert "run it on the host" in refusal("report", "x", **device)
-    assert "works on the host" in refusal("record", "cpu", "--target", "ssh://127.0.0.1", **device)
+    assert "run it on the host" in refusal("store", "list", "x", **device)
 
 
 def test_the_native_recipe_has_the_store(tmp_path):
@@ -151,15 +150,9 @@ def test_the_native_recipe_has_the_store(tmp_path):
     assert oetrace("store", "find", "store", binaries.build_id(program), **native).stdout
 
 
-@pytest.mark.parametrize("recipe", ["oetrace", "oetrace-native"])
-def test_a_recipe_takes_no_file_that_it_does_not_need(tmp_path, recipe):
-    installed_by(recipe, tmp_path)
-    paths = list(tmp_path.rglob("*.py"))
-    imports = [
-        node for path in paths for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)
-    ]
-    used = {name for node in imports for alias in node.names for name in (node.module, f"{node.module}.{alias.name}")}
-    modules = {".".join(path.relative_to(tmp_path).with_suffix("").parts) for path in paths if path.stem[0] != "_"}
-    assert modules - used == {
-        f"oetrace.cli.{name}" for name in (["record", "doctor"] if recipe == "oetrace" else ["store"])
-    }
+def test_a_recipe_takes_whole_folders_without_pythons_caches(tmp_path):
+    names = ["__init__.py", "__main__.py", "record/engines/new.py", "record/run.sh"]
+    for name in [*names, "record/__pycache__/old.pyc", "record/.run.sh.swp", "views/cpu.py"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert tool_files.in_folders(tmp_path, ["record"]) == [tmp_path / name for name in names]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from oetrace.elf import ElfFile, Quality
+from oetrace.codecs.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Manifest
 from support.commands import oetrace

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from oetrace.elf import ElfFile, Quality
+from oetrace.codecs.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 from support.commands import oetrace
 from testbed import qemu, yocto

@@ -11,16 +11,18 @@ from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from oetrace.analysis.coverage import Coverage
-from oetrace.analysis.findings import Findings, HeapUse, Stack
-from oetrace.analysis.profile import profile_of
-from oetrace.analysis.selection import Selection
-from oetrace.errors import CheckFailedError, OetraceError
-from oetrace.model import Location, Thread
+from oetrace.base.errors import OetraceError
+from oetrace.model.code import Location
+from oetrace.model.selection import Selection
+from oetrace.model.trace import Thread
+from oetrace.session import load
 from oetrace.store.manifest import parse_build_id
 from oetrace.symbolize.frames import Frame, Symbolizer
 from oetrace.symbolize.library import Library
-from oetrace.symbolize.loading import load
+from oetrace.symbolize.missing import MissingError
+from oetrace.views.coverage import Coverage
+from oetrace.views.findings import Findings, HeapUse, Stack
+from oetrace.views.profile import profile_of
 
 __all__ = [
     "Coverage",
@@ -57,15 +59,14 @@ class Store:
 
     def find(self, build_id: str) -> Path | None:
         """The file with the best symbols for a Build ID."""
-        binary = self._library.find(parse_build_id(build_id))
-        return None if isinstance(binary, str) else binary.debug_path
+        try:
+            return self._library.find(parse_build_id(build_id)).debug_path
+        except MissingError:
+            return None
 
     def symbolize(self, build_id: str, address: int) -> list[Location]:
         """The frames at an ELF virtual address, innermost first. Empty if no function covers it."""
-        binary = self._library.find(parse_build_id(build_id))
-        if isinstance(binary, str):
-            raise CheckFailedError(binary)
-        return binary.locations(address)
+        return self._library.find(parse_build_id(build_id)).locations(address)
 
 
 class Trace:

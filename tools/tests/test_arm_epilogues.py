@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oetrace.elf import ElfFile
+from oetrace.codecs.elf import ElfFile
 from oetrace.symbolize import sections
-from oetrace.symbolize.unwind.arm_epilogues import Epilogues
-from oetrace.symbolize.unwind.cfi import CallFrames
+from oetrace.unwind.arm_epilogues import Epilogues
+from oetrace.unwind.cfi import CallFrames
 from support import binaries
 from testbed import CHECKOUT, debian
 

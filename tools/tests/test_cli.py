@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from oetrace import compression
+from oetrace.base import compression
 from support.commands import OETRACE, STACK_A, folded, oetrace, refusal
 from support.perf_writer import PerfWriter
 from support.samples import DATA, recording

@@ -10,19 +10,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oetrace import recording as recordings
-from oetrace.analysis.profile import profile_of
-from oetrace.elf import ElfFile
-from oetrace.errors import OetraceError
-from oetrace.formats.ctf import printed
-from oetrace.output.bundle import write_bundle
-from oetrace.output.formats import render
-from oetrace.output.timeline import timeline_of
+from oetrace.base.errors import OetraceError
+from oetrace.codecs import recording as recordings
+from oetrace.codecs.elf import ElfFile
+from oetrace.readers.ctf import printed
+from oetrace.session import load
 from oetrace.store import ingest
 from oetrace.store.manifest import Manifest
 from oetrace.store.writer import StoreWriter
 from oetrace.symbolize.library import Library
-from oetrace.symbolize.loading import load
+from oetrace.views.profile import profile_of
+from oetrace.writers.bundle import write_bundle
+from oetrace.writers.formats import render
+from oetrace.writers.timeline import timeline_of
 from support import binaries
 from support.samples import DATA, recording
 

@@ -8,7 +8,7 @@ import pytest
 from oetrace import api
 from oetrace.cli.main import main
 from oetrace.store.layout import Store
-from oetrace.symbolize.bare_lines import BareLines
+from oetrace.symbolize.adapter.bare_lines import BareLines
 from support import binaries
 from support.commands import STACK_A, folded, oetrace
 from support.samples import recording

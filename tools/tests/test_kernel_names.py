@@ -7,8 +7,10 @@ import re
 
 import pytest
 
-from oetrace import api, compression, recording
-from oetrace.elf import ElfFile
+from oetrace import api
+from oetrace.base import compression
+from oetrace.codecs import recording
+from oetrace.codecs.elf import ElfFile
 from oetrace.store.manifest import Kernel, Manifest, Vdso
 from oetrace.store.writer import StoreWriter
 from support import binaries

@@ -4,8 +4,8 @@ import zlib
 
 import pytest
 
-from oetrace import compression
-from oetrace.formats.perfetto.messages import protos
+from oetrace.base import compression
+from oetrace.messages.perfetto import protos
 from support.commands import STACK_A, folded, functions, oetrace, report
 from support.samples import DATA
 

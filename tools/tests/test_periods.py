@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from oetrace import api
-from oetrace.formats.perfetto.messages import protos
-from oetrace.formats.pprof_messages import ProfileMessage
+from oetrace.messages.perfetto import protos
+from oetrace.messages.pprof import ProfileMessage
 from support.commands import folded, oetrace, refusal, report
 from support.samples import outside
 

@@ -3,7 +3,7 @@
 import pytest
 from google.protobuf import text_format
 
-from oetrace.formats.perfetto.messages import protos
+from oetrace.messages.perfetto import protos
 from support.commands import oetrace, refusal
 
 

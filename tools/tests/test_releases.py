@@ -12,7 +12,7 @@ import zlib
 
 import pytest
 
-from oetrace.errors import OetraceError
+from oetrace.base.errors import OetraceError
 from oetrace.store import verify
 from oetrace.store.export_file import ExportWriter, is_export
 from oetrace.store.layout import Store
@@ -23,7 +23,7 @@ from support.samples import recording
 
 FP, DWARF = (596, 285, 100), (594, 293, 99)
 WITHOUT_MODULE = (
-    "import sys, oetrace.compression as c, oetrace.cli.main as m; c.zstd_module = lambda: None; sys.exit(m.main())"
+    "import sys, oetrace.base.compression as c, oetrace.cli.main as m; c.zstd_module = lambda: None; sys.exit(m.main())"
 )
 
 

@@ -12,7 +12,7 @@ import zlib
 import pytest
 
 from oetrace.cli.main import main
-from oetrace.elf import ElfFile, Quality
+from oetrace.codecs.elf import ElfFile, Quality
 from oetrace.store import verify
 from oetrace.store.layout import Store
 from support import binaries

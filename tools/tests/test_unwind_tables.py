@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oetrace.elf import ElfFile
-from oetrace.symbolize.unwind import exidx
-from oetrace.symbolize.unwind.cfi import CallFrames
-from oetrace.symbolize.unwind.cursor import Cursor
-from oetrace.symbolize.unwind.expressions import evaluate
-from oetrace.symbolize.unwind.rules import UnwindError
+from oetrace.codecs.elf import ElfFile
+from oetrace.unwind import exidx
+from oetrace.unwind.cfi import CallFrames
+from oetrace.unwind.cursor import Cursor
+from oetrace.unwind.expressions import evaluate
+from oetrace.unwind.rules import UnwindError
 from support.binaries import AARCH64, RISCV64, X86_64, run
 
 STACK_POINTERS = {AARCH64: ("sp", 31), X86_64: ("rsp", 7), RISCV64: ("sp", 2)}

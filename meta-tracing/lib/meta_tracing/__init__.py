@@ -6,4 +6,14 @@ Anything that parses an ELF file or touches a store is in oetrace instead.
 
 # BitBake puts the public functions of these modules into the signatures of the tasks that call them.
 # kconfig_check is left out: it only words an error, which is no reason to rebuild a kernel.
-BBIMPORTS = ["features", "feed", "heap_services", "kconfig", "kernel_dwarf", "kernel_sources", "symbols", "unwind"]
+BBIMPORTS = [
+    "features",
+    "feed",
+    "heap_services",
+    "kconfig",
+    "kernel_dwarf",
+    "kernel_sources",
+    "symbols",
+    "tool_files",
+    "unwind",
+]

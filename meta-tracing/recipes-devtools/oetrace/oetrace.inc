@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: MIT
 #
-# Each recipe names the files of tools/ that it needs, so that an edit to any other reruns no task.
+# Each recipe names the folders of tools/oetrace that it needs, so that an edit to any other reruns no task.
 
 SECTION = "devel"
 LICENSE = "MIT"
 LIC_FILES_CHKSUM = "file://${COMMON_LICENSE_DIR}/MIT;md5=0835ade698e0bcf8506ecda2f7b4f302"
 
+OETRACE_TOOLS := "${THISDIR}/../../../tools"
 # nooelint: oelint.vars.fileextrapaths oelint.vars.outofcontext
-FILESEXTRAPATHS:prepend := "${THISDIR}/../../../tools:"
+FILESEXTRAPATHS:prepend := "${OETRACE_TOOLS}:"
 
-OETRACE_MODULES = "__init__ __main__ cli/__init__ cli/main console elf errors typed_json"
-OETRACE_DATA ?= ""
-OETRACE_FILES = "${@' '.join(name + '.py' for name in d.getVar('OETRACE_MODULES').split())} ${OETRACE_DATA}"
+OETRACE_FOLDERS = "base cli codecs"
+OETRACE_FILES = "${@' '.join(meta_tracing.tool_files.of_recipe(d))}"
+OETRACE_FILES[vardepvalue] = "${OETRACE_FILES}"
 SRC_URI = "${@' '.join('file://oetrace/%s;subdir=${BP}' % name for name in d.getVar('OETRACE_FILES').split())}"
 
 inherit python3native

@@ -2,9 +2,9 @@
 SUMMARY = "The oetrace recorder"
 DESCRIPTION = "oetrace record and oetrace doctor, for the device. Recordings are read on the host."
 
-require oetrace-recorder.inc
+require oetrace.inc
 
-OETRACE_MODULES += "cli/doctor record/checkup"
+OETRACE_FOLDERS += "record"
 OETRACE_PYTHON = "${bindir}/python3"
 
 FILES:${PN} += "${PYTHON_SITEPACKAGES_DIR}"

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from benchmark import inputs, peers, stores
 from benchmark.measure import Command, Row, side_by_side
-from oetrace import console
+from oetrace.base import console
+from oetrace.session import load
 from oetrace.store.layout import Store
 from oetrace.symbolize.library import Library
-from oetrace.symbolize.loading import load
 from testbed import TestbedError, agreement, cache_folder, yocto
 
 _OETRACE = [sys.executable, "-m", "oetrace"]

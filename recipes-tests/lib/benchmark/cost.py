@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from oetrace import console
+from oetrace.base import console
 from testbed import TestbedError, debian_guest, qemu, yocto
 from testbed.machines import DEBIAN_MACHINES, QEMUARM64, Machine
 

@@ -7,7 +7,7 @@ import struct
 import subprocess
 from pathlib import Path
 
-from oetrace.perfdata.container import RECORD_SAMPLE, PerfFile
+from oetrace.codecs.perf_file import RECORD_SAMPLE, PerfFile
 from oetrace.store import ingest, sources
 from oetrace.store.writer import Candidate, StoreWriter
 from testbed import CHECKOUT, debian, debian_guest, qemu, workload

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmark import peers
 from benchmark.measure import Row, side_by_side
-from oetrace.elf import ElfError
+from oetrace.codecs.elf import ElfError
 from oetrace.store import sources
 from oetrace.store.layout import Store
 from oetrace.store.writer import Candidate, StoreWriter

@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from oetrace.base.errors import OetraceError
 from oetrace.cli.main import main as oetrace
-from oetrace.errors import OetraceError
 from testbed import TestbedError, debian_guest, qemu, workload, yocto
 from testbed.machines import ARM64
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from oetrace.compression import decompressed
-from oetrace.target.ssh import SshTarget
+from oetrace.base.compression import decompressed
+from oetrace.record.transports.ssh import SshTarget
 from testbed import TestbedError, free_port
 from testbed.machines import Machine
 

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+from meta_tracing import tool_files
 from testbed import CHECKOUT
 
 _RECIPES = CHECKOUT / "meta-tracing/recipes-devtools/oetrace"
@@ -18,7 +19,9 @@ def text_of(recipe: str) -> str:
 
 
 def install(recipe: str, folder: Path) -> None:
-    for kind, words in re.findall(r'OETRACE_(MODULES|DATA) \+?= "([^"]*)"', text_of(recipe)):
-        for name in (word + ".py" * (kind == "MODULES") for word in words.replace("\\", "").split()):
-            (folder / "oetrace" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / "tools/oetrace" / name, folder / "oetrace" / name)
+    package = CHECKOUT / "tools/oetrace"
+    folders = " ".join(re.findall(r'OETRACE_FOLDERS \+?= "([^"]*)"', text_of(recipe))).split()
+    for path in tool_files.in_folders(package, folders):
+        copy = folder / "oetrace" / path.relative_to(package)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)

@@ -1,11 +1,10 @@
 """What the commands that work on a device share: how it is named, and reached."""
 
 import argparse
-import importlib.util
 from contextlib import AbstractContextManager, closing
 
-from oetrace.errors import OetraceError
-from oetrace.target.base import Target
+from oetrace.record import transports
+from oetrace.record.transports.base import Target
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -15,10 +14,4 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def connect(arguments: argparse.Namespace) -> AbstractContextManager[Target]:
-    if arguments.target is None:
-        return closing(Target())
-    if importlib.util.find_spec("oetrace.target.ssh") is None:
-        raise OetraceError("--target works on the host; on the device, leave it out")
-    from oetrace.target.ssh import SshTarget
-
-    return closing(SshTarget(arguments.target, arguments.ssh_option))
+    return closing(transports.connect(arguments.target, arguments.ssh_option))

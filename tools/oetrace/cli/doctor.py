@@ -1,14 +1,13 @@
 """Check what each recipe needs of a device, and print the line that fixes what is missing."""
 
 import argparse
-import importlib.util
 import sys
 from collections.abc import Callable
 
+from oetrace.base.console import printable
+from oetrace.base.errors import CheckFailedError, OetraceError
 from oetrace.cli import connecting
-from oetrace.console import printable
-from oetrace.elf import Quality
-from oetrace.errors import CheckFailedError, OetraceError
+from oetrace.codecs.elf import Quality
 from oetrace.record import checkup
 from oetrace.record.request import RECIPES
 
@@ -46,9 +45,15 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _lookup_in(stores: list[str]) -> Callable[[str], bool]:
-    if importlib.util.find_spec("oetrace.symbolize") is None:
-        raise OetraceError("--store works on the host, with --target")
-    from oetrace.symbolize.library import Library
+    from oetrace.symbolize.library import Library  # The device has the rest of this command, but not this.
+    from oetrace.symbolize.missing import MissingError
 
     library = Library(stores)
-    return lambda build_id: not isinstance(found := library.find(build_id), str) and found.quality >= Quality.SYMTAB
+
+    def has_symbols(build_id: str) -> bool:
+        try:
+            return library.find(build_id).quality >= Quality.SYMTAB
+        except MissingError:
+            return False
+
+    return has_symbols

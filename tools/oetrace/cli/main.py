@@ -2,13 +2,13 @@
 
 import argparse
 import importlib
-import importlib.util
 import os
 import sys
 from typing import NoReturn
 
-from oetrace import __version__, console
-from oetrace.errors import OetraceError, writing_to
+from oetrace import __version__
+from oetrace.base import console
+from oetrace.base.errors import OetraceError, writing_to
 
 _COMMANDS = {
     "record": "record on this device, or on another over ssh",
@@ -35,9 +35,6 @@ def _dispatch(argv: list[str]) -> None:
         commands.add_parser(name, help=summary, add_help=False)
     name = parser.parse_args(argv[:1]).command
 
-    # The recipes for the device and for BitBake install only the commands that run there.
-    if importlib.util.find_spec(f"oetrace.cli.{name}") is None:
-        raise OetraceError(f"'oetrace {name}' is not installed here: run it on the host")
     command = importlib.import_module(f"oetrace.cli.{name}")
     parser = _Parser(prog=f"oetrace {name}", description=command.__doc__)
     command.configure(parser)
@@ -64,6 +61,12 @@ def main(argv: list[str] | None = None) -> int:
     except OetraceError as error:
         console.note(f"oetrace: {error}")
         return error.exit_status
+    except ModuleNotFoundError as error:
+        if not (error.name or "").startswith("oetrace."):
+            raise
+        # The device and BitBake get only some of the package's folders.
+        console.note(f"oetrace: this needs {error.name}, which is not installed here: run it on the host")
+        return OetraceError.exit_status
     except BrokenPipeError:
         _discard_output()  # The reader has gone, as `head` does.
         return _BROKEN_PIPE

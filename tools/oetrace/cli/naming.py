@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from oetrace import console
-from oetrace.analysis.profile import Profile
+from oetrace.base import console
 from oetrace.symbolize.library import STORE_VARIABLE
+from oetrace.views.profile import Profile
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

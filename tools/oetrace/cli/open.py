@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
-from oetrace import console
-from oetrace.analysis.profile import profile_of
+from oetrace.base import console
+from oetrace.base.errors import OetraceError
 from oetrace.cli import naming
-from oetrace.errors import OetraceError
-from oetrace.output import viewer
-from oetrace.output.bundle import write_bundle
+from oetrace.session import load
 from oetrace.symbolize.library import Library
-from oetrace.symbolize.loading import load
+from oetrace.views.profile import profile_of
+from oetrace.writers import viewer
+from oetrace.writers.bundle import write_bundle
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

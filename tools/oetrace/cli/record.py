@@ -4,9 +4,9 @@ import argparse
 import time
 from pathlib import Path
 
-from oetrace import console
+from oetrace.base import console
+from oetrace.base.errors import OetraceError
 from oetrace.cli import connecting
-from oetrace.errors import OetraceError
 from oetrace.record import recorder
 from oetrace.record.engines import ENGINES, perf, perfetto_config
 from oetrace.record.request import RECIPES, Request

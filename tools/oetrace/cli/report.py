@@ -7,17 +7,17 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
-from oetrace import atomic
-from oetrace.analysis.diff import Comparison
-from oetrace.analysis.profile import profile_of
-from oetrace.analysis.selection import HEAP_MEASURES, Selection
-from oetrace.analysis.views import VIEWS
-from oetrace.analysis.weights import SAMPLES
+from oetrace.base import atomic
+from oetrace.base.errors import OetraceError
 from oetrace.cli import naming
-from oetrace.errors import OetraceError
-from oetrace.output.formats import FORMATS, format_for, render
+from oetrace.model.selection import HEAP_MEASURES, Selection
+from oetrace.session import load
 from oetrace.symbolize.library import Library
-from oetrace.symbolize.loading import load
+from oetrace.views.diff import Comparison
+from oetrace.views.profile import profile_of
+from oetrace.views.views import VIEWS
+from oetrace.views.weights import SAMPLES
+from oetrace.writers.formats import FORMATS, format_for, render
 
 # Nearly all that is made lives to the end, so looking for garbage at the usual rate only takes time.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
@@ -75,7 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
             profiles = {"before: ": first, "after: ": profile_of(traces[1:], first.view, selection)}
             destination.write(render(name, Comparison.of(*profiles.values())))
         elif name == "perfetto":
-            from oetrace.output.bundle import write_bundle  # Its messages take long to import.
+            from oetrace.writers.bundle import write_bundle  # Its messages take long to import.
 
             write_bundle(traces[0], destination)
             if first.view == "cpu" and first.unit != SAMPLES:

@@ -1,15 +1,14 @@
 """Add to a symbol store, look into one, and hand it on."""
 
 import argparse
-import importlib.util
 import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from oetrace import atomic, console
-from oetrace.errors import CheckFailedError, OetraceError
+from oetrace.base import atomic, console
+from oetrace.base.errors import CheckFailedError, OetraceError
 from oetrace.store import export, harvest, ingest, listing, prune, trees, verify
 from oetrace.store.export_file import is_export
 from oetrace.store.exported import open_local
@@ -109,8 +108,10 @@ def _add(arguments: argparse.Namespace) -> None:
 
 
 def _find(arguments: argparse.Namespace) -> None:
-    if "://" in arguments.store and importlib.util.find_spec("oetrace.store.remote"):
-        store: Store = importlib.import_module("oetrace.store.remote").RemoteStore(arguments.store)
+    if "://" in arguments.store:
+        from oetrace.store.remote import RemoteStore  # Its HTTP modules take long to import.
+
+        store: Store = RemoteStore(arguments.store)
     else:
         store = open_local(arguments.store)
     path = store.find(arguments.build_id)
@@ -168,9 +169,7 @@ def _prune(arguments: argparse.Namespace) -> None:
 
 
 def _serve(arguments: argparse.Namespace) -> None:
-    if importlib.util.find_spec("oetrace.store.server") is None:
-        raise OetraceError("'oetrace store serve' is not installed here: run it on the host")
-    from oetrace.store.server import Server
+    from oetrace.store.server import Server  # Its HTTP modules take long to import.
 
     if not 0 <= arguments.port <= 0xFFFF:
         raise OetraceError("--port must be from 0 to 65535")

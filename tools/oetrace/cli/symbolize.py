@@ -8,11 +8,12 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 
-from oetrace import console
-from oetrace.errors import CheckFailedError, OetraceError
-from oetrace.model import Location
+from oetrace.base import console
+from oetrace.base.errors import CheckFailedError, OetraceError
+from oetrace.model.code import Location
 from oetrace.store.manifest import parse_build_id
 from oetrace.symbolize.library import STORE_VARIABLE, Library
+from oetrace.symbolize.missing import MissingError
 from oetrace.symbolize.twins import folding_note
 
 _ADDRESS = re.compile(r"(?:0[xX])?[0-9a-fA-F]{1,16}")
@@ -30,9 +31,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     gc.disable()  # What is made either lives to the end or has no cycle, so looking for garbage only takes time.
     library = Library(arguments.store)
-    binary = library.find(parse_build_id(arguments.build_id))
-    if isinstance(binary, str):
-        raise (CheckFailedError if library.stores else OetraceError)(binary)
+    try:
+        binary = library.find(parse_build_id(arguments.build_id))
+    except MissingError as error:
+        if not library.stores:
+            raise OetraceError(str(error)) from None  # A fault of usage, and not a search that failed.
+        raise
     lines = cache(_lines)
     asked = named = 0
     for words in [arguments.addresses] if arguments.addresses else _batches():

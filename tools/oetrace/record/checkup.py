@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from oetrace.perfdata.mmap_record import Mmap
+from oetrace.codecs.perf_mmap import Mmap
+from oetrace.codecs.recording import file_key
 from oetrace.record import device as devices
 from oetrace.record import session
 from oetrace.record.engines import ENGINES
 from oetrace.record.engines.base import Fault
 from oetrace.record.probe import Device, probe
 from oetrace.record.request import RECIPES, Request
-from oetrace.recording import file_key
-from oetrace.target.base import Target
+from oetrace.record.transports.base import Target
 
 _ENOUGH_FREE_BYTES = 16 << 20
 _CODE_MAPPING = re.compile(rb"^/proc/(\d+)/maps:(\w+)-(\w+) ..x. \w+ \S+ ([1-9]\d*) +(/.*)$", re.MULTILINE)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from shlex import quote
 
-from oetrace.elf import ElfError, ElfFile, build_id_in_notes
-from oetrace.errors import OetraceError
-from oetrace.perfdata.mmap_record import DELETED, Mmap
-from oetrace.recording import Facts, file_key
-from oetrace.target.base import Target
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import ElfError, ElfFile, build_id_in_notes
+from oetrace.codecs.perf_mmap import DELETED, Mmap
+from oetrace.codecs.recording import Facts, file_key
+from oetrace.record.transports.base import Target
 
 _COMM_BYTES = 15
 # Linkers put the Build ID right after the program headers.

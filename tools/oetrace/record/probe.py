@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from shlex import quote
 
+from oetrace.codecs.recording import Facts
 from oetrace.record.device import kernel_at_least
-from oetrace.recording import Facts
-from oetrace.target.base import Target
+from oetrace.record.transports.base import Target
 
 TRACEFS = "/sys/kernel/tracing"
 _IDENTITY = ("hostname", "machine", "kernel_release", "kernel_version", "os_release", "image_version")

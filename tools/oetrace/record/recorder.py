@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from oetrace import atomic, console
-from oetrace.errors import CheckFailedError, OetraceError
+from oetrace.base import atomic, console
+from oetrace.base.errors import CheckFailedError, OetraceError
 from oetrace.record import session, supervisor
 from oetrace.record.device import find_processes
 from oetrace.record.engines import ENGINES
@@ -15,7 +15,7 @@ from oetrace.record.engines.base import Engine, Job, NothingRecordedError
 from oetrace.record.engines.perfetto import Perfetto
 from oetrace.record.probe import Device, probe
 from oetrace.record.request import Request
-from oetrace.target.base import Target
+from oetrace.record.transports.base import Target
 
 _DEFAULT_LIMIT_BYTES, _SMALLEST_LIMIT_BYTES = 4 << 30, 256 << 10
 _TIDYING_SECONDS = 300

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 
-from oetrace.errors import OetraceError
+from oetrace.base.errors import OetraceError
 
 MAX_STACK_BYTES = 65528
 _MAX_SECONDS, _MAX_SIZE_BYTES, _MAX_DEPTH = 10**6, 1 << 40, 1000

@@ -8,9 +8,9 @@ import io
 import posixpath
 from shlex import quote
 
-from oetrace.elf import DT_RUNPATH, PT_INTERP, ElfError, ElfFile
-from oetrace.errors import OetraceError
-from oetrace.target.base import Target
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import DT_RUNPATH, PT_INTERP, ElfError, ElfFile
+from oetrace.record.transports.base import Target
 
 _BLOCK = 4096
 

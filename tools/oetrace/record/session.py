@@ -12,12 +12,13 @@ from pathlib import Path
 from shlex import quote
 from typing import BinaryIO
 
-from oetrace import console, recording
-from oetrace.errors import OetraceError
+from oetrace.base import console
+from oetrace.base.errors import OetraceError
+from oetrace.codecs import recording
+from oetrace.codecs.recording import Facts
 from oetrace.record.engines import ENGINES
 from oetrace.record.engines.base import NothingRecordedError, Result
-from oetrace.recording import Facts
-from oetrace.target.base import Target, last_line
+from oetrace.record.transports.base import Target, last_line
 
 _PREFIX = "oetrace-"
 _SIZE_WARNING = "the recording was stopped at its limit of {} MiB: raise --max-size, or keep only the end with --ring"

@@ -8,7 +8,7 @@ from pathlib import Path
 from shlex import quote
 
 from oetrace.record.engines.base import Job, Script
-from oetrace.target.base import Target
+from oetrace.record.transports.base import Target
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # A link that is cut closes nothing, so the device stops when it has not heard from us for a while.

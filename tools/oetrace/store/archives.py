@@ -9,8 +9,8 @@ import struct
 import tarfile
 from collections.abc import Iterator
 
-from oetrace.compression import decompressed, drain, window
-from oetrace.errors import OetraceError
+from oetrace.base.compression import decompressed, drain, window
+from oetrace.base.errors import OetraceError
 
 Member = tuple[str, io.BufferedReader]
 _AR_MAGIC = b"!<arch>\n"

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-from oetrace.console import Progress
-from oetrace.errors import CheckFailedError
+from oetrace.base.console import Progress
+from oetrace.base.errors import CheckFailedError
 from oetrace.store import layout
 from oetrace.store.checksum import Checksum
 from oetrace.store.export_file import ExportWriter, Tapped

@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from oetrace import compression
-from oetrace.errors import OetraceError
+from oetrace.base import compression
+from oetrace.base.errors import OetraceError
 from oetrace.store.manifest import FORMAT, MAX_JSON_BYTES
 from oetrace.store.sources import MAX_ELF_BYTES
 

@@ -4,9 +4,9 @@ import fnmatch
 import tarfile
 from pathlib import Path
 
-from oetrace import atomic, compression
-from oetrace.caching import writable_cache
-from oetrace.errors import OetraceError
+from oetrace.base import atomic, compression
+from oetrace.base.caching import writable_cache
+from oetrace.base.errors import OetraceError
 from oetrace.store.export_file import ExportFile, is_export
 from oetrace.store.layout import FORMAT_FILE, Store
 

@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oetrace import typed_json
-from oetrace.elf import ET_REL, ElfFile, Quality
-from oetrace.errors import OetraceError
+from oetrace.base import typed_json
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import ET_REL, ElfFile, Quality
 from oetrace.store import ingest, sources
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Kernel, Manifest, ShippedFile, Vdso, load_versioned_json

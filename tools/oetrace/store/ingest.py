@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from oetrace.console import Progress
-from oetrace.elf import ElfError, ElfFile, Quality
-from oetrace.errors import OetraceError
+from oetrace.base.console import Progress
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import ElfError, ElfFile, Quality
 from oetrace.store import sources
 from oetrace.store.checksum import sha256_of
 from oetrace.store.export_file import is_export

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oetrace.errors import OetraceError
+from oetrace.base.errors import OetraceError
 from oetrace.store.checksum import SHA256
 from oetrace.store.manifest import FORMAT, MAX_JSON_BYTES, Manifest, Vdso, load_versioned_json, parse_build_id
 

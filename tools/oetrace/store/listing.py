@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from oetrace.elf import Quality
+from oetrace.codecs.elf import Quality
 from oetrace.store.ingest import stored_quality
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Kernel, Manifest, ShippedFile

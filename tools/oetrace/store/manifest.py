@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from oetrace import typed_json
-from oetrace.elf import MAX_BUILD_ID_BYTES, Quality
-from oetrace.errors import OetraceError
+from oetrace.base import typed_json
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import MAX_BUILD_ID_BYTES, Quality
 
 FORMAT = 1
 MAX_JSON_BYTES = 256 << 20

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from oetrace.errors import CheckFailedError
+from oetrace.base.errors import CheckFailedError
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Manifest
 

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
-from oetrace import __version__, caching, console, typed_json
-from oetrace.elf import Quality
-from oetrace.errors import NO_ROOM, OetraceError, writing_to
+from oetrace import __version__
+from oetrace.base import caching, console, typed_json
+from oetrace.base.errors import NO_ROOM, OetraceError, writing_to
+from oetrace.codecs.elf import Quality
 from oetrace.store.layout import Store, is_build_id, with_less_padding
 from oetrace.store.manifest import Vdso, parse_build_id
 from oetrace.store.server import is_loopback

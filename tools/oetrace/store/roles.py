@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from oetrace.elf import ElfFile, Quality
+from oetrace.codecs.elf import ElfFile, Quality
 from oetrace.store.layout import Store
 
 

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import unquote, urlsplit
 
-from oetrace import console
-from oetrace.errors import OetraceError
+from oetrace.base import console
+from oetrace.base.errors import OetraceError
 from oetrace.store.layout import Store
 from oetrace.store.roles import file_for
 from oetrace.store.trees import VDSOS, vdso_listing

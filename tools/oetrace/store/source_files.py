@@ -6,8 +6,8 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from oetrace.compression import Readable, decompressed
-from oetrace.errors import OetraceError
+from oetrace.base.compression import Readable, decompressed
+from oetrace.base.errors import OetraceError
 from oetrace.store import archives, sources
 from oetrace.store.layout import Store, is_plain_path
 from oetrace.store.writer import StoreWriter

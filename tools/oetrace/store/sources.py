@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from oetrace import elf
-from oetrace.compression import compression_of, copy_at_most, decompressed
-from oetrace.errors import OetraceError, writing_to
+from oetrace.base.compression import compression_of, copy_at_most, decompressed
+from oetrace.base.errors import OetraceError, writing_to
+from oetrace.codecs import elf
 from oetrace.store import archives
 
 MAX_ELF_BYTES = 16 << 30

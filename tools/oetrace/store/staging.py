@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from oetrace.errors import writing_to
+from oetrace.base.errors import writing_to
 from oetrace.store.layout import WRITE_LOCK, Store, is_build_id
 
 

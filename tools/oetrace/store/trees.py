@@ -10,10 +10,10 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from oetrace import atomic
-from oetrace.console import Progress
-from oetrace.elf import DT_SONAME, ElfFile
-from oetrace.errors import CheckFailedError, OetraceError
+from oetrace.base import atomic
+from oetrace.base.console import Progress
+from oetrace.base.errors import CheckFailedError, OetraceError
+from oetrace.codecs.elf import DT_SONAME, ElfFile
 from oetrace.store import layout
 from oetrace.store.checksum import sha256_of
 from oetrace.store.layout import Store

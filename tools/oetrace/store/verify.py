@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from oetrace.console import Progress
-from oetrace.errors import CheckFailedError, OetraceError
+from oetrace.base.console import Progress
+from oetrace.base.errors import CheckFailedError, OetraceError
 from oetrace.store import layout
 from oetrace.store.checksum import Checksum, sha256_of
 from oetrace.store.exported import ExportedStore

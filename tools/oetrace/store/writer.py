@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from oetrace.elf import ElfError, ElfFile, Quality
-from oetrace.errors import OetraceError
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import ElfError, ElfFile, Quality
 from oetrace.store.checksum import Checksum
 from oetrace.store.copying import copied_ahead, hard_link
 from oetrace.store.layout import FORMAT_CONTENT, LINK, PRUNE_LOCK, Checksums, Store

@@ -3,15 +3,15 @@
 from functools import cache, cached_property
 from pathlib import Path
 
-from oetrace.elf import ET_REL, PF_X, PT_LOAD, ElfFile, Quality
-from oetrace.errors import OetraceError
-from oetrace.model import Location, Mapping
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import ET_REL, PF_X, PT_LOAD, ElfFile, Quality
+from oetrace.model.code import Location, Mapping
 from oetrace.symbolize import plt, sections, symtab
-from oetrace.symbolize.bare_lines import BareLines
+from oetrace.symbolize.adapter.bare_lines import BareLines
+from oetrace.symbolize.adapter.symcache import LineTable, line_table
 from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.relocate import section_addresses
 from oetrace.symbolize.return_points import RETURN_POINTS
-from oetrace.symbolize.symcache import LineTable, line_table
 from oetrace.symbolize.symtab import Function, SymbolTable
 from oetrace.symbolize.twins import name_and_twins
 

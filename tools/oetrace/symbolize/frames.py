@@ -3,12 +3,14 @@
 from functools import cache
 from typing import NamedTuple
 
-from oetrace.model import Location, Mapping, MappingKind, Trace
+from oetrace.model.code import Location, Mapping, MappingKind
+from oetrace.model.trace import Trace
 from oetrace.symbolize.binary import Binary
 from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.kernel import KernelNames
 from oetrace.symbolize.library import Library
 from oetrace.symbolize.locator import Locator
+from oetrace.symbolize.missing import MissingError
 
 # The kernel maps these into processes. They have no file and no symbols, so their own name is the whole answer.
 _HELPER_PAGES = ("[vectors]", "[sigpage]", "[vsyscall]", "[uprobes]")
@@ -62,9 +64,13 @@ class Symbolizer:
         is_kernel = mapping.kind in _KERNEL_KINDS
         if is_kernel:
             mapping = self._kernel.owner(mapping, site.address)
-        placed = self._kernel.place(mapping, site.address) if is_kernel else self._locator.place(site)
-        if not isinstance(placed, str) and (locations := placed[0].locations(placed[1])):
-            return Named(self._frames(locations, mapping, site.address), None, placed[0])
+        try:
+            binary, address = self._kernel.place(mapping, site.address) if is_kernel else self._locator.place(site)
+            if locations := binary.locations(address):
+                return Named(self._frames(locations, mapping, site.address), None, binary)
+            reason = binary.why_unnamed()
+        except MissingError as error:
+            reason = str(error)
 
         locations = [location._replace(function=readable(location.function)) for location in site.given]
         if not locations and is_kernel:
@@ -73,7 +79,6 @@ class Symbolizer:
             locations = [Location(mapping.path)]
         if locations:
             return Named(self._frames(locations, mapping, site.address), None, None)
-        reason = placed if isinstance(placed, str) else placed[0].why_unnamed()
         if is_kernel:
             reason += self._kernel.kallsyms_advice()
         return Named(self._frames([Location("")], mapping, site.address), reason, None)

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from typing import NamedTuple
 
-from oetrace.model import Kernel
+from oetrace.model.code import Kernel
 from oetrace.symbolize.return_points import RETURN_POINTS
 
 _SYMBOL = r"^[ \t]*([0-9a-fA-F]{8}|[0-9a-fA-F]{16}) +(\S) +([^\s\[]+)(?:[ \t]+\[(\S+)\])?[ \t]*$"

@@ -2,81 +2,91 @@
 
 from functools import cache, cached_property
 
-from oetrace.model import Location, Mapping, MappingKind, module_name
+from oetrace.model.code import Location, Mapping, MappingKind, module_name
 from oetrace.symbolize.binary import Binary
 from oetrace.symbolize.kallsyms import Kallsyms, KernelSymbol
 from oetrace.symbolize.locator import Locator
+from oetrace.symbolize.missing import MissingError, looked_up_once
 
 _NO_ADDRESS = (
     "the recording does not say where the kernel lay in memory: record as root, with kernel.kptr_restrict below 2"
 )
 _NO_SECTIONS = "the recording does not say where the module's sections lay: record with oetrace, or give --kallsyms"
+_OUTSIDE = "these addresses are outside the kernel's code: generated code, or a module that has been unloaded"
 
 
 class KernelNames:
     def __init__(self, locator: Locator) -> None:
         self._locator = locator
         self._kernel = locator.trace.kernel
-        self._slide = cache(self._find_slide)
+        self._slide = looked_up_once(self._find_slide)
         self._address_of = cache(Binary.address_of)
 
     def owner(self, mapping: Mapping, address: int) -> Mapping:
         """A module that was loaded during the recording has no mapping in it, but kallsyms knows it."""
-        if mapping.kind == MappingKind.KERNEL and isinstance(self.place(mapping, address), str):
+        if mapping.kind != MappingKind.KERNEL:
+            return mapping
+        try:
+            self.place(mapping, address)
+        except MissingError:
             symbol = self._symbol(mapping, address)
             if symbol and symbol.module:
                 build_id = self._kernel.module_build_ids.get(symbol.module)
                 return Mapping(MappingKind.KERNEL_MODULE, f"[{symbol.module}]", build_id)
         return mapping
 
-    def place(self, mapping: Mapping, address: int) -> tuple[Binary, int] | str:
-        """The file of a run-time address and its address there, or why that is not known."""
+    def place(self, mapping: Mapping, address: int) -> tuple[Binary, int]:
+        """The file of a run-time address, and its address there. Raises MissingError if that is not known."""
         binary = self._locator.binary(mapping)
-        if isinstance(binary, str):
-            return binary
         if mapping.kind == MappingKind.KERNEL_MODULE:
             placed = self._in_module(binary, mapping, address)
-            return _NO_SECTIONS if placed is None else (binary, placed)
-        slide = self._slide(binary)
-        if isinstance(slide, str):
-            return slide
-        if any(0 <= address - slide - section.address < section.size for section in binary.code_sections):
-            return binary, address - slide
-        return "these addresses are outside the kernel's code: generated code, or a module that has been unloaded"
+            if placed is None:
+                raise MissingError(_NO_SECTIONS)
+            return binary, placed
+        linked = address - self._slide(binary)
+        if not any(0 <= linked - section.address < section.size for section in binary.code_sections):
+            raise MissingError(_OUTSIDE)
+        return binary, linked
 
     def from_kallsyms(self, mapping: Mapping, address: int) -> list[Location]:
         symbol = self._symbol(mapping, address)
         return [Location(symbol.name)] if symbol else []
 
     def kallsyms_advice(self) -> str:
-        if isinstance(self._kallsyms, str):
-            return f"; {self._kallsyms}"
+        if self._why_no_kallsyms:
+            return f"; {self._why_no_kallsyms}"
         return "; kallsyms has damaged lines" if self._kallsyms.damaged_lines else ""
 
     @cached_property
-    def _kallsyms(self) -> Kallsyms | str:
-        if not self._kernel.kallsyms:
-            return "or give that boot's /proc/kallsyms with --kallsyms"
+    def _kallsyms(self) -> Kallsyms:
         table = Kallsyms(self._kernel.kallsyms)
         if table.damaged_lines:
             self._locator.trace.warnings.append(
                 f"{table.damaged_lines} lines of kallsyms are damaged, so the functions before them are not named"
             )
-        return table.why_unfit(self._kernel) or table
+        return table
+
+    @cached_property
+    def _why_no_kallsyms(self) -> str | None:
+        if not self._kernel.kallsyms:
+            return "or give that boot's /proc/kallsyms with --kallsyms"
+        return self._kallsyms.why_unfit(self._kernel)
 
     def _symbol(self, mapping: Mapping, address: int) -> KernelSymbol | None:
         module = module_name(mapping.path) if mapping.kind == MappingKind.KERNEL_MODULE else None
-        return None if isinstance(self._kallsyms, str) else self._kallsyms.at(address, module)
+        return None if self._why_no_kallsyms else self._kallsyms.at(address, module)
 
-    def _find_slide(self, vmlinux: Binary) -> int | str:
+    def _find_slide(self, vmlinux: Binary) -> int:
         """How far KASLR moved the kernel."""
         anchor, address = self._kernel.anchor, self._kernel.anchor_address
-        if not address and isinstance(self._kallsyms, Kallsyms):
+        if not address and not self._why_no_kallsyms:
             anchor, address = "_stext", self._kallsyms.addresses.get("_stext", 0)
         if not address:
-            return _NO_ADDRESS
+            raise MissingError(_NO_ADDRESS)
         linked = vmlinux.address_of(anchor)
-        return vmlinux.why_unnamed() if linked is None else address - linked
+        if linked is None:
+            raise MissingError(vmlinux.why_unnamed())
+        return address - linked
 
     def _in_module(self, module: Binary, mapping: Mapping, address: int) -> int | None:
         starts = self._kernel.module_sections.get(module_name(mapping.path), {})

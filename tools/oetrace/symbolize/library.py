@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from oetrace.elf import ElfError, ElfFile, Quality
-from oetrace.errors import OetraceError
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import ElfError, ElfFile, Quality
 from oetrace.store.export_file import is_export
 from oetrace.store.exported import open_local
 from oetrace.store.layout import Store, is_store
 from oetrace.store.manifest import Manifest, Vdso, parse_build_id
 from oetrace.store.verify import changed_file_error, checksum_if_sound
 from oetrace.symbolize.binary import Binary
+from oetrace.symbolize.missing import MissingError, looked_up_once
 
 STORE_VARIABLE = "OETRACE_STORE"
 
@@ -41,10 +41,10 @@ class Library:
                 self.stores.append(Store(folder.parent))
         # Servers come last, and are asked only for what is still lacking.
         self.stores += [_server(location) for location in locations if "://" in location]
-        self.find = cache(self._find)
+        self.find = looked_up_once(self._find)
 
-    def _find(self, build_id: str) -> Binary | str:
-        """The binary, or why there is none."""
+    def _find(self, build_id: str) -> Binary:
+        """Raises MissingError if no store has it."""
         reason = f"no store has Build ID {parse_build_id(build_id)}: give --store with the store of the image that ran"
         if not self.stores:
             reason = f"no store was given: name one with --store or {STORE_VARIABLE}"
@@ -57,7 +57,7 @@ class Library:
             files += sound
             faults += [fault] if fault else []
         if not files:
-            return faults[-1] if faults else reason
+            raise MissingError(faults[-1] if faults else reason)
         files.sort(key=lambda file: (file.quality, file.has_code), reverse=True)
         code_path = next((file.path for file in files if file.has_code), None)
         binary = Binary(build_id, files[0].path, code_path, files[0].checksum)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
-from oetrace.elf import ElfFile
+from oetrace.codecs.elf import ElfFile
 
 
 def _set_address(elf: ElfFile) -> bytes:

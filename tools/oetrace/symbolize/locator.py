@@ -1,12 +1,14 @@
 """Which stored file each mapping of a trace is."""
 
-from functools import cache, cached_property
+from functools import cached_property
 
-from oetrace.elf import EM_X86_64
-from oetrace.model import Mapping, MappingKind, Site, Trace, module_name
-from oetrace.perfdata.mmap_record import DELETED
+from oetrace.codecs.elf import EM_X86_64
+from oetrace.codecs.perf_mmap import DELETED
+from oetrace.model.code import Mapping, MappingKind, Site, module_name
+from oetrace.model.trace import Trace
 from oetrace.symbolize.binary import Binary
 from oetrace.symbolize.library import Library
+from oetrace.symbolize.missing import MissingError, looked_up_once
 
 _NO_BUILD_ID = (
     "the recording has no Build ID for it: record with oetrace or 'perf record --buildid-mmap', "
@@ -27,37 +29,43 @@ class Locator:
     def __init__(self, trace: Trace, library: Library) -> None:
         self.trace = trace
         self.library = library
-        self.binary = cache(self._binary)
+        self.binary = looked_up_once(self._binary)
 
-    def place(self, site: Site) -> tuple[Binary, int] | str:
-        """The file of a site in a process and its address there, or why that is not known."""
+    def place(self, site: Site) -> tuple[Binary, int]:
+        """The file of a site in a process, and its address there. Raises MissingError if that is not known."""
         mapping = self.trace.mappings[site.mapping]
         binary = self.binary(mapping)
-        if isinstance(binary, str):
-            return binary
         if mapping.is_virtual:
-            return (binary, site.address) if mapping.build_id or binary.end == mapping.size else _OTHER_BUILD
+            if not mapping.build_id and binary.end != mapping.size:
+                raise MissingError(_OTHER_BUILD)
+            return binary, site.address
         address = binary.address_at(site.address, mapping)
         if address is not None:
             return binary, address
         if binary.code_path:
-            return f"these addresses are outside the code of {binary.build_id}"
-        return f"the store has only the debug half of {binary.build_id}: add the file that ran with 'oetrace store add'"
+            raise MissingError(f"these addresses are outside the code of {binary.build_id}")
+        raise MissingError(
+            f"the store has only the debug half of {binary.build_id}: add the file that ran with 'oetrace store add'"
+        )
 
     def build_id(self, mapping: Mapping) -> str | None:
         """A path counts only if the user said which image ran."""
         return mapping.build_id or (None if mapping.is_ambiguous else self._in_image(mapping))
 
-    def _binary(self, mapping: Mapping) -> Binary | str:
+    def _binary(self, mapping: Mapping) -> Binary:
+        if mapping.kind == MappingKind.VDSO:
+            return self._vdso(mapping)
+        build_id = self.build_id(mapping)
+        if build_id is None or mapping.kind in (MappingKind.UNMAPPED, MappingKind.NO_FILE):
+            raise MissingError(self._why_unidentified(mapping))
+        return self.library.find(build_id)
+
+    def _why_unidentified(self, mapping: Mapping) -> str:
         if mapping.kind == MappingKind.UNMAPPED:
             return "nothing was mapped at these addresses: the stack walk went astray, or the kernel dropped records"
         if mapping.kind == MappingKind.NO_FILE:
             is_text = mapping.path.startswith(("/", "[kernel", "[vdso"))
             return "the trace has no name for it, and no Build ID" if is_text else "this code is not from a file"
-        if mapping.kind == MappingKind.VDSO:
-            return self._vdso(mapping)
-        if build_id := self.build_id(mapping):
-            return self.library.find(build_id)
         if mapping.is_ambiguous:
             return _SEVERAL_FILES
         if self.library.image is None:
@@ -66,14 +74,16 @@ class Locator:
             return "it was replaced while it ran, so its path does not say which build it was"
         return "neither the recording nor the manifest has a Build ID for it"
 
-    def _vdso(self, mapping: Mapping) -> Binary | str:
+    def _vdso(self, mapping: Mapping) -> Binary:
         if mapping.build_id:
             return self.library.find(mapping.build_id)
         kernel = self.build_id(Mapping(MappingKind.KERNEL, "[kernel]", self.trace.kernel.build_id))
         vdsos = self.library.vdsos_of(kernel) if kernel else []
         # x32 has a 32-bit vDSO too, but next to no programs.
         fitting = {v.build_id for v in vdsos if v.bits == mapping.bits and (v.bits, v.machine) != (32, EM_X86_64)}
-        return self.library.find(fitting.pop()) if len(fitting) == 1 else _NO_VDSO
+        if len(fitting) != 1:
+            raise MissingError(_NO_VDSO)
+        return self.library.find(fitting.pop())
 
     def _in_image(self, mapping: Mapping) -> str | None:
         if mapping.kind == MappingKind.KERNEL:

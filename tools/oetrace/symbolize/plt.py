@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from oetrace.elf import EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, ElfFile, string_at
+from oetrace.codecs.elf import EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, ElfFile, string_at
 from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.symbols import linked, names_of, relocations_in, symbols_in
 from oetrace.symbolize.symtab import Function

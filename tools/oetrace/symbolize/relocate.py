@@ -6,8 +6,8 @@ In the file every section starts at 0, so a DWARF reader would mix up the functi
 import struct
 from typing import Literal
 
-from oetrace import elf as elves
-from oetrace.elf import ElfError, ElfFile, Section
+from oetrace.codecs import elf as elves
+from oetrace.codecs.elf import ElfError, ElfFile, Section
 from oetrace.symbolize import sections
 from oetrace.symbolize.symbols import linked, relocations_in, symbols_in
 

@@ -4,8 +4,8 @@ import io
 import struct
 import zlib
 
-from oetrace import compression
-from oetrace.elf import SHF_COMPRESSED, ElfError, ElfFile, Section
+from oetrace.base import compression
+from oetrace.codecs.elf import SHF_COMPRESSED, ElfError, ElfFile, Section
 
 MAX_SECTION_BYTES = 4 << 30
 _ZLIB = 1

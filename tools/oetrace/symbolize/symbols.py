@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from oetrace.elf import SHT_RELA, ElfError, ElfFile, Section
+from oetrace.codecs.elf import SHT_RELA, ElfError, ElfFile, Section
 
 # Offset of the name, type and binding, section index, value, size. Plain tuples: a kernel has 200,000 of them.
 Symbol = tuple[int, int, int, int, int]

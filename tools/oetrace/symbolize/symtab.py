@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from oetrace.elf import EM_ARM, ET_REL, SHT_DYNSYM, SHT_SYMTAB, ElfFile, Section, string_at
+from oetrace.codecs.elf import EM_ARM, ET_REL, SHT_DYNSYM, SHT_SYMTAB, ElfFile, Section, string_at
 from oetrace.symbolize import sections
 from oetrace.symbolize.relocate import section_addresses
 from oetrace.symbolize.symbols import names_of, symbols_in

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from oetrace.elf import ElfFile
+from oetrace.codecs.elf import ElfFile
 
 TRIPLETS = ["aarch64-linux-gnu", "arm-linux-gnueabihf", "x86_64-linux-gnu", "riscv64-linux-gnu"]
 AARCH64, ARM, X86_64, RISCV64 = TRIPLETS

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from oetrace.errors import CheckFailedError
+from oetrace.base.errors import CheckFailedError
+from oetrace.codecs.recording import Facts
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
-from oetrace.recording import Facts
-from oetrace.target.base import Target
+from oetrace.record.transports.base import Target
 
 
 class Fault(NamedTuple):

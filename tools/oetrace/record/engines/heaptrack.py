@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from oetrace import heaptrack_raw
+from oetrace.codecs import heaptrack_raw
 from oetrace.record import device as devices
 from oetrace.record import runpath
 from oetrace.record.engines import base

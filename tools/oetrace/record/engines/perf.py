@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from oetrace import console
-from oetrace.perfdata.container import RECORD_LOST, RECORD_MMAP, RECORD_MMAP2, RECORD_SAMPLE, PerfFile
-from oetrace.perfdata.mmap_record import Mmap, parse_mmap
+from oetrace.base import console
+from oetrace.codecs.perf_file import RECORD_LOST, RECORD_MMAP, RECORD_MMAP2, RECORD_SAMPLE, PerfFile
+from oetrace.codecs.perf_mmap import Mmap, parse_mmap
 from oetrace.record import device as devices
 from oetrace.record import tracefs
 from oetrace.record.engines import base

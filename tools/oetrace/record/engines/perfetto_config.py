@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from oetrace.errors import OetraceError
+from oetrace.base.errors import OetraceError
 from oetrace.record import tracefs
 from oetrace.record.engines.base import Job, power_of_two_below
 from oetrace.record.probe import Device

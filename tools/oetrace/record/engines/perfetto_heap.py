@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from shlex import quote
 
-from oetrace.errors import OetraceError
+from oetrace.base.errors import OetraceError
 from oetrace.record import runpath
 from oetrace.record.engines import base
 from oetrace.record.engines.base import Fault, Job

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from oetrace import wire
+from oetrace.codecs import wire
 from oetrace.record.engines.base import NothingRecordedError, Result
 from oetrace.record.engines.perfetto_config import HEAP, KERNEL_EVENTS, SAMPLER
 

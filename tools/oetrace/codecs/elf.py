@@ -1,0 +1,224 @@
+"""The outline of an ELF file: headers, sections, Build ID, and how good its symbols are.
+
+Only the bytes asked for are read, which keeps a scan of a whole root file system quick.
+"""
+
+import enum
+import io
+import struct
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from oetrace.base.errors import OetraceError
+
+MAGIC = b"\x7fELF"
+ET_REL, ET_EXEC = 1, 2
+EM_ARM, EM_X86_64, EM_AARCH64, EM_RISCV = 40, 62, 183, 243
+PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE = 1, 2, 3, 4
+DT_SONAME, DT_RUNPATH = 14, 29
+PF_X = 1
+SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 2, 4, 7, 8, 9, 11
+SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 0x2, 0x4, 0x800
+
+MAX_SECTIONS = 1 << 20
+MAX_BUILD_ID_BYTES = 64
+_MAX_NOTE_BYTES = 1 << 16
+_MAX_DYNAMIC_BYTES, _MAX_DYNAMIC_STRING_BYTES = 1 << 16, 4096
+_DT_STRTAB, _NT_GNU_BUILD_ID = 5, 3
+_SHN_XINDEX = 0xFFFF
+
+
+class ElfError(OetraceError):
+    """The file is not ELF, or is damaged."""
+
+
+class Quality(enum.IntEnum):
+    """What a file can tell about an address, poorest first."""
+
+    NONE = 0
+    DYNSYM = 1
+    SYMTAB = 2
+    DWARF = 3
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+class Segment(NamedTuple):
+    type: int
+    flags: int
+    offset: int
+    address: int
+    file_size: int
+    memory_size: int
+    alignment: int
+
+
+class Section(NamedTuple):
+    name: str
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+    entry_size: int
+
+    @property
+    def is_code(self) -> bool:
+        return self.flags & (SHF_ALLOC | SHF_EXECINSTR) == SHF_ALLOC | SHF_EXECINSTR
+
+
+def build_id_in_notes(notes: bytes, order: str, alignment: int = 4) -> str | None:
+    """The GNU Build ID in a run of ELF notes, such as /sys/kernel/notes. `order` is struct's < or >."""
+    position = 0
+    while position + 12 <= len(notes):
+        name_size, size, kind = struct.unpack_from(order + "III", notes, position)
+        name = notes[position + 12 : position + 12 + name_size]
+        start = -(-(position + 12 + name_size) // alignment) * alignment
+        if kind == _NT_GNU_BUILD_ID and name == b"GNU\0" and 2 <= size <= MAX_BUILD_ID_BYTES:
+            return notes[start : start + size].hex() if start + size <= len(notes) else None
+        position = -(-(start + size) // alignment) * alignment
+    return None
+
+
+class ElfFile:
+    """An open ELF file of any class and byte order. Use it as a context manager."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self.name = name
+        self._file = file
+        self.size = file.seek(0, io.SEEK_END)
+        ident = self.read(0, min(16, self.size))
+        if len(ident) < 16 or ident[:4] != MAGIC or ident[4] not in (1, 2) or ident[5] not in (1, 2):
+            raise ElfError(f"{name} is not an ELF file")
+        self.bits = 32 * ident[4]
+        self.order = "<" if ident[5] == 1 else ">"
+        word = "I" if self.bits == 32 else "Q"
+        layout = struct.Struct(f"{self.order}HHI3{word}I6H")
+        fields: tuple[int, ...] = layout.unpack(self.read(16, layout.size))
+        self.type, self.machine, _, _, self._segments_offset, self.sections_offset = fields[:6]
+        self._segment_size, self._segment_count = fields[8:10]
+        self.section_header_size, self._section_count, self._names_index = fields[10:]
+        self.section_layout = struct.Struct(f"{self.order}II4{word}II2{word}")
+
+    @classmethod
+    def open(cls, path: Path, name: str | None = None) -> "ElfFile":
+        file = path.open("rb")
+        try:
+            return cls(file, name or str(path))
+        except BaseException:
+            file.close()
+            raise
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str) -> "ElfFile":
+        return cls(io.BytesIO(data), name)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> "ElfFile":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset + size > self.size:
+            raise ElfError(f"{self.name} is cut short or damaged: its headers point past its end")
+        self._file.seek(offset)
+        return self._file.read(size)
+
+    def _table(self, layout: struct.Struct, offset: int, count: int, stride: int) -> list[tuple[int, ...]]:
+        if not count:
+            return []
+        if stride != layout.size:
+            raise ElfError(f"{self.name} is damaged: its header tables have entries of {stride} bytes")
+        return list(layout.iter_unpack(self.read(offset, count * stride)))
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        layout = struct.Struct(self.order + ("8I" if self.bits == 32 else "II6Q"))
+        # The two classes order their fields differently.
+        columns = (0, 6, 1, 2, 4, 5, 7) if self.bits == 32 else (0, 1, 2, 3, 5, 6, 7)
+        rows = self._table(layout, self._segments_offset, self._segment_count, self._segment_size)
+        return [Segment(*(row[column] for column in columns)) for row in rows]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        if not self.sections_offset:
+            return []
+        # Counts that do not fit the ELF header are in the first section header.
+        first = self._table(self.section_layout, self.sections_offset, 1, self.section_header_size)[0]
+        count = self._section_count or first[5]
+        names_index = first[6] if self._names_index == _SHN_XINDEX else self._names_index
+        if count > MAX_SECTIONS:
+            raise ElfError(f"{self.name} claims {count} sections; the limit is {MAX_SECTIONS}")
+        rows = self._table(self.section_layout, self.sections_offset, count, self.section_header_size)
+        names = self.read(*rows[names_index][4:6]) if 0 < names_index < count else b""
+        return [Section(string_at(names, row[0]), *row[1:]) for row in rows]
+
+    def section(self, name: str) -> Section | None:
+        """The section of that name, if its contents are in this file."""
+        return next((s for s in self.sections if s.name == name and s.type != SHT_NOBITS and s.size), None)
+
+    @cached_property
+    def build_id(self) -> str | None:
+        """Lower-case hex. Segments are tried first, so that the first page of a program is enough."""
+        found = self._build_id_among([(s.offset, s.file_size, s.alignment) for s in self.segments if s.type == PT_NOTE])
+        return found or self._build_id_among(
+            [(s.offset, s.size, s.alignment) for s in self.sections if s.type == SHT_NOTE]
+        )
+
+    def _build_id_among(self, areas: list[tuple[int, int, int]]) -> str | None:
+        for offset, size, alignment in areas:
+            if offset < self.size:
+                notes = self.read(offset, min(size, _MAX_NOTE_BYTES, self.size - offset))
+                if found := build_id_in_notes(notes, self.order, 8 if alignment == 8 else 4):
+                    return found
+        return None
+
+    @cached_property
+    def quality(self) -> Quality:
+        if self.section(".debug_info") or self.section(".zdebug_info"):
+            return Quality.DWARF
+        types = {section.type for section in self.sections}
+        if SHT_SYMTAB in types or self.section(".gnu_debugdata"):
+            return Quality.SYMTAB
+        return Quality.DYNSYM if SHT_DYNSYM in types else Quality.NONE
+
+    @cached_property
+    def has_code(self) -> bool:
+        """False for the output of `objcopy --only-keep-debug`, whose program headers cannot be trusted either."""
+        loaded = [s for s in self.sections if s.flags & SHF_ALLOC and s.size and s.type != SHT_NOTE]
+        return not loaded or any(section.type != SHT_NOBITS for section in [s for s in loaded if s.is_code] or loaded)
+
+    def dynamic_string(self, tag: int) -> str:
+        """Such as DT_SONAME. Empty if the file has none."""
+        layout = struct.Struct(self.order + ("II" if self.bits == 32 else "QQ"))
+        entries: dict[int, int] = {}
+        for table in (segment for segment in self.segments if segment.type == PT_DYNAMIC):
+            size = min(table.file_size, _MAX_DYNAMIC_BYTES) // layout.size * layout.size
+            entries.update(layout.iter_unpack(self.read(table.offset, size)))
+        for segment in self.segments if {_DT_STRTAB, tag} <= entries.keys() else ():
+            inside = entries[_DT_STRTAB] + entries[tag] - segment.address
+            if segment.type == PT_LOAD and 0 <= inside < segment.file_size:
+                size = min(_MAX_DYNAMIC_STRING_BYTES, segment.file_size - inside)
+                return string_at(self.read(segment.offset + inside, size), 0)
+        return ""
+
+    def check_complete(self) -> None:
+        """Raise if a section's contents lie past the end of the file, as after an interrupted copy."""
+        self.read(
+            max((s.offset + s.size for s in self.sections if s.type not in (0, SHT_NOBITS) and s.size), default=0), 0
+        )
+
+
+def string_at(table: bytes, offset: int) -> str:
+    end = table.find(b"\0", offset)
+    return table[offset : end if end >= 0 else None].decode(errors="replace")

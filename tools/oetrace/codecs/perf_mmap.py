@@ -1,0 +1,45 @@
+"""The MMAP and MMAP2 records, which say what a process has at which address."""
+
+import os
+import struct
+from typing import NamedTuple
+
+from oetrace.codecs.perf_file import RECORD_MMAP2, Record
+
+CPU_MODE_MASK, CPU_MODE_KERNEL, CPU_MODE_USER = 7, 1, 2
+_MISC_DATA, _MISC_BUILD_ID = 1 << 13, 1 << 14
+DELETED = " (deleted)"
+
+
+class Mmap(NamedTuple):
+    pid: int
+    start: int
+    size: int
+    offset: int
+    path: str
+    build_id: str | None
+    inode: int  # 0 where the record has none.
+    is_kernel: bool
+    is_code: bool
+    generation: int = 0  # Tells apart files that had one inode in turn. 0 where the record has none.
+
+    @property
+    def is_file(self) -> bool:
+        return self.path.startswith("/") and not self.path.startswith(("//anon", "/dev/zero", "/anon_", "/SYSV"))
+
+
+def parse_mmap(record: Record, order: str) -> Mmap:
+    kind, misc, buffer, body, end = record
+    data = buffer[body:end]
+    pid, start, size, offset = struct.unpack_from(order + "i4xQQQ", data)
+    build_id, inode, generation, name_start = None, 0, 0, 32
+    if kind == RECORD_MMAP2:
+        name_start = 64
+        if misc & _MISC_BUILD_ID:
+            length, digits = struct.unpack_from("B3x20s", data, 32)
+            build_id = digits[:length].hex() if length >= 2 and any(digits) else None
+        else:
+            inode, generation = struct.unpack_from(order + "QQ", data, 40)
+    path = os.fsdecode(data[name_start:].partition(b"\0")[0])
+    is_kernel = misc & CPU_MODE_MASK == CPU_MODE_KERNEL
+    return Mmap(pid, start, size, offset, path, build_id, inode, is_kernel, not misc & _MISC_DATA, generation)

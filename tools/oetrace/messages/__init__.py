@@ -1,0 +1,1 @@
+"""The protobuf messages that both readers and writers use."""

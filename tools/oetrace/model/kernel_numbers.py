@@ -1,0 +1,64 @@
+"""What the numbers in the kernel's events stand for."""
+
+import re
+from functools import cache
+
+import system_calls
+
+from oetrace.model.trace import State, Value
+
+_SOFT_INTERRUPTS = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU")
+# By what `uname -m` starts with: the table of its system calls, and of those of its 32-bit programs.
+_TABLES = {
+    "aarch64": ("arm64", "arm"),
+    "arm64": ("arm64", "arm"),
+    "armv8": ("", ""),  # A 32-bit uname, on a kernel that may be either.
+    "arm": ("arm", "arm"),
+    "x86_64": ("x86_64", "i386"),
+    "i": ("i386", "i386"),
+    "riscv64": ("riscv64", "riscv32"),
+    "riscv32": ("riscv32", "riscv32"),
+    "ppc64": ("powerpc64", "powerpc"),
+    "ppc": ("powerpc", "powerpc"),
+    "loongarch64": ("loongarch64", "loongarch32"),
+}
+_LETTERS = {"R": State.RUNNABLE, "D": State.IO_WAIT, "I": State.IDLE, "P": State.IDLE}
+_LETTERS.update(dict.fromkeys("XxZ", State.DEAD))
+
+
+def soft_interrupt(vector: Value) -> str:
+    is_known = isinstance(vector, int) and 0 <= vector < len(_SOFT_INTERRUPTS)
+    return _SOFT_INTERRUPTS[int(vector)] if is_known else str(vector)
+
+
+@cache
+def _system_calls(table: str) -> dict[Value, str]:
+    tables = system_calls.syscalls()  # type: ignore[no-untyped-call]
+    return {number: name for name, number in tables.load_arch_table(table).items()} if table else {}
+
+
+@cache
+def system_call(machine: str, is_compat: bool, number: Value) -> str:
+    tables = next((tables for prefix, tables in _TABLES.items() if machine.startswith(prefix)), ("", ""))
+    return _system_calls(tables[is_compat]).get(number, f"syscall {number}")
+
+
+def has_compact_states(release: str) -> bool:
+    """Linux 4.14 changed the numbers in prev_state. A kernel that is not known counts as later."""
+    version = re.match(r"(\d{1,9})\.(\d{1,9})", release)
+    return version is None or (int(version[1]), int(version[2])) >= (4, 14)
+
+
+@cache
+def state_after_switch(state: Value, release: str) -> State:
+    """From prev_state, as letters or as the kernel's mask."""
+    if isinstance(state, str):
+        return State.IDLE if "N" in state else _LETTERS.get(state[:1], State.SLEEPING)
+    is_compact = has_compact_states(release)
+    if state & (0x30 if is_compact else 0x70):
+        return State.DEAD
+    if state & 0x02:
+        return State.IDLE if state & 0x400 else State.IO_WAIT
+    if state & 0x0D:
+        return State.SLEEPING
+    return State.IDLE if state & (0xC0 if is_compact else 0x200) else State.RUNNABLE

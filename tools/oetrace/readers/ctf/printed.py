@@ -1,0 +1,55 @@
+"""Events as babeltrace2 prints them."""
+
+import re
+from typing import NamedTuple
+
+from oetrace.model.trace import Value
+from oetrace.readers.lines import nanoseconds
+
+OPTIONS = ["--clock-seconds", "--no-delta", "--names=all", "--color=never", "--fields=trace:domain"]
+_HEAD = re.compile(r"timestamp = (\d{1,10})\.(\d{9}), (?:trace:domain = (\w+), )?name = ([^,\s]+)")
+# A string, an enumeration, an array of plain values, or a number. The fields of a structure count as the event's own.
+_FIELD = re.compile(
+    r'(\w+) = (?:"((?:\\.|[^"\\])*)"|\( [^()]*?container = (-?\w+) \)|(\[ (?:[^\[\]]|\[\d+\])*\])|([^,{}\[\s]+))'
+)
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_FIELDS = ", event.fields = {"
+
+
+class Printed(NamedTuple):
+    time: int
+    is_kernel: bool
+    name: str
+    context: dict[str, Value]
+    fields: dict[str, Value]
+
+
+def parse(line: str) -> Printed | None:
+    head = _HEAD.match(line)
+    if head is None:
+        return None
+    context, _, fields = line[head.end() :].partition(_FIELDS)
+    return Printed(nanoseconds(head[1], head[2]), head[3] == "kernel", head[4], _fields(context), _fields(fields))
+
+
+def _fields(text: str) -> dict[str, Value]:
+    fields: dict[str, Value] = {}
+    for name, string, container, array, plain in _FIELD.findall(text):
+        if name.startswith("_"):
+            continue  # The length of an array.
+        if array:
+            fields[name] = " ".join(re.findall(r"\] = ([^,\s]+)", array))
+        elif container or plain:
+            fields[name] = _number(container or plain)
+        else:
+            fields[name] = (
+                re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), string) if "\\" in string else string
+            )
+    return fields
+
+
+def _number(text: str) -> Value:
+    try:
+        return int(text, 0)
+    except ValueError:
+        return text

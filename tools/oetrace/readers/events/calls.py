@@ -1,0 +1,65 @@
+"""Pair the entries of functions with their exits."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from oetrace.model.code import Location, Mapping, MappingKind, Site
+from oetrace.model.trace import Trace
+from oetrace.readers.events.threads import Threads
+
+_MAX_DEPTH = 256  # The kernel stops at 50.
+_MAX_TIME = (1 << 62) - 1
+
+
+def named_kernel_site(trace: Trace, function: str) -> int:
+    """For a kernel function that the device named, and whose address the trace does not have."""
+    mapping = trace.mappings.add(Mapping(MappingKind.NO_FILE, "[kernel]"))
+    return trace.sites.add(Site(mapping, 0, (Location(function),)))
+
+
+@dataclass
+class _Call:
+    time: int
+    site: int
+    depth: int | None
+    in_callees: int = 0
+
+
+class Calls:
+    """Each thread's events must come in order. A call whose other end is outside the trace is left out."""
+
+    def __init__(self, trace: Trace, threads: Threads) -> None:
+        self._trace, self._threads = trace, threads
+        # Each CPU has an idle thread of its own with the ID 0.
+        self._open: dict[tuple[int, int], list[_Call]] = defaultdict(list)
+
+    def enter(self, time: int, cpu: int, tid: int, site: int, depth: int | None = None) -> None:
+        calls = self._open[tid, 0 if tid else cpu]
+        # Those at this depth or below have ended, in events that were lost.
+        while calls and depth is not None and (calls[-1].depth or 0) >= depth:
+            calls.pop()
+        if len(calls) < _MAX_DEPTH:
+            calls.append(_Call(min(time, _MAX_TIME), site, depth))
+
+    def leave(
+        self, time: int, cpu: int, tid: int, site: int | None, depth: int | None = None, duration: int | None = None
+    ) -> int | None:
+        """Returns when the call ended. `duration` is the tracer's own figure, which may be finer than its times."""
+        calls = self._open[tid, 0 if tid else cpu]
+        for index in reversed(range(len(calls))):
+            call = calls[index]
+            if site in (None, call.site) and (None in (depth, call.depth) or depth == call.depth):
+                duration = max(0, min(time - call.time if duration is None else duration, _MAX_TIME))
+                stack = self._trace.stacks.add(tuple([outer.site for outer in calls[index::-1]]))
+                own = max(0, duration - call.in_callees)
+                self._trace.slices.add(call.time, duration, own, self._threads.index(tid), stack)
+                del calls[index:]
+                if calls:
+                    calls[-1].in_callees += duration
+                return call.time + duration
+        return None
+
+    def hand_over(self, cpu: int, stand_in: int, tid: int) -> None:
+        """The trace has now said which thread `stand_in` stood for."""
+        self._open[tid, 0 if tid else cpu] = self._open.pop((stand_in, 0), [])
+        self._threads.replace(stand_in, tid)

@@ -1,0 +1,84 @@
+"""The lines of the function_graph tracer, with whichever of its columns are switched on."""
+
+import re
+from collections import defaultdict
+from functools import cache, partial
+
+from oetrace.model.trace import Trace
+from oetrace.readers.events.calls import Calls, named_kernel_site
+from oetrace.readers.events.threads import Threads
+from oetrace.readers.lines import nanoseconds
+
+_BODY = r"(?:[ +!#*@$]* *(?:(?P<whole>\d{1,12})(?:\.(?P<part>\d{1,3})\d*)? +us)? *\|)(?P<indent> *)(?P<call>.*)"
+LINE = re.compile(
+    r" *(?:(?P<seconds>\d{1,10})\.(?P<fraction>\d{1,9}) \| +)?(?P<cpu>\d{1,6})\) "
+    r"(?: *(?P<comm>.{0,32}?)-(?P<tid>\d{1,9}) *\|)?(?: *[\w.]{4,8} *\|)?" + _BODY
+)
+# How trace-cmd prints the two events: with its plugin, and without.
+_AS_EVENT = re.compile(_BODY)
+_RAW_EVENT = re.compile(r"(?:-->|<--) (\S+)(?: \[\w+\])? \((\d{1,4})\)|func=(\S+) depth=(\d{1,4})")
+# The kernel's own clock readings leave out the time that it takes to write the events.
+_RAW_TIMES = re.compile(r"(?:start: |calltime=)(?:0x)?([0-9a-f]{1,16}) +(?:end: |rettime=)(?:0x)?([0-9a-f]{1,16})")
+_SWITCH = re.compile(r" *(\d{1,6})\) +(.{1,32})-(\d{1,9}) +=> +(.{1,32})-(\d{1,9})")
+_ENTRY = re.compile(r"([\w.$]+)(?: \[\w+\])?\(.*?\)(;| \{)")
+_EXIT = re.compile(r"\}(?: /\* ([\w.$]+))?")
+# No real thread has these IDs: they stand for whatever ran on a CPU before its first switch.
+_FIRST_STAND_IN = 1 << 30
+
+
+class Graph:
+    def __init__(self, trace: Trace, threads: Threads) -> None:
+        self.lacks_times = False
+        self._threads, self._calls = threads, Calls(trace, threads)
+        self._site = cache(partial(named_kernel_site, trace))
+        self._running: dict[int, int] = {}
+        self._clocks: dict[int, int] = defaultdict(int)  # By thread, where the lines have no times.
+
+    def take_line(self, line: str) -> bool:
+        """False if it is not the tracer's."""
+        if match := LINE.fullmatch(line):
+            cpu = int(match["cpu"])
+            tid = int(match["tid"]) if match["tid"] else self._running.get(cpu, _FIRST_STAND_IN + cpu)
+            self._threads.names.setdefault(tid, match["comm"].strip() if match["tid"] else f"[cpu {cpu}]")
+            self.lacks_times |= not match["seconds"]
+            time = nanoseconds(match["seconds"], match["fraction"]) if match["seconds"] else self._clocks[tid]
+            return self._call(time, cpu, tid, match)
+        if switch := _SWITCH.fullmatch(line):
+            cpu, previous, following = int(switch[1]), int(switch[3]), int(switch[5])
+            self._threads.names.setdefault(following, switch[4].strip())
+            if cpu not in self._running:
+                self._calls.hand_over(cpu, _FIRST_STAND_IN + cpu, previous)
+                self._threads.names.setdefault(previous, switch[2].strip())
+                self._clocks[previous] = self._clocks[_FIRST_STAND_IN + cpu]
+            self._running[cpu] = following
+        else:
+            return "=======" in line or not line.strip(" -")  # The marks of interrupts and of switches.
+        return True
+
+    def take_event(self, time: int, cpu: int, tid: int, is_entry: bool, text: str) -> bool:
+        if raw := _RAW_EVENT.match(text):
+            site, depth = self._site(raw[1] or raw[3]), int(raw[2] or raw[4])
+            if is_entry:
+                self._calls.enter(time, cpu, tid, site, depth)
+            else:
+                times = _RAW_TIMES.search(text)
+                self._calls.leave(time, cpu, tid, site, depth, int(times[2], 16) - int(times[1], 16) if times else None)
+        elif match := _AS_EVENT.fullmatch(text):
+            return self._call(time, cpu, tid, match)
+        return bool(raw)
+
+    def _call(self, time: int, cpu: int, tid: int, match: re.Match[str]) -> bool:
+        depth, end = len(match["indent"]), None
+        duration = int(match["whole"] + (match["part"] or "").ljust(3, "0")) if match["whole"] else None
+        if entry := _ENTRY.match(match["call"]):
+            self._calls.enter(time, cpu, tid, self._site(entry[1]), depth)
+            if entry[2] == ";":
+                end = self._calls.leave(time, cpu, tid, None, depth, duration)
+        elif closing := _EXIT.match(match["call"]):
+            site = self._site(closing[1]) if closing[1] else None
+            end = self._calls.leave(time, cpu, tid, site, depth, duration)
+        else:
+            return match["call"].startswith("/*") or not match["call"]
+        if end is not None:
+            self._clocks[tid] = end
+        return True

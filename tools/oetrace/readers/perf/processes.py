@@ -1,0 +1,157 @@
+"""Replay the records that tell of threads and mappings, to know what any sample ran in."""
+
+import struct
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from operator import itemgetter
+from typing import TypeVar
+
+from oetrace.codecs.perf_file import RECORD_COMM, RECORD_FORK, RECORD_MMAP2, Record
+from oetrace.codecs.perf_mmap import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER, Mmap, parse_mmap
+from oetrace.codecs.recording import file_key
+from oetrace.model.address_space import AddressSpace, KernelSpace, Region
+from oetrace.model.code import Mapping, MappingKind, mapping_kind, module_name
+from oetrace.model.trace import Thread, Trace
+from oetrace.readers.events.interpreter import Rename
+from oetrace.readers.perf.header import BuildIdTable, is_kernel_module
+
+# On COMM it marks an exec, and on FORK a process that was there before perf started.
+_MISC_EXEC = 1 << 13
+_KERNEL_PREFIX = "[kernel.kallsyms]"
+_FOREVER = 1 << 64
+_Value = TypeVar("_Value")
+
+
+def _at(history: list[tuple[int, _Value]], time: int) -> tuple[int, int, _Value]:
+    """The entry that holds at `time`, with the span in which it does. The first also holds before its own time."""
+    index = max(0, bisect_right(history, time, key=itemgetter(0)) - 1)
+    until = history[index + 1][0] if index + 1 < len(history) else _FOREVER
+    return history[index][0] if index else 0, until, history[index][1]
+
+
+class Processes:
+    def __init__(self, trace: Trace, order: str, table: BuildIdTable, read_on_device: dict[str, str]) -> None:
+        self.kernel = KernelSpace(trace)
+        self.pids: dict[int, int] = {}  # Of each thread.
+        self.renames: list[Rename] = []
+        self._trace = trace
+        self._order = order
+        self._table = table
+        self._read_on_device = read_on_device
+        self._spaces: dict[int, list[tuple[int, AddressSpace]]] = defaultdict(list)
+        self._names: dict[int, list[tuple[int, str]]] = defaultdict(list)
+        self._recent: dict[tuple[int, int], tuple[int, int, int, AddressSpace]] = {}
+        self._module_starts: set[int] = set()
+        self._inodes: dict[str, set[int]] = defaultdict(set)  # Of the files that each path held.
+        self._generations: dict[str, set[int]] = defaultdict(set)  # By `file_key`.
+
+    def survey(self, records: Iterable[Record]) -> None:
+        """Call this with all of them, before `replay`."""
+        for record in records:
+            with suppress(struct.error):  # `replay` will raise it.
+                if record[0] == RECORD_MMAP2 and (mmap := parse_mmap(record, self._order)).inode:
+                    self._inodes[mmap.path].add(mmap.inode)
+                    self._generations[file_key(mmap.inode, mmap.path)].update({mmap.generation} - {0})
+
+    def replay(self, time: int, record: Record) -> None:
+        """Take in a COMM, FORK, MMAP or MMAP2 record. They must come in order of time."""
+        kind, misc, buffer, body, end = record
+        if kind == RECORD_COMM:
+            pid, tid = struct.unpack_from(self._order + "ii", buffer, body)
+            self.pids[tid] = pid
+            name = buffer[body + 8 : end].partition(b"\0")[0].decode(errors="replace")
+            if time:
+                self.renames.append(Rename(time, tid, self._names[tid][-1][1] if self._names[tid] else "", name))
+            self._names[tid].append((time, name or f":{tid}"))
+            if misc & _MISC_EXEC:
+                self._spaces[pid].append((time, AddressSpace(self._trace)))
+        elif kind == RECORD_FORK:
+            pid, parent_pid, tid, parent_tid = struct.unpack_from(self._order + "4i", buffer, body)
+            self.pids[tid] = pid
+            if time and not misc & _MISC_EXEC:
+                if self._names[parent_tid]:
+                    self._names[tid].append((time, self._names[parent_tid][-1][1]))
+                if pid != parent_pid:
+                    self._spaces[pid].append((time, AddressSpace(self._trace, self._latest(parent_pid), time)))
+        elif misc & CPU_MODE_MASK == CPU_MODE_KERNEL:
+            self._map_kernel(time, parse_mmap(record, self._order))
+        elif misc & CPU_MODE_MASK in (CPU_MODE_USER, 0):
+            self._map_user(time, parse_mmap(record, self._order))
+
+    def finish(self) -> None:
+        kernel = self._trace.kernel
+        if paths := sorted({mapping.path for mapping in self._trace.mappings if mapping.is_ambiguous}):
+            self._trace.warnings.append(f"{', '.join(paths[:3])} held several files during the recording")
+        kernel.build_id = kernel.build_id or self._table.kernel
+        if kernel.end_address in self._module_starts:
+            kernel.end_address = 0  # Older versions of perf let the kernel run up to the first module.
+        mapping = Mapping(MappingKind.KERNEL, "[kernel]", kernel.build_id, start=kernel.anchor_address)
+        self.kernel.kernel_mapping = self._trace.mappings.add(mapping)
+
+    def thread(self, pid: int, tid: int, time: int) -> tuple[int, AddressSpace]:
+        recent = self._recent.get((pid, tid))
+        if recent is None or not recent[0] <= time < recent[1]:
+            self._latest(pid)
+            spans = [_at(self._names[n] or [(0, "swapper" if n == 0 else f":{n}")], time) for n in (tid, pid)]
+            since, until, space = _at(self._spaces[pid], time)
+            thread = self._trace.threads.add(Thread(pid, tid, spans[0][2], spans[1][2]))
+            recent = max(since, spans[0][0], spans[1][0]), min(until, spans[0][1], spans[1][1]), thread, space
+            self._recent[pid, tid] = recent
+        return recent[2:]
+
+    def last_names(self) -> dict[int, str]:
+        return {tid: names[-1][1] for tid, names in self._names.items() if names}
+
+    def _latest(self, pid: int) -> AddressSpace:
+        if not self._spaces[pid]:
+            self._spaces[pid].append((0, AddressSpace(self._trace)))
+        return self._spaces[pid][-1][1]
+
+    def _map_user(self, time: int, mmap: Mmap) -> None:
+        if not mmap.is_code or not mmap.size:
+            return
+        kind, offset = mapping_kind(mmap.path), mmap.offset
+        if kind == MappingKind.FILE:
+            mapping = self._file_mapping(mmap)
+        elif kind == MappingKind.VDSO:
+            bits, offset = 64 if mmap.start >> 32 else 32, 0
+            # perf knows only the vDSO of its own process.
+            is_foreign = bits == 32 and "64" in self._trace.machine
+            build_id = mmap.build_id or self._table.files.get("[vdso32]" if is_foreign else "[vdso]")
+            mapping = Mapping(kind, "[vdso]", build_id, 0, mmap.size, bits=bits)
+        else:
+            mapping, offset = Mapping(kind, mmap.path if mmap.path.startswith("[") else "[anonymous]"), 0
+        region = Region(
+            time, mmap.start, mmap.start + mmap.size, self._trace.mappings.add(mapping), mmap.start - offset
+        )
+        self._latest(mmap.pid).add(region)
+
+    def _file_mapping(self, mmap: Mmap) -> Mapping:
+        """A Build ID that was read after the recording is that of just one of the files that a path has held."""
+        key = file_key(mmap.inode, mmap.path)
+        is_inode_reused = len(self._generations[key]) > 1
+        is_path_reused = is_inode_reused or len(self._inodes[mmap.path]) > 1
+        build_id = mmap.build_id
+        if not (build_id or is_inode_reused):
+            build_id = self._read_on_device.get(key)
+        if not (build_id or is_path_reused):
+            build_id = self._table.files.get(mmap.path)
+        is_ambiguous = is_path_reused and not build_id
+        return Mapping(MappingKind.FILE, mmap.path, build_id, mmap.offset, mmap.size, is_ambiguous=is_ambiguous)
+
+    def _map_kernel(self, time: int, mmap: Mmap) -> None:
+        kernel, end = self._trace.kernel, mmap.start + mmap.size
+        if mmap.path.startswith(_KERNEL_PREFIX):
+            kernel.build_id = mmap.build_id or kernel.build_id
+            if anchor := mmap.path.removeprefix(_KERNEL_PREFIX):
+                kernel.anchor, kernel.anchor_address = anchor, mmap.offset
+                # Sizes of gigabytes stand for "up to the end of memory".
+                kernel.end_address = end if mmap.start == mmap.offset and mmap.size < 1 << 28 else 0
+        elif is_kernel_module(mmap.path) and mmap.start and mmap.size:
+            name = module_name(mmap.path)
+            build_id = mmap.build_id or kernel.module_build_ids.get(name) or self._table.modules.get(name)
+            mapping = Mapping(MappingKind.KERNEL_MODULE, f"[{name}]", build_id, size=mmap.size, start=mmap.start)
+            self.kernel.add(Region(time, mmap.start, end, self._trace.mappings.add(mapping), 0))
+            self._module_starts.add(mmap.start)

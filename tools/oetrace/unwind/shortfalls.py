@@ -1,0 +1,63 @@
+"""Count the stacks that are incomplete, and tell the user why and how to get them whole."""
+
+import enum
+from collections import Counter, defaultdict
+
+from oetrace.model.trace import Trace
+from oetrace.unwind.tables import UnwindTables
+
+# Whatever is missing above these is only the C library's start-up code.
+_STARTUP = ("main", "_start", "_start_c", "_dl_start", "_dl_start_user", "start_thread", "thread_start", "start")
+_STARTUP_PREFIXES = ("__libc_start", "libc_start_main", "__clone", "clone", "__thread_start")
+_STARTUP_DEPTH = 4
+_MODULES_SHOWN = 3
+
+
+class Cause(enum.Enum):
+    DUMP_SIZE = (
+        "are cut short, since they are deeper than the {dump} bytes copied with each sample: "
+        "record with a larger --stack-size (for perf: --call-graph dwarf,SIZE), up to 65528"
+    )
+    SHORT_DUMP = "are cut short where the kernel's copy of them ends early, as it does at a page that is not in memory"
+    NO_FILE = "end in {modules}: unwinding needs each file from a store"
+    NO_TABLE = (
+        "end in code without a usable unwind table, in {modules}: add its debug file to the store, "
+        'or build it with TRACING_UNWIND = "unwind-tables"'
+    )
+    NO_FRAME_POINTERS = (
+        "lack callers, since there is code without frame pointers in {modules}: record with --unwind dwarf "
+        '(for perf: --call-graph dwarf), or build it with TRACING_UNWIND = "frame-pointers"'
+    )
+    ARM_FRAME_POINTERS = (
+        "lack callers, since the kernel cannot follow frame pointers in 32-bit ARM code: "
+        "record with --unwind dwarf (for perf: --call-graph dwarf)"
+    )
+    ARCHITECTURE = "were not unwound, since oetrace unwinds only aarch64, 32-bit ARM, x86-64 and riscv64"
+
+
+class Shortfalls:
+    def __init__(self, trace: Trace, tables: UnwindTables) -> None:
+        self.stacks = 0
+        self.dump_bytes = 0
+        self._trace, self._tables = trace, tables
+        self._ends: Counter[tuple[Cause, tuple[int, ...]]] = Counter()
+
+    def add(self, cause: Cause, sites: list[int]) -> None:
+        """`sites` is the stack up to the frame at fault."""
+        self._ends[cause, tuple(sites[-_STARTUP_DEPTH:])] += 1
+
+    def warnings(self) -> list[str]:
+        modules: dict[Cause, Counter[str]] = defaultdict(Counter)
+        for (cause, sites), count in self._ends.items():
+            names = map(self._tables.function_name, sites)
+            if not any(name in _STARTUP or name.startswith(_STARTUP_PREFIXES) for name in names):
+                mapping = self._trace.mappings[self._trace.sites[sites[-1]].mapping] if sites else None
+                modules[cause][mapping.name if mapping else ""] += count
+        warnings = []
+        for cause, counts in modules.items():
+            # A few stacks are always caught in a prologue, or in hand-written code.
+            if cause == Cause.DUMP_SIZE or 100 * counts.total() >= self.stacks:
+                shown = ", ".join(name for name, _ in counts.most_common(_MODULES_SHOWN))
+                advice = cause.value.format(dump=self.dump_bytes, modules=shown)
+                warnings.append(f"{counts.total()} of {self.stacks} user stacks {advice}")
+        return warnings

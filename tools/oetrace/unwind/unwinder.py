@@ -1,0 +1,83 @@
+"""The `formats.unwinding.Unwinder` that works from the stores."""
+
+from functools import cache
+
+from oetrace.model.address_space import AddressSpace
+from oetrace.model.code import MappingKind
+from oetrace.model.trace import Trace
+from oetrace.readers.perf.samples import UserState
+from oetrace.symbolize.library import Library
+from oetrace.symbolize.locator import Locator
+from oetrace.unwind.architectures import ARM, architecture_of
+from oetrace.unwind.shortfalls import Cause, Shortfalls
+from oetrace.unwind.tables import UnwindTables
+from oetrace.unwind.walker import Walker, address_mask
+
+
+class StoreUnwinder:
+    def __init__(self, trace: Trace, library: Library) -> None:
+        self._trace = trace
+        self._tables = UnwindTables(Locator(trace, library))
+        self._shortfalls = Shortfalls(trace, self._tables)
+        self._walker = cache(self._make_walker)
+        self._hides_caller = cache(self._check_frame_record)
+
+    def from_dump(self, space: AddressSpace, time: int, state: UserState) -> list[int]:
+        shortfalls, walker = self._shortfalls, self._walker(state.bits, state.register_mask)
+        shortfalls.stacks += 1
+        if not (walker and walker.architecture.pc in walker.positions and walker.architecture.sp in walker.positions):
+            shortfalls.add(Cause.ARCHITECTURE, [])
+            return []
+        sites, cause = walker.walk(space, time, state)
+        if cause:
+            shortfalls.dump_bytes = state.stack_limit
+            shortfalls.add(cause, sites)
+        return sites
+
+    def from_frame_pointers(
+        self, space: AddressSpace, time: int, sites: list[int], state: UserState | None
+    ) -> list[int]:
+        self._shortfalls.stacks += 1
+        bits = state.bits if state else 64 if space.highest >> 32 or not space.highest else 32
+        walker = self._walker(bits, state.register_mask if state else 0)
+        if walker is None:
+            return sites
+        architecture = walker.architecture
+        if architecture is ARM:
+            self._shortfalls.add(Cause.ARM_FRAME_POINTERS, [])
+            astray = (n for n, site in enumerate(sites) if n and walker.kind_of(site) == MappingKind.UNMAPPED)
+            return sites[: next(astray, None)]
+
+        first = 0
+        if state and architecture.lr in walker.positions:
+            link = state.registers[walker.positions[architecture.lr]] & address_mask(architecture, space)
+            caller = space.site(link - 1, time) if link else sites[0]
+            if self._is_in_link_register(walker, sites[0], caller):
+                first = 1
+                sites = sites if sites[1:2] == [caller] else [sites[0], caller, *sites[1:]]
+        for depth in range(first, len(sites)):
+            if self._hides_caller(walker, sites[depth]):
+                self._shortfalls.add(Cause.NO_FRAME_POINTERS, sites[: depth + 1])
+                break
+        return sites
+
+    def warnings(self) -> list[str]:
+        return self._shortfalls.warnings()
+
+    def _make_walker(self, bits: int, register_mask: int) -> Walker | None:
+        architecture = architecture_of(self._trace.machine, bits, register_mask)
+        return Walker(self._trace, self._tables, architecture, register_mask) if architecture else None
+
+    def _is_in_link_register(self, walker: Walker, leaf: int, caller: int) -> bool:
+        if caller == leaf or walker.kind_of(caller) == MappingKind.UNMAPPED:
+            return False
+        if row := walker.row(leaf):
+            return row.return_column not in row.rules
+        # A vDSO calls nothing outside itself, so an address outside it cannot be left over from a call.
+        return walker.kind_of(leaf) == MappingKind.VDSO != walker.kind_of(caller)
+
+    def _check_frame_record(self, walker: Walker, site: int) -> bool:
+        """Whether the tables show that a function never makes a frame record."""
+        rows = self._tables.all_rows(site)
+        has_record = walker.architecture.has_frame_record
+        return bool(rows) and not any(row.is_signal or row.is_outermost or has_record(row) for row in rows)

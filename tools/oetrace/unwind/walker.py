@@ -1,0 +1,184 @@
+"""Walk a copied stack from the sample's registers to the outermost frame."""
+
+import sys
+from array import array
+from collections.abc import Callable, Sequence
+from functools import cache
+from operator import itemgetter
+from typing import NamedTuple
+
+from oetrace.model.address_space import AddressSpace
+from oetrace.model.code import MappingKind
+from oetrace.model.trace import Trace
+from oetrace.readers.perf.samples import UserState
+from oetrace.unwind import vdso
+from oetrace.unwind.architectures import AARCH64, ARM, Architecture
+from oetrace.unwind.plain_frames import OUTERMOST, PlainFrames
+from oetrace.unwind.registers import BeyondDumpError, Passed, Registers
+from oetrace.unwind.rules import Row, UnwindError
+from oetrace.unwind.shortfalls import Cause
+from oetrace.unwind.tables import UnwindTables
+
+_NATIVE_ORDER = "<" if sys.byteorder == "little" else ">"
+_MAX_FRAMES = 1 << 14  # More than the largest dump can hold.
+_MAX_MEMOS = 1 << 16
+
+
+class _Memo(NamedTuple):
+    """A walk through plain frames alone. The same registers and the same words in the same places give it again."""
+
+    read: Callable[[Sequence[int]], object]
+    words: object
+    words_needed: int
+    sites: list[int]
+
+
+def address_mask(architecture: Architecture, space: AddressSpace) -> int:
+    """Strips the Thumb bit from a return address, or its signature, which lies above every mapped address."""
+    return (1 << space.highest.bit_length()) - 1 if architecture is AARCH64 else ~1 if architecture is ARM else -1
+
+
+class Walker:
+    def __init__(self, trace: Trace, tables: UnwindTables, architecture: Architecture, register_mask: int) -> None:
+        self.architecture = architecture
+        present = [bit for bit in range(register_mask.bit_length()) if register_mask >> bit & 1]
+        known = architecture.from_perf
+        self.positions = {known[bit]: position for position, bit in enumerate(present) if bit in known}
+        self.row = cache(lambda site: tables.row(site, architecture))
+        self._row_from_code, self._may_be_caller = cache(tables.row_from_arm_code), cache(tables.may_be_arm_caller)
+        self._trace, self._tables = trace, tables
+        self._plain_frames = PlainFrames(self.row, architecture)
+        self._memos: dict[tuple[AddressSpace, int, int], _Memo] = {}
+
+    def kind_of(self, site: int) -> MappingKind:
+        return self._trace.mappings[self._trace.sites[site].mapping].kind
+
+    def walk(self, space: AddressSpace, time: int, state: UserState) -> tuple[list[int], Cause | None]:
+        """The sites, leaf first, and why they end early if they do."""
+        architecture, positions = self.architecture, self.positions
+        link = state.registers[positions[architecture.lr]] if architecture.lr in positions else 0
+        key = space, state.registers[positions[architecture.pc]], link
+        words, memo = _words(state, architecture.word_bytes), self._memos.get(key)
+        if memo and len(words) >= memo.words_needed and memo.read(words) == memo.words:
+            return memo.sites, None
+        sites: list[int] = []
+        try:
+            indexes = self._walk(space, time, state, words, link, sites)
+        except UnwindError as error:
+            return sites, self._cause(error, sites[-1], state)
+        if indexes:
+            if len(self._memos) >= _MAX_MEMOS:
+                self._memos.clear()
+            read = itemgetter(*indexes)
+            self._memos[key] = _Memo(read, read(words), indexes[-1] + 1, sites)
+        return sites, None
+
+    def _walk(
+        self, space: AddressSpace, time: int, state: UserState, words: Sequence[int], link: int, sites: list[int]
+    ) -> list[int] | None:
+        """Fill in `sites`. Returns the indexes of the words that were read, if the result depends on nothing else."""
+        architecture, known, plain_frames = self.architecture, space.sites, self._plain_frames
+        mask, shift = address_mask(architecture, space), architecture.word_bytes.bit_length() - 1
+        pc, sp = state.registers[self.positions[architecture.pc]], state.registers[self.positions[architecture.sp]]
+        base, address = sp, pc & ~1 if architecture is ARM else pc
+        passed: list[Passed] = []
+        indexes: list[int] = []
+        registers: Registers | None = None
+        is_timeless = True
+        innermost = 0  # The depth of the latest frame that was interrupted, and so has made no call.
+        for depth in range(_MAX_FRAMES):
+            site = known.get(address)
+            if site is None:
+                site = space.site(address, time)
+                is_timeless &= address in known
+            plain = plain_frames[site]
+            if plain is None and depth and self.kind_of(site) == MappingKind.UNMAPPED:
+                raise UnwindError
+            sites.append(site)
+            if plain is OUTERMOST:
+                break
+            size, slot, saved = plain or OUTERMOST
+            if plain and slot is not None and sp >= base:
+                sp += size
+                indexes.append((sp + slot - base) >> shift)
+                if indexes[-1] >= len(words):
+                    raise BeyondDumpError
+                pc = words[indexes[-1]] & mask
+                passed.append((saved, sp))
+                address = pc - 1
+            elif plain and link and not depth:
+                sp, pc = sp + size, link & mask
+                passed.append((saved, sp))
+                address = pc - 1
+            else:
+                if registers is None:
+                    values = {register: state.registers[place] for register, place in self.positions.items()}
+                    registers = Registers(architecture, state, values)
+                pc, sp, is_signal = self._step(space, time, sites, depth == innermost, registers, pc, sp, passed)
+                innermost = depth + 1 if is_signal else innermost
+                address = pc if is_signal else pc - 1
+            if not pc:
+                break
+        return indexes if is_timeless and registers is None else None
+
+    def _cause(self, error: UnwindError, site: int, state: UserState) -> Cause | None:
+        if isinstance(error, BeyondDumpError):
+            return Cause.DUMP_SIZE if state.stack_size == state.stack_limit else Cause.SHORT_DUMP
+        if self.kind_of(site) == MappingKind.UNMAPPED:
+            return None  # As during exec. The coverage tells of it.
+        is_missing = self.kind_of(site) != MappingKind.NO_FILE and not self._tables.place(site)
+        return Cause.NO_FILE if is_missing else Cause.NO_TABLE
+
+    def _step(
+        self,
+        space: AddressSpace,
+        time: int,
+        sites: list[int],
+        is_innermost: bool,
+        registers: Registers,
+        pc: int,
+        sp: int,
+        passed: list[Passed],
+    ) -> tuple[int, int, bool]:
+        """From any frame: the caller's program counter and stack pointer, and whether a signal interrupted it."""
+        architecture, mask = self.architecture, address_mask(self.architecture, space)
+        row: Row | None = self.row(sites[-1])
+        is_improvised = row is None and self.kind_of(sites[-1]) == MappingKind.VDSO
+        if is_improvised:
+            from_outside = not is_innermost and self.kind_of(sites[-2]) != MappingKind.VDSO
+            row = vdso.row_in_vdso(
+                architecture,
+                registers,
+                passed,
+                is_innermost,
+                from_outside,
+                lambda address: self.kind_of(space.site((address & mask) - 1, time)) == MappingKind.VDSO,
+            )
+        is_from_code = row is None and architecture is ARM
+        if is_from_code:
+            row = self._row_from_code(sites[-1], not is_innermost)
+        # A frame that has made a call has lost what was in the link register.
+        if row is None or not (is_innermost or row.return_column in row.rules):
+            raise UnwindError
+        pc, caller_sp = registers.step(row, pc, sp, passed)
+        pc &= mask
+        registers.check_progress(row, caller_sp)
+        if is_from_code and not (pc and self._may_be_caller(space.site(pc - 1, time))):
+            raise UnwindError
+        if pc and not row.is_signal:
+            if caller_sp < sp + (not is_innermost):
+                raise UnwindError
+            if is_improvised and not is_from_code and (above := self.row(space.site(pc - 1, time))):
+                caller_sp = vdso.stack_pointer_above_vdso(above, registers, passed, caller_sp)
+        return pc, caller_sp, row.is_signal
+
+
+def _words(state: UserState, word_bytes: int) -> Sequence[int]:
+    end = state.stack_start + state.stack_size - state.stack_size % word_bytes
+    view = memoryview(state.buffer)[state.stack_start : end]
+    words = view.cast("Q") if word_bytes == 8 else view.cast("I")
+    if state.order == _NATIVE_ORDER:
+        return words
+    swapped = array(words.format, words)
+    swapped.byteswap()
+    return swapped

@@ -1,0 +1,65 @@
+"""The blocked view of a trace that has stacks at context switches and nothing else: how often, but not how long."""
+
+import re
+from collections import Counter
+
+from oetrace.model.selection import Selection
+from oetrace.model.trace import Trace
+from oetrace.symbolize.frames import Frame, Symbolizer
+from oetrace.views.findings import Findings, Wait
+from oetrace.views.weights import EVENTS, Weights
+
+_SCHEDULER = re.compile(r"_*schedule|_*(perf_)?trace\w*")
+# Where a thread gives up its processor and does not wait: it is preempted, yields, ends, or is an idle worker.
+_NO_WAIT = re.compile(
+    r"_*(cond_resched|preempt_schedule|dynamic_(cond|might)_resched|schedule_idle|do_sched_yield|do_task_dead)\w*"
+    r"|\w*exit_to_user_mode\w*|\w*exit_to_usermode\w*|do_notify_resume|do_work_pending|\w*sys_sched_yield"
+    r"|worker_thread|rescuer_thread"
+)
+
+
+def has_switch_stacks(trace: Trace) -> bool:
+    return any(trace.stacks[stack] for _, stack in _switches(trace))
+
+
+def _switches(trace: Trace) -> Counter[tuple[int, int]]:
+    """By thread and stack."""
+    events = {index for index, event in enumerate(trace.events) if event.tracepoint == "sched_switch"}
+    if not events:
+        return Counter()
+    rows = zip(trace.samples.event, trace.samples.thread, trace.samples.stack, strict=True)
+    return Counter((thread, stack) for event, thread, stack in rows if event in events)
+
+
+def sleeps_view(names: Symbolizer, selection: Selection) -> Weights:
+    trace, chosen = names.trace, selection.threads(names.trace)
+    weights: Counter[tuple[int, int]] = Counter()
+    waits: dict[tuple[object, ...], Wait] = {}
+    unsure = 0
+    for (index, stack), count in _switches(trace).items():
+        thread, frames = trace.threads[index], names.stack(stack)
+        caller = _caller_of_scheduler(frames)
+        if index not in chosen or thread.tid == 0 or not frames or _NO_WAIT.fullmatch(caller):
+            continue
+        weights[index, stack] = count
+        unsure += 0 if caller else count
+        is_io = any(frame.label.startswith("io_schedule") for frame in frames)
+        new = Wait(thread, frames, "unknown", None, (), is_io, total=None, worst=None)
+        waits.setdefault((index, *[frame.label for frame in frames]), new).count += count
+
+    notes = [
+        f"{trace.name} has stacks at context switches but not the switches' own events, so waits are counted and "
+        "not timed: use 'oetrace record blocked', or add sched/sched_switch and sched/sched_waking to Perfetto's ftrace"
+    ]
+    if unsure:
+        notes.append(f"{unsure} of the waits may be preemptions: only the kernel's named frames tell the two apart")
+    findings = Findings(waits=sorted(waits.values(), key=lambda wait: -wait.count))
+    return Weights("going to sleep", EVENTS, weights, findings, notes)
+
+
+def _caller_of_scheduler(frames: tuple[Frame, ...]) -> str:
+    """Empty if it is not known."""
+    for frame in reversed(frames):
+        if not (frame.is_inlined or _SCHEDULER.fullmatch(frame.label)):
+            return frame.function.partition(".")[0] if frame.is_kernel and frame.function else ""
+    return ""

@@ -1,0 +1,90 @@
+"""Everything in a profile, for scripts. docs/formats.md describes the keys."""
+
+import json
+from dataclasses import is_dataclass
+from functools import cache
+from typing import Any
+
+from oetrace.symbolize.frames import Frame
+from oetrace.views import ranking
+from oetrace.views.diff import Comparison
+from oetrace.views.profile import Profile
+
+FORMAT = 1
+
+
+def _summary(profile: Profile) -> dict[str, Any]:
+    coverage = profile.coverage
+    return {
+        "sources": profile.sources,
+        "view": profile.view,
+        "subject": profile.subject,
+        "unit": profile.unit,
+        "total": profile.total,
+        **({} if profile.sample_counts is None else {"samples": sum(profile.sample_counts)}),
+        "warnings": profile.warnings,
+        "coverage": {
+            "frames": coverage.frames,
+            "named": coverage.named,
+            "unnamed": [{"module": m, "reason": why, "frames": n} for (m, why), n in coverage.unnamed.most_common()],
+            "without_lines": coverage.limitations,
+            "folded": [{"module": m, "function": name, "twins": twins} for (m, name), twins in coverage.folded.items()],
+        },
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Records become objects, where json would make lists of some."""
+    if is_dataclass(value) or hasattr(value, "_asdict"):
+        members = vars(value) if is_dataclass(value) else value._asdict()
+        return {"self" if name == "own" else name: _plain(member) for name, member in members.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
+def render(profile: Profile) -> str:
+    fields = cache(Frame._asdict)
+    functions = {
+        (f.label, f.module): {
+            "function": f.label,
+            "module": f.module,
+            "file": f.file,
+            "line": f.line,
+            "self": own,
+            "total": total,
+        }
+        for f, own, total in ranking.functions(profile)
+    }
+    threads = {thread: {**thread._asdict(), "weight": weight} for thread, weight in ranking.threads(profile)}
+    stacks: list[dict[str, Any]] = [
+        {"thread": thread._asdict(), "weight": weight, "frames": list(map(fields, frames))}
+        for thread, frames, weight in profile.stacks
+    ]
+    if profile.sample_counts is not None:
+        counted = profile.by_samples()
+        for thread, count in ranking.threads(counted):
+            threads[thread]["samples"] = count
+        for frame, own, total in ranking.functions(counted):
+            functions[frame.label, frame.module].update(self_samples=own, total_samples=total)
+        for stack, count in zip(stacks, profile.sample_counts, strict=True):
+            stack["samples"] = count
+    document = {
+        "format": FORMAT,
+        **_summary(profile),
+        "threads": list(threads.values()),
+        "functions": list(functions.values()),
+        "stacks": sorted(stacks, key=lambda stack: -stack["weight"]),
+        **{name: found for name, found in _plain(profile.findings).items() if found},
+    }
+    return json.dumps(document) + "\n"
+
+
+def render_comparison(comparison: Comparison) -> str:
+    keys = ("function", "self_before", "self_after", "total_before", "total_after")
+    document = {
+        "format": FORMAT,
+        "before": _summary(comparison.before),
+        "after": _summary(comparison.after),
+        "is_absolute": comparison.is_absolute,
+        "functions": [dict(zip(keys, change, strict=True)) for change in comparison.changes()],
+    }
+    return json.dumps(document) + "\n"

@@ -1,0 +1,77 @@
+"""The tables that the text and HTML reports share, with their cells already written out."""
+
+from oetrace.views import ranking
+from oetrace.views.diff import Change, Comparison
+from oetrace.views.profile import Profile
+from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
+from oetrace.writers import finding_tables
+from oetrace.writers.cells import Table, amount, share, source
+
+
+def headline(profile: Profile) -> str:
+    if profile.absence and not profile.total:
+        return profile.absence.capitalize()
+    total = amount(profile.total, profile.unit)
+    if profile.unit in (SAMPLES, EVENTS):
+        return f"{total} {profile.unit} of {profile.subject}"
+    what = f"{total} of {profile.subject}" if profile.unit in (BYTES, NANOSECONDS) else f"{total} {profile.subject}"
+    return f"{what} in {sum(profile.sample_counts)} samples" if profile.sample_counts else what
+
+
+def profile_tables(profile: Profile, limit: int) -> list[Table]:
+    found = finding_tables.tables_of(profile.findings, limit)
+    # The other views' own tables say the same, and more.
+    general = {"sched": (), "blocked": ("Threads",), "funcgraph": ("Threads",), "heap": ("Functions",)}.get(
+        profile.view
+    )
+    return found + [table for table in _weight_tables(profile, limit) if general is None or table.title in general]
+
+
+def _weight_tables(profile: Profile, limit: int) -> list[Table]:
+    total, unit = profile.total, profile.unit
+    threads, functions = ranking.threads(profile), ranking.functions(profile)
+    thread_rows = [
+        [share(weight, total), amount(weight, unit), str(thread.pid), str(thread.tid), thread.name, thread.process]
+        for thread, weight in threads[:limit]
+    ]
+    function_rows = [
+        [share(own, total), amount(own, unit), share(whole, total), frame.label, frame.module, source(frame)]
+        for frame, own, whole in functions[:limit]
+    ]
+    weight = "time" if unit == NANOSECONDS else unit
+    tables = [
+        Table("Threads", ["share", weight, "pid", "tid", "thread", "process"], 4, thread_rows, len(threads[limit:])),
+        Table(
+            "Functions",
+            ["self", weight, "total", "function", "module", "heaviest line"],
+            3,
+            function_rows,
+            len(functions[limit:]),
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def comparison_table(comparison: Comparison, limit: int) -> Table:
+    changes = comparison.changes()
+    first, cells = ("change", _absolute_cells) if comparison.is_absolute else ("points", _relative_cells)
+    rows = [[*cells(comparison, change), change.function] for change in changes[:limit]]
+    headings = [first, "self before", "self after", "total before", "total after", "function"]
+    return Table("Changes", headings, 5, rows, len(changes[limit:]))
+
+
+def _absolute_cells(comparison: Comparison, change: Change) -> list[str]:
+    unit, growth = comparison.after.unit, change.own_after - change.own_before
+    sign = "-" if growth < 0 else "+"
+    return [sign + amount(abs(growth), unit), *(amount(weight, unit) for weight in change[1:])]
+
+
+def _relative_cells(comparison: Comparison, change: Change) -> list[str]:
+    before, after = comparison.before.total or 1, comparison.after.total or 1
+    return [
+        f"{100 * (change.own_after / after - change.own_before / before):+.1f}",
+        f"{share(change.own_before, before)} ({amount(change.own_before, comparison.before.unit)})",
+        f"{share(change.own_after, after)} ({amount(change.own_after, comparison.after.unit)})",
+        share(change.total_before, before),
+        share(change.total_after, after),
+    ]
