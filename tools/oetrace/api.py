@@ -4,25 +4,30 @@ What `__all__` names is kept from release to release. The package's other module
 """
 
 import os
-import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from oetrace.base.errors import OetraceError
 from oetrace.model.code import Location
 from oetrace.model.selection import Selection
+from oetrace.model.table import each_row
 from oetrace.model.trace import Thread
-from oetrace.session import load
+from oetrace.session import load, select
 from oetrace.store.manifest import parse_build_id
 from oetrace.symbolize.frames import Frame, Symbolizer
 from oetrace.symbolize.library import Library
 from oetrace.symbolize.missing import MissingError
+from oetrace.views.columns import tables_of
 from oetrace.views.coverage import Coverage
 from oetrace.views.findings import Findings, HeapUse, Stack
 from oetrace.views.profile import profile_of
+from oetrace.views.result import Profile
 
 __all__ = [
     "Coverage",
@@ -72,8 +77,36 @@ class Store:
 class Trace:
     """A recording with its names. Get one from `load_trace`."""
 
-    def __init__(self, names: Symbolizer) -> None:
-        self._names = names
+    def __init__(self, names: Symbolizer, start: float | None = None, end: float | None = None) -> None:
+        self._names, self._selection = names, Selection(start=start, end=end)
+        self._part = select(names, replace(self._selection, everything=True))
+
+    def part(self, start: float | None = None, end: float | None = None) -> "Trace":
+        """What lies between two moments, as with --from and --to. They are seconds from the whole trace's start."""
+        return Trace(self._names, start, end)
+
+    @property
+    def start(self) -> int:
+        """The whole trace's first moment, in nanoseconds on the recorder's clock. Tables count their times from it."""
+        return self._names.trace.extent()[0]
+
+    @property
+    def duration(self) -> float:
+        """Of the whole trace, in seconds."""
+        return (self._names.trace.extent()[1] - self.start) / 1e9
+
+    def table_names(self) -> list[str]:
+        return list(tables_of(self._part))
+
+    def table(self, name: str) -> dict[str, NDArray[Any]]:
+        """The columns of a table that `oetrace query --all` has. Where SQL has NULL, they have None or -1."""
+        tables = tables_of(self._part)
+        if name not in tables:
+            raise OetraceError(f"{self._names.trace.name} has no table '{name}', but has: {', '.join(tables)}")
+        return {key: values.copy() for key, values in tables[name]().items()}
+
+    def _profile(self, view: str | None, event: str | None = None) -> Profile:
+        return profile_of([self._names], view, replace(self._selection, event=event))
 
     @property
     def warnings(self) -> list[str]:
@@ -82,18 +115,18 @@ class Trace:
 
     def stacks(self, view: str | None = None, event: str | None = None) -> list[Stack]:
         """Each distinct stack of each thread with its weight, heaviest first, as `report` would count them."""
-        return sorted(profile_of([self._names], view, Selection(event)).stacks, key=lambda stack: -stack.weight)
+        return sorted(self._profile(view, event).stacks, key=lambda stack: -stack.weight)
 
     def unit(self, view: str | None = None, event: str | None = None) -> str:
         """Of those weights."""
-        return profile_of([self._names], view, Selection(event)).unit
+        return self._profile(view, event).unit
 
     def coverage(self, view: str | None = None, event: str | None = None) -> Coverage:
-        return profile_of([self._names], view, Selection(event)).coverage
+        return self._profile(view, event).coverage
 
     def findings(self, view: str | None = None) -> Findings:
-        """The view's tables: times of threads, system calls, waits, kernel calls, heaps or events."""
-        return profile_of([self._names], view).findings
+        """The view's tables: times of threads, system calls, waits, kernel calls, heaps, spans or events."""
+        return self._profile(view).findings
 
     def heaps(self) -> list[HeapUse]:
         """Each heap of each process with its peak, which for dumps is the biggest one. The biggest heap is first."""
@@ -101,12 +134,13 @@ class Trace:
 
     def samples(self) -> Iterator[Sample]:
         """Of every event, in order of time."""
-        trace, frames = self._names.trace, cache(self._names.stack)
-        columns = trace.samples
-        for row in sorted(range(len(columns.time)), key=columns.time.__getitem__):
-            thread, event = trace.threads[columns.thread[row]], trace.events[columns.event[row]]
-            sample = Sample(columns.time[row], columns.cpu[row], thread, event.name, frames(columns.stack[row]))
-            yield from repeat(sample, min(columns.count[row], sys.maxsize))
+        trace, frames = self._part.trace, cache(self._names.stack)
+        rows = trace.samples.sorted(trace.samples.time)
+        for time, cpu, thread, event, stack, count in each_row(
+            rows.time, rows.cpu, rows.thread, rows.event, rows.stack, rows.count
+        ):
+            sample = Sample(time, cpu, trace.threads[thread], trace.sampled_events[event].name, frames(stack))
+            yield from repeat(sample, count)
 
 
 def open_store(*paths: _PathLike, image: _PathLike | None = None) -> Store:

@@ -1,35 +1,62 @@
-"""Read a trace and get it ready to be named."""
+"""The way from a file to what a view is given: read, unwind, name, select."""
 
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from oetrace.base import compression
-from oetrace.base.errors import OetraceError
-from oetrace.codecs.recording import MAX_TEXT_BYTES
-from oetrace.readers.detect import read_trace
+from oetrace.base import console
+from oetrace.model.cutting import cut
+from oetrace.model.selection import Selection
+from oetrace.model.table import Column
+from oetrace.model.trace import Trace
+from oetrace.readers.opening import read_trace
 from oetrace.symbolize.frames import Symbolizer
 from oetrace.symbolize.heap_stacks import trim_heap_stacks
-from oetrace.symbolize.kallsyms import looks_like_kallsyms
+from oetrace.symbolize.kallsyms import read_kallsyms
 from oetrace.symbolize.library import Library
 from oetrace.unwind.unwinder import StoreUnwinder
 
 
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What is selected of a trace. Views and writers read it, and change nothing."""
+
+    trace: Trace  # Cut to the selected time. It has all threads, since processors and wakers are the whole device's.
+    is_chosen: Column  # For each thread.
+    selection: Selection
+    names: Symbolizer
+
+    @property
+    def whole(self) -> Trace:
+        return self.names.trace
+
+
 def load(path: Path, library: Library, kallsyms: Path | None = None) -> Symbolizer:
-    """`kallsyms` takes the place of any that the recording has."""
-    table = _read_kallsyms(kallsyms) if kallsyms else b""
-    trace = read_trace(path, lambda trace: StoreUnwinder(trace, library))
-    trace.kernel.kallsyms = table or trace.kernel.kallsyms
+    """`kallsyms` takes the place of any that the recording has. Frames are named later, when they are asked for."""
+    symbols = read_kallsyms(kallsyms) if kallsyms else b""
+    # Stack dumps are unwound as they are read, since they would not all fit into memory.
+    trace = read_trace(path, partial(StoreUnwinder, library=library))
+    trace.kernel.kallsyms = symbols or trace.kernel.kallsyms
     names = Symbolizer(trace, library)
     trim_heap_stacks(names)
+    console.detail(f"{trace.name} has {_contents(trace)}")
     return names
 
 
-def _read_kallsyms(path: Path) -> bytes:
-    with path.open("rb") as file, compression.decompressed(file, str(path)) as stream:
-        text = stream.read(MAX_TEXT_BYTES + 1)
-    if len(text) > MAX_TEXT_BYTES:
-        raise OetraceError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
-    if text.startswith((b"\xff\xfe", b"\xfe\xff")):  # As PowerShell's > saves it.
-        text = text.decode("utf-16", errors="replace").encode()
-    if not looks_like_kallsyms(text):
-        raise OetraceError(f"{path} is not a copy of /proc/kallsyms: expected lines of ADDRESS TYPE NAME")
-    return text
+def select(names: Symbolizer, selection: Selection) -> Part:
+    whole = names.trace
+    trace = cut(whole, selection.start, selection.end) if selection.has_range else whole
+    return Part(trace, selection.threads(whole), selection, names)
+
+
+def _contents(trace: Trace) -> str:
+    sizes = {
+        "samples": len(trace.samples),
+        "events": len(trace.events),
+        "states": len(trace.states),
+        "slices": len(trace.slices),
+        "values of counters": len(trace.counters),
+        "changes to heaps": sum(len(heap.changes) for heap in trace.heaps),
+        "distinct stacks": len(trace.stacks) - 1,
+    }
+    return ", ".join(f"{size:,} {name}" for name, size in sizes.items() if size) or "nothing"

@@ -13,15 +13,17 @@ from hypothesis import strategies as st
 from oetrace.base.errors import OetraceError
 from oetrace.codecs import recording as recordings
 from oetrace.codecs.elf import ElfFile
+from oetrace.model.selection import Selection
 from oetrace.readers.ctf import printed
 from oetrace.session import load
 from oetrace.store import ingest
 from oetrace.store.manifest import Manifest
 from oetrace.store.writer import StoreWriter
 from oetrace.symbolize.library import Library
+from oetrace.views.columns import tables_of
 from oetrace.views.profile import profile_of
-from oetrace.writers.bundle import write_bundle
 from oetrace.writers.formats import render
+from oetrace.writers.perfetto.bundle import write_bundle
 from oetrace.writers.timeline import timeline_of
 from support import binaries
 from support.samples import DATA, recording
@@ -45,8 +47,10 @@ def report_everything(path, library):
         profile = profile_of([names])
         assert 0 <= profile.coverage.named <= profile.coverage.frames
         assert all(render(name, profile) is not None for name in ("text", "json", "folded", "pprof"))
-        assert not profile.traces[0].trace.log.time or timeline_of(profile)
-        write_bundle(names, io.BytesIO())
+        assert not len(names.trace.events) or timeline_of(profile)
+        write_bundle(profile.parts[0], io.BytesIO())
+        assert all(len({len(c) for c in make().values()}) == 1 for make in tables_of(profile.parts[0]).values())
+        profile_of([names], selection=Selection(start=0.001, end=0.1))
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,7 @@ def _reporting(scratch: Path, runs: int) -> Iterator[Row]:
         raise TestbedError(f"{wide} has only {len(trace.sites)} distinct addresses: delete it, and run again")
     cases = [
         ("big-dwarf.data", inputs.big_recording(scratch / "big.data"), store, b"mix_inner"),
-        (f"{len(trace.samples.time):,} samples with {len(trace.sites):,} addresses", wide, wide_store, b"descend"),
+        (f"{len(trace.samples):,} samples with {len(trace.sites):,} addresses", wide, wide_store, b"descend"),
     ]
     for name, recording, its_store, inlined in cases:
         peer = peers.perf_script(perf, its_store, recording, scratch / "perf-store")

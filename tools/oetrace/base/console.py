@@ -2,8 +2,14 @@
 
 import re
 import sys
+import threading
 import time
+from typing import ClassVar
 
+is_verbose = False
+
+_REDRAW_SECONDS, _FIRST_LOG_SECONDS, _FURTHER_LOG_SECONDS = 0.5, 2.0, 10.0
+_ERASE_REST = "\x1b[K"
 _WRITING_DIRECTION = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
 _CONTROL = re.compile(rf"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff{_WRITING_DIRECTION}]")
 
@@ -21,30 +27,58 @@ def warn(message: str) -> None:
     note(f"warning: {message}")
 
 
+def detail(message: str) -> None:
+    """For --verbose."""
+    if is_verbose:
+        note(message)
+
+
 class Progress:
-    """Silent for quick work; then a line that is redrawn on a terminal, and repeated now and then in a log."""
+    """A step of the work, as a context manager. It is silent if it is quick.
+
+    Then it is a line that is redrawn on a terminal, and repeated now and then in a log. A thread of its own draws it,
+    since a step may spend a long time in one call.
+    """
+
+    _under_way: ClassVar[list["Progress"]] = []  # Only the innermost is shown.
 
     def __init__(self, label: str, total: int = 0) -> None:
-        self._label = label
-        self._total = total
-        self._on_terminal = sys.stderr.isatty()
-        self._interval = 0.5 if self._on_terminal else 10.0
-        self._due = time.monotonic() + self._interval
-        self._drawn = False
+        self._label, self._total = label, total
+        self._done = 0
+        self._has_ended = threading.Event()
+        self._painter = threading.Thread(target=self._paint, daemon=True)
 
     def update(self, done: int) -> None:
-        now = time.monotonic()
-        if now < self._due:
-            return
-        self._due = now + self._interval
-        line = printable(f"{self._label}: " + (f"{100 * done // self._total} %" if self._total else f"{done}"))
-        sys.stderr.write(f"\r{line}\x1b[K" if self._on_terminal else f"{line}\n")
-        sys.stderr.flush()
-        self._drawn = self._on_terminal
+        self._done = done
 
     def __enter__(self) -> "Progress":
+        self._start = time.monotonic()
+        self._under_way.append(self)
+        self._painter.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._drawn:
-            sys.stderr.write("\r\x1b[K")
+        self._has_ended.set()
+        self._painter.join()
+        self._under_way.remove(self)
+        detail(f"{self._label}: {time.monotonic() - self._start:.2f} s")
+
+    def _paint(self) -> None:
+        is_terminal, has_drawn = sys.stderr.isatty(), False
+        pause = _REDRAW_SECONDS if is_terminal else _FIRST_LOG_SECONDS
+        while not self._has_ended.wait(pause):
+            if self._under_way[-1:] != [self]:
+                continue
+            if is_terminal:
+                print(f"\r{printable(self._line())}{_ERASE_REST}", end="", file=sys.stderr, flush=True)
+                has_drawn = True
+            else:
+                note(self._line())
+                pause = _FURTHER_LOG_SECONDS
+        if has_drawn:
+            print(f"\r{_ERASE_REST}", end="", file=sys.stderr, flush=True)
+
+    def _line(self) -> str:
+        if self._total:
+            return f"{self._label}: {100 * self._done // self._total} %"
+        return f"{self._label}: {self._done:,}" if self._done else f"{self._label} ..."

@@ -14,6 +14,7 @@ _COMMANDS = {
     "record": "record on this device, or on another over ssh",
     "doctor": "check what each recipe needs of a device, and say how to fix what is missing",
     "report": "turn a recording into a table, a flame graph or a file for another viewer",
+    "query": "run SQL over the tables of a recording",
     "open": "show a recording in the Perfetto UI",
     "symbolize": "name addresses of one ELF file",
     "store": "add to a symbol store, and look into one",
@@ -35,6 +36,8 @@ def _dispatch(argv: list[str]) -> None:
         commands.add_parser(name, help=summary, add_help=False)
     name = parser.parse_args(argv[:1]).command
 
+    # numpy would start a thread on each core, for matrices that we do not have.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     command = importlib.import_module(f"oetrace.cli.{name}")
     parser = _Parser(prog=f"oetrace {name}", description=command.__doc__)
     command.configure(parser)
@@ -45,6 +48,7 @@ def _dispatch(argv: list[str]) -> None:
     has_subcommands = parser.get_default("has_subcommands")
     arguments = parser.parse_args(words) if has_subcommands else parser.parse_intermixed_args(words)
     arguments.trailing = trailing
+    console.is_verbose = getattr(arguments, "verbose", False)
     command.run(arguments)
 
 

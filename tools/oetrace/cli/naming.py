@@ -1,11 +1,11 @@
-"""What the commands that name frames share: their options, and the last words on standard error."""
+"""What the commands that read a trace share: their options, and the last words on standard error."""
 
 import argparse
 from pathlib import Path
 
 from oetrace.base import console
 from oetrace.symbolize.library import STORE_VARIABLE
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -19,11 +19,39 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--image", metavar="MANIFEST", type=Path, help="the image that ran, for a recording without Build IDs")
     add("--kallsyms", metavar="FILE", type=Path, help="/proc/kallsyms of the same boot, for a kernel in no store")
+    add("-v", "--verbose", action="store_true", help="tell what was found where, and how long each step took")
+
+
+def add_range_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--from", dest="start", metavar="SECONDS", type=float, help="leave out what came before; 0 is the trace's start"
+    )
+    add("--to", dest="end", metavar="SECONDS", type=float, help="leave out what came from then on")
+
+
+def add_process_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-p",
+        "--process",
+        metavar="ID|NAME",
+        action="append",
+        default=[],
+        help="only this process or thread; may repeat",
+    )
+    add("--all", action="store_true", help="every process, and not only those that the recorder was asked for")
+
+
+def input_path(text: str) -> Path:
+    return Path("/dev/stdin" if text == "-" else text)
 
 
 def conclude(profile: Profile, prefix: str = "") -> None:
     for warning in profile.warnings:
         console.warn(prefix + warning)
+    if profile.view != "spans" and profile.findings.span_times:
+        console.note(f"{prefix}Programs marked spans of their own too: --view spans shows them.")
     console.note(prefix + profile.coverage.summary())
     for line in profile.coverage.explanations():
         console.note(f"  {line}")

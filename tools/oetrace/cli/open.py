@@ -10,17 +10,19 @@ from threading import Thread
 from oetrace.base import console
 from oetrace.base.errors import OetraceError
 from oetrace.cli import naming
+from oetrace.model.selection import Selection
 from oetrace.session import load
 from oetrace.symbolize.library import Library
 from oetrace.views.profile import profile_of
 from oetrace.writers import viewer
-from oetrace.writers.bundle import write_bundle
+from oetrace.writers.perfetto.bundle import write_bundle
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="INPUT", type=Path)
     naming.add_options(parser)
+    naming.add_range_options(parser)
     add("--ui", metavar="URL|FOLDER", default=viewer.PUBLIC_UI, help="the Perfetto UI (default: %(default)s)")
     add("--port", type=int, default=viewer.PORT, help="the public UI takes only the default, %(default)s")
     add("--no-browser", action="store_true", help="only print the address to open")
@@ -29,10 +31,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if not 0 <= arguments.port <= 0xFFFF:
         raise OetraceError("--port must be from 0 to 65535")
+    selection = Selection(start=arguments.start, end=arguments.end)
     names = load(arguments.input, Library(arguments.store, arguments.image), arguments.kallsyms)
-    naming.conclude(profile_of([names]))
-    bundle = io.BytesIO()
-    write_bundle(names, bundle)
+    profile, bundle = profile_of([names], selection=selection), io.BytesIO()
+    naming.conclude(profile)
+    with console.Progress("Writing the bundle"):
+        write_bundle(profile.parts[0], bundle)
     with viewer.Viewer(bundle.getvalue(), arguments.ui, arguments.port) as server, suppress(KeyboardInterrupt):
         print(server.url, flush=True)
         console.note("Serving the trace until Ctrl-C.")

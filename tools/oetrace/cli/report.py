@@ -7,21 +7,21 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
-from oetrace.base import atomic
+from oetrace.base import atomic, console
 from oetrace.base.errors import OetraceError
 from oetrace.cli import naming
-from oetrace.model.selection import HEAP_MEASURES, Selection
+from oetrace.model.selection import GROWTH, HEAP_MEASURES, Selection
 from oetrace.session import load
 from oetrace.symbolize.library import Library
 from oetrace.views.diff import Comparison
 from oetrace.views.profile import profile_of
-from oetrace.views.views import VIEWS
+from oetrace.views.result import Profile
+from oetrace.views.table import VIEWS
 from oetrace.views.weights import SAMPLES
 from oetrace.writers.formats import FORMATS, format_for, render
 
 # Nearly all that is made lives to the end, so looking for garbage at the usual rate only takes time.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
-_LATEST_SECOND = 10**10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "inputs",
         metavar="INPUT",
-        type=Path,
+        type=naming.input_path,
         nargs="+",
         help="a recording, or a trace of perf, Perfetto, pprof, ftrace, trace-cmd, heaptrack or LTTng",
     )
@@ -38,16 +38,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", type=Path, help="default: standard output")
     add("--view", choices=sorted(VIEWS), help="default: the one that fits the data")
     add("--event", metavar="NAME", help="which event's samples to show, where there are several")
-    add(
-        "-p",
-        "--process",
-        metavar="ID|NAME",
-        action="append",
-        default=[],
-        help="only this process or thread; may repeat",
-    )
-    add("--all", action="store_true", help="every process, and not only those that the recorder was asked for")
-    add("--heap", choices=HEAP_MEASURES[:3], help="which bytes to weigh stacks by (default: peak)")
+    naming.add_process_options(parser)
+    naming.add_range_options(parser)
+    add("--heap", choices=HEAP_MEASURES, help="which bytes to weigh stacks by (default: peak)")
     add(
         "--between",
         metavar=("FROM", "TO"),
@@ -61,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     output = None if arguments.output == Path("-") else arguments.output
     name = arguments.format or format_for(output)
-    inputs = [Path("/dev/stdin") if path == Path("-") else path for path in arguments.inputs]
+    inputs = arguments.inputs
     _check(name, inputs, output, arguments.diff)
     selection = _selection(arguments)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -73,28 +66,34 @@ def run(arguments: argparse.Namespace) -> None:
         profiles = {"": first}
         if arguments.diff:
             profiles = {"before: ": first, "after: ": profile_of(traces[1:], first.view, selection)}
-            destination.write(render(name, Comparison.of(*profiles.values())))
-        elif name == "perfetto":
-            from oetrace.writers.bundle import write_bundle  # Its messages take long to import.
-
-            write_bundle(traces[0], destination)
-            if first.view == "cpu" and first.unit != SAMPLES:
-                first.warnings.append("Perfetto's flame graphs count samples, and these are not all of one weight")
-        else:
-            destination.write(render(name, first))
+        with console.Progress(f"Writing the report as {name}"):
+            if arguments.diff:
+                destination.write(render(name, Comparison.of(*profiles.values())))
+            elif name == "perfetto":
+                _write_bundle(first, destination)
+            else:
+                destination.write(render(name, first))
         destination.flush()
     for prefix, profile in profiles.items():
         naming.conclude(profile, prefix)
 
 
+def _write_bundle(profile: Profile, destination: BinaryIO) -> None:
+    from oetrace.writers.perfetto.bundle import write_bundle  # Its messages take long to import.
+
+    write_bundle(profile.parts[0], destination)
+    if profile.view == "cpu" and profile.unit != SAMPLES:
+        profile.warnings.append("Perfetto's flame graphs count samples, and these are not all of one weight")
+
+
 def _selection(arguments: argparse.Namespace) -> Selection:
     between = arguments.between and (arguments.between[0], arguments.between[1])
-    if between and not 0 <= between[0] < between[1] < _LATEST_SECOND:
-        raise OetraceError("--between takes two moments from 0 on, the earlier one first")
     if (between and arguments.heap) or ((between or arguments.heap) and arguments.view not in (None, "heap")):
         raise OetraceError("give one of --heap and --between, and only for the heap view")
-    measure = "growth" if between else arguments.heap or "peak"
-    return Selection(arguments.event, tuple(arguments.process), arguments.all, measure, between)
+    measure = GROWTH if between else arguments.heap or "peak"
+    return Selection(
+        arguments.event, tuple(arguments.process), arguments.all, measure, between, arguments.start, arguments.end
+    )
 
 
 def _check(name: str, inputs: list[Path], output: Path | None, is_diff: bool) -> None:

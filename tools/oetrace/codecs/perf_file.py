@@ -2,9 +2,11 @@
 
 import io
 import struct
+from array import array
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from oetrace.base.errors import OetraceError
 
@@ -31,10 +33,17 @@ _WANTED_FEATURES = {
 
 _PIPE_HEADER_BYTES = 16
 _ATTR_VERSION_0_BYTES = 64
-_CHUNK = 1 << 20
+_CHUNK = 4 << 20
 
 # Type, misc flags, then a buffer with the offsets in it of the record's body and of its end.
 Record = tuple[int, int, bytes, int, int]
+
+
+class Batch(NamedTuple):
+    """Whole records that follow one another."""
+
+    buffer: bytes
+    starts: "array[int]"  # Of each one's header.
 
 
 @dataclass
@@ -74,13 +83,14 @@ class PerfFile:
         self.damage: str | None = None  # Why the records end before they should.
         self.position = 0
         self._file = file
+        self._framed: list[tuple[int, int, array[int]]] | None = None  # Each batch's offset, size and starts.
         self.size = file.seek(0, io.SEEK_END)
         header = self._read(0, 104)
         if header[:8] not in MAGICS or len(header) < _PIPE_HEADER_BYTES:
             raise OetraceError(f"{name} is not a perf.data file")
         self.order = MAGICS[header[:8]]
         self._start, self._end = _PIPE_HEADER_BYTES, self.size
-        self._header_records_wanted = True
+        self._header_records_wanted, self._is_compressed = True, False
         if struct.unpack_from(self.order + "Q", header, 8)[0] != _PIPE_HEADER_BYTES:
             try:
                 self._read_file_header(header)
@@ -133,32 +143,62 @@ class PerfFile:
     def records(self) -> Iterator[Record]:
         """One pass over the records, in file order. A buffer is valid for as long as it is held."""
         unpack_header = struct.Struct(self.order + "IHH").unpack_from
+        for buffer, starts in self._read_batches([]):
+            for start in starts:
+                kind, misc, size = unpack_header(buffer, start)
+                yield kind, misc, buffer, start + 8, start + size
+
+    def batches(self) -> Iterator[Batch]:
+        """The same in bulk. A second pass is quicker, unless the records are compressed."""
+        if self._framed is None:
+            framed: list[tuple[int, int, array[int]]] = []
+            yield from self._read_batches(framed)
+            self._framed = None if self._is_compressed else framed
+            return
+        for offset, size, starts in self._framed:
+            self.position = offset
+            yield Batch(self._read(offset, size), starts)
+
+    def _read_batches(self, framed: "list[tuple[int, int, array[int]]]") -> Iterator[Batch]:
         inflater = _Inflater(self)
         self.position = self._start
         while self.position < self._end:
-            buffer, position = self._read(self.position, min(_CHUNK, self._end - self.position)), 0
-            limit = len(buffer)
-            while position + 8 <= limit:
-                kind, misc, size = unpack_header(buffer, position)
-                if size < 8 or not 0 < kind < _MAX_RECORD_TYPE:
-                    self.damage = f"it is damaged near byte {self.position + position}"
+            buffer = self._read(self.position, min(_CHUNK, self._end - self.position))
+            starts, position = array("I"), 0
+            while True:
+                position = _frame_kernel_records(buffer, position, self.order, starts)
+                kind, end = self._header_at(buffer, position)
+                if end > len(buffer):
                     break
-                body, end = position + 8, position + size
-                if end > limit:
-                    break
-                position = end
-                if kind < _FIRST_USER_RECORD or kind == RECORD_BUILD_ID:
-                    yield kind, misc, buffer, body, end
+                if kind == RECORD_BUILD_ID:
+                    starts.append(position)
                 elif kind in (_RECORD_COMPRESSED, _RECORD_COMPRESSED2):
-                    yield from inflater.records(kind, buffer[body:end])
+                    self._is_compressed = True
+                    yield Batch(buffer, starts)
+                    yield from inflater.batches(kind, buffer[position + 8 : end])
+                    starts = array("I")
                 else:
-                    position += self._handle_own_record(kind, buffer[body:end].ljust(8, b"\0"), self.position + end)
+                    end += self._handle_own_record(
+                        kind, buffer[position + 8 : end].ljust(8, b"\0"), self.position + end
+                    )
+                position = end
             if not position:
                 break
+            framed.append((self.position, min(position, len(buffer)), starts))
+            yield Batch(buffer, starts)
             self.position += position
         if self.position != self._end:
             self.damage = self.damage or "it was cut short"
         self._header_records_wanted = False
+
+    def _header_at(self, buffer: bytes, position: int) -> tuple[int, int]:
+        """The record's type and its end, which is past the buffer's if there is no whole record."""
+        if position + 8 <= len(buffer):
+            kind, size = struct.unpack_from(self.order + "I2xH", buffer, position)
+            if size >= 8 and 0 < kind < _MAX_RECORD_TYPE:
+                return kind, position + size
+            self.damage = f"it is damaged near byte {self.position + position}"
+        return 0, len(buffer) + 1
 
     def _handle_own_record(self, kind: int, body: bytes, end: int) -> int:
         """Take in a record that perf itself wrote, and return the size of any payload that follows it."""
@@ -180,6 +220,22 @@ class PerfFile:
         return self.features.get(number, b"")[4:].partition(b"\0")[0].decode(errors="replace")
 
 
+def _frame_kernel_records(buffer: bytes, position: int, order: str, starts: "array[int]") -> int:
+    """Notes where they start, up to the first that is perf's own, damaged or not whole. Returns where that one does.
+
+    This is the only loop that runs for every record, so it does no more than it must.
+    """
+    unpack_header, note, limit = struct.Struct(order + "I2xH").unpack_from, starts.append, len(buffer)
+    with suppress(struct.error):  # At the end of the buffer.
+        while True:
+            kind, size = unpack_header(buffer, position)
+            if size < 8 or not 0 < kind < _FIRST_USER_RECORD or position + size > limit:
+                break
+            note(position)
+            position += size
+    return position
+
+
 class _Inflater:
     """`perf record -z` writes one zstd stream, cut into records with no regard for the records inside it."""
 
@@ -188,7 +244,7 @@ class _Inflater:
         self._decompress: Callable[[bytes], Iterator[bytes]] | None = None
         self._rest = b""
 
-    def records(self, kind: int, body: bytes) -> Iterator[Record]:
+    def batches(self, kind: int, body: bytes) -> Iterator[Batch]:
         order = self._file.order
         if self._decompress is None:
             from oetrace.base.compression import (
@@ -198,15 +254,15 @@ class _Inflater:
             self._decompress = zstd_pieces(self._file.name)
         if kind == _RECORD_COMPRESSED2:
             body = body[8 : 8 + int.from_bytes(body[:8], "little" if order == "<" else "big")]
-        unpack_header = struct.Struct(order + "IHH").unpack_from
         for piece in self._decompress(body):
-            buffer, position = self._rest + piece, 0
-            while position + 8 <= len(buffer):
-                inner, misc, size = unpack_header(buffer, position)
+            buffer, starts, position = self._rest + piece, array("I"), 0
+            while (position := _frame_kernel_records(buffer, position, order, starts)) + 8 <= len(buffer):
+                (size,) = struct.unpack_from(order + "H", buffer, position + 6)
                 if size < 8:
                     raise OetraceError(f"{self._file.name} is damaged inside its compressed records")
                 if position + size > len(buffer):
                     break
-                yield inner, misc, buffer, position + 8, position + size
+                starts.append(position)
                 position += size
             self._rest = buffer[position:]
+            yield Batch(buffer, starts)

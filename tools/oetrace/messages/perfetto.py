@@ -2,7 +2,10 @@
 
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-__all__ = ["protos", "raw", "text"]
+__all__ = ["OWN_SPANS", "FrameKey", "protos", "raw", "text"]
+
+FrameKey = tuple[str, bytes, int]  # What Perfetto matches symbols by: a path, a raw Build ID and a rel_pc.
+OWN_SPANS = "the program's spans"  # In a bundle, the name of their track under a thread that has system calls too.
 
 
 def text(value: str | bytes) -> str:

@@ -29,6 +29,7 @@ class AddressSpace:
         self.sites: dict[int, int] = {}  # Addresses that mean the same at all times. Hot loops read this directly.
         self.highest: int = parent.highest if parent else 0
         self._trace = trace
+        self._times: list[int] = []
         self._parent, self._forked = parent, forked
         self._buckets: dict[int, list[Region]] = defaultdict(list)
         self._huge: list[Region] = []
@@ -37,12 +38,17 @@ class AddressSpace:
 
     def add(self, region: Region) -> None:
         self.highest = max(self.highest, region.end - 1)
+        self._times.append(region.time)
         first, last = region.start >> _BUCKET_BITS, (region.end - 1) >> _BUCKET_BITS
         if last - first >= _MAX_BUCKETS:
             self._huge.append(region)
             return
         for bucket in range(first, last + 1):
             self._buckets[bucket].append(region)
+
+    def version(self, time: int) -> int:
+        """At two times with the same version, each address has the same site."""
+        return bisect_right(self._times, time)
 
     def site(self, address: int, time: int) -> int:
         site = self.sites.get(address)

@@ -3,9 +3,8 @@
 import re
 from functools import cache
 
-import system_calls
-
-from oetrace.model.trace import State, Value
+from oetrace.model.fields import Value
+from oetrace.model.rows import State
 
 _SOFT_INTERRUPTS = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU")
 # By what `uname -m` starts with: the table of its system calls, and of those of its 32-bit programs.
@@ -33,6 +32,8 @@ def soft_interrupt(vector: Value) -> str:
 
 @cache
 def _system_calls(table: str) -> dict[Value, str]:
+    import system_calls  # Few traces need it, and it takes long to import.
+
     tables = system_calls.syscalls()  # type: ignore[no-untyped-call]
     return {number: name for name, number in tables.load_arch_table(table).items()} if table else {}
 

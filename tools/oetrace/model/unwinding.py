@@ -1,21 +1,39 @@
 """What a reader needs of an unwinder. It is handed in, since unwinding takes the store and readers know of none."""
 
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, Protocol
 
 from oetrace.model.address_space import AddressSpace
 from oetrace.model.trace import Trace
-from oetrace.readers.perf.samples import UserState
+
+
+class UserState(NamedTuple):
+    """What the kernel copied from a thread for unwinding later."""
+
+    bits: int
+    register_mask: int  # Of perf's register numbers, in the order of `registers`.
+    registers: tuple[int, ...]
+    order: str
+    buffer: bytes
+    stack_start: int  # In `buffer`.
+    stack_size: int
+    stack_limit: int  # How much was asked for: 0 in a frame-pointer recording.
+
+
+class Unwound(NamedTuple):
+    sites: list[int]  # Leaf first.
+    outcome: Hashable  # How far the unwinder got, for `count`.
 
 
 class Unwinder(Protocol):
-    def from_dump(self, space: AddressSpace, time: int, state: UserState) -> list[int]:
-        """The sites of a user stack, leaf first, from its registers and a copy of its top."""
+    def from_dump(self, space: AddressSpace, time: int, state: UserState) -> Unwound:
+        """A user stack, from its registers and a copy of its top."""
 
-    def from_frame_pointers(
-        self, space: AddressSpace, time: int, sites: list[int], state: UserState | None
-    ) -> list[int]:
+    def from_frame_pointers(self, space: AddressSpace, time: int, sites: list[int], state: UserState | None) -> Unwound:
         """The kernel's walk of a user stack, with the caller put back that a leaf without a frame hides."""
+
+    def count(self, outcome: Hashable, samples: int) -> None:
+        """A stack is unwound once, however many samples have it."""
 
     def warnings(self) -> list[str]:
         """Why stacks are incomplete, and what to do about it."""

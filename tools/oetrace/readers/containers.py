@@ -1,5 +1,6 @@
 """Unpack what a trace comes in: compression, and archives of several files."""
 
+import io
 import posixpath
 import tarfile
 import tempfile
@@ -11,9 +12,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from oetrace.base import compression
+from oetrace.base.console import Progress
 from oetrace.base.errors import OetraceError, writing_to
 
 MAX_UNPACKED_BYTES = 64 << 30
+MAX_PROTOBUF_BYTES = 1 << 30
 MAX_MEMBERS = 100_000
 ZIP_MAGIC = b"PK\x03\x04"
 _MAX_NAME_BYTES = 255
@@ -23,9 +26,18 @@ _MAX_NAME_BYTES = 255
 def spooled(source: compression.Readable, name: str) -> Iterator[BinaryIO]:
     """A copy that can be read more than once."""
     with writing_to(tempfile.gettempdir()), tempfile.TemporaryFile() as copy:
-        compression.copy_at_most(source, copy, MAX_UNPACKED_BYTES, name)
+        with Progress(f"Unpacking {name}"):
+            compression.copy_at_most(source, copy, MAX_UNPACKED_BYTES, name)
         copy.seek(0)
         yield copy
+
+
+def whole_content(file: BinaryIO, name: str) -> bytes:
+    """Of a protobuf message, which may be compressed."""
+    content = io.BytesIO()
+    with compression.decompressed(compression.window(file), name) as stream:
+        compression.copy_at_most(stream, content, MAX_PROTOBUF_BYTES, name)
+    return content.getvalue()
 
 
 def is_archive(head: bytes) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from oetrace.model.grouping import counts, distinct
 from oetrace.model.trace import Trace
 
 _ERROR = re.compile(r"ERROR ([A-Z_ ]+)")
@@ -16,9 +17,12 @@ def remove_error_frames(trace: Trace) -> None:
         if site.given and (error := _ERROR.fullmatch(site.given[0].function))
     }
     cut = {index: stack for index, stack in enumerate(trace.stacks) if stack and stack[-1] in errors}
-    asked_for, samples = trace.asked_for(), zip(trace.samples.thread, trace.samples.stack, strict=True)
-    causes = Counter(errors[cut[stack][-1]] for thread, stack in samples if stack in cut and thread in asked_for)
-    causes.update(errors[cut[stack][-1]] for heap in trace.heaps for stack in set(heap.stack) if stack in cut)
+    causes: Counter[str] = Counter()
+    for (stack,), count in counts(trace.samples.stack[trace.asked_for()[trace.samples.thread]]).items():
+        if stack in cut:
+            causes[errors[cut[stack][-1]]] += count
+    for heap in trace.heaps:
+        causes.update(errors[cut[stack][-1]] for stack in distinct(heap.changes.stack) if stack in cut)
     trace.replace_stacks({index: trace.stacks.add(stack[:-1]) for index, stack in cut.items()})
     if causes:
         trace.warnings.append(

@@ -1,28 +1,38 @@
 """Build the model's heaps: from single allocations, or from dumps that sum them up."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
+from oetrace.model.rows import MAX_TIME, Allocations
+from oetrace.model.table import Rows
 from oetrace.model.trace import Dump, Heap, Trace
 
 _MAX_SIZE = (1 << 61) - 1
+_COLUMNS = ("time", "stack", "size", "count")
 
 
-class Allocations:
+class Blocks:
+    """The heap of a recorder that tells of each allocation and each free."""
+
     def __init__(self, trace: Trace, thread: int, start: int) -> None:
         self.heap = Heap(thread, "malloc", start=start, end=start)
+        self._changes = Rows(Allocations, _COLUMNS)
         self._live: dict[int, tuple[int, int]] = {}
         trace.heaps.append(self.heap)
 
+    def finish(self) -> None:
+        self.heap.changes = self._changes.take()
+
     def allocate(self, time: int, pointer: int, size: int, stack: int) -> None:
         self._live[pointer] = stack, min(size, _MAX_SIZE)
-        self.heap.add(time, *self._live[pointer], 1)
+        self._changes.add(time, *self._live[pointer], 1)
         self.heap.end = time
 
     def free(self, time: int, pointer: int) -> None:
         """Memory from before the recording is not counted, so neither is its return."""
         if pointer in self._live:
             stack, size = self._live.pop(pointer)
-            self.heap.add(time, stack, -size, -1)
+            self._changes.add(time, stack, -size, -1)
             self.heap.end = time
 
 
@@ -52,10 +62,11 @@ class Dumps:
         """A tally that holds nothing may be left out of later dumps. If the profiler `forgets`, it starts anew."""
         self._trace, self._has_times, self._forgets = trace, has_times, forgets
         self._heaps: dict[tuple[int, str], tuple[Heap, dict[Tally, Totals]]] = {}
+        self._changes: dict[tuple[int, str], Rows[Allocations]] = defaultdict(lambda: Rows(Allocations, _COLUMNS))
 
     def _heap(self, thread: int, name: str, time: int) -> tuple[Heap, dict[Tally, Totals]]:
         if (thread, name) not in self._heaps:
-            self._trace.heaps.append(Heap(thread, name, has_times=self._has_times, start=time))
+            self._trace.heaps.append(Heap(thread, name, has_times=self._has_times, start=min(time, MAX_TIME)))
             self._heaps[thread, name] = self._trace.heaps[-1], {}
         return self._heaps[thread, name]
 
@@ -72,7 +83,8 @@ class Dumps:
 
     def add(self, thread: int, name: str, time: int, tallies: dict[Tally, Totals], number: int | None = None) -> Heap:
         heap, known = self._heap(thread, name, time)
-        heap.end = time = max(time, heap.end)
+        changes = self._changes[thread, name]
+        heap.end = time = max(min(time, MAX_TIME), heap.end)
         left_out = [tally for tally in known if tally not in tallies]
         for tally in [*tallies, *left_out]:
             before = known.get(tally, Totals())
@@ -82,9 +94,13 @@ class Dumps:
             allocations = max(0, more, now.allocations - before.allocations)
             for size, count in ((allocated, allocations), (growth - allocated, more - allocations)):
                 if size or count:
-                    heap.add(time, tally.stack, size, count)
+                    changes.add(time, tally.stack, size, count)
         if self._forgets:
             for tally in left_out:
                 del known[tally]
-        heap.dumps.append(Dump(len(heap.dumps) + 1 if number is None else number, time, len(heap.time)))
+        heap.dumps.append(Dump(len(heap.dumps) + 1 if number is None else number, time, len(changes)))
         return heap
+
+    def finish(self) -> None:
+        for key, (heap, _) in self._heaps.items():
+            heap.changes = self._changes[key].take()

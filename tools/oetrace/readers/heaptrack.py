@@ -4,14 +4,18 @@ import re
 from itertools import takewhile
 from typing import BinaryIO
 
+import numpy as np
+
 from oetrace.base.console import Progress
 from oetrace.base.errors import OetraceError
 from oetrace.codecs import heaptrack_raw
 from oetrace.codecs.recording import file_key
 from oetrace.model.code import UNMAPPED, Mapping, MappingKind, Site
+from oetrace.model.grouping import distinct
 from oetrace.model.trace import Thread, Trace
-from oetrace.readers.heaps import Allocations
+from oetrace.readers.heaps import Blocks
 from oetrace.readers.lines import MAX_LINE_LENGTH
+from oetrace.readers.source import Source
 
 _NEWEST_FORMAT, _MAX_DEPTH, _MAX_MILLISECONDS = 3, 1024, 1 << 40
 _FIRST_FORMAT_WITH_ADDRESSES_IN_CALLS = 3
@@ -24,9 +28,9 @@ def looks_like_heaptrack(head: bytes) -> bool:
     return re.match(rb"v [0-9a-f]{1,8}( [0-9a-f]{1,4})?\r?\n", head) is not None
 
 
-def read_heaptrack(file: BinaryIO, trace: Trace, build_ids: dict[str, str]) -> None:
-    """`build_ids` are those that a recording has beside it."""
-    reader, damaged = _Reader(trace, build_ids), 0
+def read_heaptrack(file: BinaryIO, source: Source) -> None:
+    trace = source.trace
+    reader, damaged = _Reader(trace, source.facts.file_build_ids), 0
     with Progress(f"Lines read from {trace.name}") as progress:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), b"")):
             try:
@@ -48,7 +52,7 @@ class _Reader:
     def __init__(self, trace: Trace, build_ids: dict[str, str]) -> None:
         self._trace, self._build_ids = trace, build_ids
         self._thread = trace.threads.add(Thread(0, 0, "", ""))  # It records no IDs.
-        self._allocations = Allocations(trace, self._thread, 0)
+        self._blocks = Blocks(trace, self._thread, 0)
         self._version = self._time = 0
         self._program = "program"
         self._has_signed_addresses = False
@@ -62,9 +66,9 @@ class _Reader:
         match line[:1]:
             case b"+":
                 size, stack, pointer = (int(word, 16) for word in line.split()[1:])
-                self._allocations.allocate(self._time, pointer, abs(size), self._stack(abs(stack)))
+                self._blocks.allocate(self._time, pointer, abs(size), self._stack(abs(stack)))
             case b"-":
-                self._allocations.free(self._time, int(line[2:], 16))
+                self._blocks.free(self._time, int(line[2:], 16))
             case b"t":
                 self._nodes.append((0, 0))  # Later nodes count on their numbers, even if this is damaged.
                 address, parent = (abs(int(word, 16)) for word in line.split()[1:])
@@ -127,29 +131,30 @@ class _Reader:
     def finish(self) -> None:
         name = self._program.rpartition("/")[2]
         self._trace.threads[self._thread] = Thread(0, 0, name, name)
-        self._allocations.heap.end = self._time
-        if self._has_signed_addresses or self._no_stack in self._allocations.heap.stack:
+        self._blocks.finish()
+        self._blocks.heap.end = self._time
+        if self._has_signed_addresses or self._no_stack in self._blocks.heap.changes.stack:
             self._trace.warnings.append(
                 "heaptrack could not unwind some stacks on the device. It needs unwind tables in all code "
                 '(TRACING_UNWIND = "unwind-tables"), and may stop at signed return addresses (boot with arm64.nopauth)'
             )
         self._disown_cxx_start_up()
-        if not self._allocations.heap.time:
-            self._trace.heaps.remove(self._allocations.heap)
+        if not len(self._blocks.heap.changes):
+            self._trace.heaps.clear()
 
     def _disown_cxx_start_up(self) -> None:
         """heaptrack brings libstdc++ into a C program, and that allocates a pool for exceptions when it is loaded."""
-        trace, heap = self._trace, self._allocations.heap
+        trace, changes = self._trace, self._blocks.heap.changes
         # The libraries that a program names are loaded first, and the C library is the last of them.
         loaded = [trace.mappings[mapping].name for _, mapping in self._modules]
         if any(name.startswith(_CXX_LIBRARY) for name in takewhile(lambda n: not n.startswith(_C_LIBRARY), loaded)):
             return
         modules = {
             stack: {trace.mappings[trace.sites[site].mapping].name for site in trace.stacks[stack]}
-            for stack in set(heap.stack)
+            for stack in distinct(changes.stack)
         }
         in_cxx = {stack for stack, names in modules.items() if any(name.startswith(_CXX_LIBRARY) for name in names)}
-        sizes = [size for stack, size in zip(heap.stack, heap.size, strict=True) if stack in in_cxx and size > 0]
+        sizes = changes.size[np.isin(changes.stack, list(in_cxx)) & (changes.size > 0)]
         # With any further use, one of the program's libraries needs it.
         if len(sizes) == 1 and all(name.startswith((_CXX_LIBRARY, _LOADER)) for s in in_cxx for name in modules[s]):
             trace.replace_stacks(dict.fromkeys(in_cxx, trace.recorder_stack()))

@@ -1,59 +1,52 @@
-"""The lines of a text trace, from a file or from a program that prints one."""
+"""The lines of a text trace as people save it: with any line ends, and with a terminal's colours and timestamps."""
 
 import io
-import shutil
-import subprocess
-import tempfile
+import re
 from collections.abc import Iterator
 
 from oetrace.base.compression import Readable, window
 from oetrace.base.errors import OetraceError
 
 MAX_LINE_LENGTH = 1 << 16
+_BLOCK_CHARACTERS = 1 << 20
+# Colours, cursor movements and a window's title.
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
+_LOG_PREFIX = re.compile(
+    r"(?:\[\d[\d:. T/-]{7,30}\] )?"  # A terminal's time of day.
+    r"(?:[\w:.+ -]{15,35} \S+ kernel: |(?:<\d>)?(?=\[))?"  # syslog's, or the level that /proc/kmsg gives.
+    r"(?:\[ *\d+\.\d{6}\](?:\[ *[TC]\d+\])? )?"  # The kernel's own, as in what an oops dumps.
+)
 
 
-def lines_of(file: Readable, name: str, limit: int = MAX_LINE_LENGTH) -> Iterator[str]:
-    """With any line ends, and without the byte order mark of each file that was joined to make this one."""
+def _cleaned(text: str) -> list[str]:
+    # Each file that was joined to make this one may have a byte order mark.
+    text = _ESCAPE_SEQUENCE.sub("", text.replace("\ufeff", "")) if "\x1b" in text or "\ufeff" in text else text
+    return list(map(str.rstrip, text.removesuffix("\n").split("\n")))
+
+
+def line_blocks(file: Readable, name: str, limit: int = MAX_LINE_LENGTH) -> Iterator[list[str]]:
+    """Many lines at a time."""
     with io.TextIOWrapper(window(file), "utf-8", errors="replace") as text:
-        while line := text.readline(limit + 1):
-            if len(line) > limit:
+        while block := text.read(_BLOCK_CHARACTERS):
+            lines = _cleaned(block + text.readline(limit + 1))
+            if max(map(len, lines)) > limit:
                 raise OetraceError(f"{name} has a line longer than the limit of {limit} characters")
-            yield line.removeprefix("\ufeff").rstrip()
+            yield lines
+
+
+def lines_in(head: bytes) -> list[str]:
+    """For telling what a file is. Overlong lines are nothing that we read."""
+    lines = _cleaned(io.StringIO(head.decode(errors="replace"), newline=None).read())
+    return [without_log_prefix(line[:1000]) for line in lines]
+
+
+def without_log_prefix(line: str) -> str:
+    return _LOG_PREFIX.sub("", line, count=1) if "[" in line[:60] or " kernel: " in line else line
 
 
 def nanoseconds(seconds: str, fraction: str) -> int:
     return int(seconds + fraction.ljust(9, "0"))
 
 
-class Printer:
-    """Another project's program, as the reader of its own format."""
-
-    def __init__(self, command: list[str], name: str, descriptors: tuple[int, ...] = ()) -> None:
-        if not shutil.which(command[0]):
-            raise OetraceError(f"reading {name} needs the program {command[0]}: install the package of that name")
-        self.status = 0
-        self.complaints = ""  # Its standard error.
-        self._command, self._name, self._descriptors = command, name, descriptors
-
-    def lines(self) -> Iterator[str]:
-        with tempfile.TemporaryFile() as errors:
-            with subprocess.Popen(
-                self._command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                pass_fds=self._descriptors,
-            ) as process:
-                assert process.stdout is not None
-                try:
-                    # Arrays are printed at many times their size.
-                    yield from lines_of(process.stdout, self._name, 64 * MAX_LINE_LENGTH)
-                except BaseException:
-                    process.kill()
-                    raise
-            errors.seek(0)
-            self.status, self.complaints = process.returncode, errors.read(1 << 24).decode(errors="replace")
-
-    def failure(self) -> str:
-        lines = [line.strip() for line in self.complaints.splitlines() if line.strip()]
-        return f"{self._command[0]} cannot read {self._name}: {lines[-1] if lines else f'it ended with {self.status}'}"
+def ticks_warning(name: str) -> str:
+    return f"the clock of {name} has no unit, so its ticks are shown as if they were nanoseconds"

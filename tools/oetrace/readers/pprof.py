@@ -12,7 +12,9 @@ from oetrace.base.errors import OetraceError
 from oetrace.codecs.elf import MAX_BUILD_ID_BYTES
 from oetrace.messages.pprof import ProfileMessage
 from oetrace.model.code import UNMAPPED, Location, Mapping, MappingKind, Site, mapping_kind
-from oetrace.model.trace import Event, Thread, Trace
+from oetrace.model.rows import Samples
+from oetrace.model.table import Rows
+from oetrace.model.trace import SampledEvent, Thread, Trace
 from oetrace.readers import cut_stacks
 from oetrace.readers.heaps import Dumps, Tally, Totals
 
@@ -32,19 +34,16 @@ _NANOSECONDS_IN = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**
 _MAX_WEIGHT = (1 << 63) - 1
 
 
-def in_order(names: Iterable[str]) -> list[str]:
-    """heap_dump.10 comes after heap_dump.9."""
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
-
-
 def read_profiles(files: Iterable[tuple[str, bytes]], trace: Trace) -> None:
     """Each is a file's name, without its folder, and its content."""
-    dumps = Dumps(trace, has_times=False)
+    dumps, samples = Dumps(trace, has_times=False), Rows(Samples, ("thread", "event", "stack", "count", "weight"))
     for name, content in files:
         try:
-            _Profile(ProfileMessage.FromString(content), name, trace).add_to(dumps)
+            _Profile(ProfileMessage.FromString(content), name, trace).add_to(dumps, samples)
         except (DecodeError, LookupError):
             raise OetraceError(f"{name} is cut short or damaged: it is not a whole pprof profile") from None
+    dumps.finish()
+    trace.samples, trace.has_times = samples.take(), False
     cut_stacks.remove_error_frames(trace)
 
 
@@ -57,13 +56,13 @@ class _Profile:
         self._mappings = {mapping.id: mapping for mapping in message.mapping}
         self._sites = {location.id: self._site(location) for location in message.location}
 
-    def add_to(self, dumps: Dumps) -> None:
+    def add_to(self, dumps: Dumps, samples: Rows[Samples]) -> None:
         columns = [self._column(pattern) for pattern in _HEAP_TYPES]
         if columns[0] is not None or columns[2] is not None:
             # A heap that has no count of what is freed holds all that was allocated.
             self._add_dump(dumps, columns if columns[2] is not None else columns[:2] * 2)
         elif self._column("samples|cpu") is not None:
-            self._add_samples()
+            self._add_samples(samples)
         else:
             kinds = ", ".join(kind for kind, _ in self._types) or "nothing"
             raise OetraceError(f"{self._name} is a pprof profile of {kinds}, and only samples and heaps can be read")
@@ -95,27 +94,28 @@ class _Profile:
         for thread, tallies in (processes or {self._thread(pid, {}): {}}).items():
             dumps.add(thread, heap, 0, tallies, number)
 
-    def _add_samples(self) -> None:
+    def _add_samples(self, samples: Rows[Samples]) -> None:
         """A profile counts its samples, or weighs them, or both."""
         counts, weights = self._column("samples"), self._column("cpu")
         if weights is None:
             events = [index for index, (_, unit) in enumerate(self._types) if index != counts and unit == "count"]
             weights = events[0] if events else None
         kind, unit = ("cpu", "") if weights is None else self._types[weights]
-        event = self._trace.events.add(Event("cpu-clock" if kind == "cpu" else kind, is_counted=counts is not None))
+        event = self._trace.sampled_events.add(
+            SampledEvent("cpu-clock" if kind == "cpu" else kind, is_counted=counts is not None)
+        )
         named, period = _CPU_PROFILE.fullmatch(self._name), self._message.period
         for sample in self._message.sample:
             value = 0 if weights is None else max(0, sample.value[weights])
             if counts is not None:
                 count = sample.value[counts]
             else:
-                count = (
-                    math.ceil(value / period) if period > 0 else min(value, 1)
-                )  # For a bundle, which has no weights.
+                # A bundle has no weights, so it needs a count.
+                count = math.ceil(value / period) if period > 0 else min(value, 1)
             if count > 0:
                 thread = self._thread(int(named[1]) if named else 0, self._labels(sample))
                 weight = min(value * _NANOSECONDS_IN.get(unit, 1), _MAX_WEIGHT)
-                self._trace.samples.add(0, 0, thread, event, self._stack(sample), count=count, weight=weight)
+                samples.add(thread, event, self._stack(sample), count, weight)
 
     def _site(self, location: Any) -> int:
         lines = [(self._functions[line.function_id], line.line) for line in location.line]

@@ -2,6 +2,7 @@
 
 import re
 
+from oetrace.model.grouping import distinct
 from oetrace.symbolize.frames import Symbolizer
 
 _PROFILER = re.compile(r"(libheapprofd_|heapprofd_client|libheaptrack_)\w*\.so.*")
@@ -11,7 +12,7 @@ _ALLOCATOR = re.compile(
 
 
 def trim_heap_stacks(names: Symbolizer) -> None:
-    stacks = {stack for heap in names.trace.heaps for stack in set(heap.stack)}
+    stacks = {stack for heap in names.trace.heaps for stack in distinct(heap.changes.stack)}
     trimmed = {stack: names.trace.stacks.add(_trimmed(names, names.trace.stacks[stack])) for stack in sorted(stacks)}
     names.trace.replace_stacks({stack: new for stack, new in trimmed.items() if new != stack})
 

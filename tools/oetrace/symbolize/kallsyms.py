@@ -2,8 +2,12 @@
 
 import re
 from bisect import bisect_right
+from pathlib import Path
 from typing import NamedTuple
 
+from oetrace.base import compression
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.recording import MAX_TEXT_BYTES
 from oetrace.model.code import Kernel
 from oetrace.symbolize.return_points import RETURN_POINTS
 
@@ -104,3 +108,16 @@ class Kallsyms:
         if not symbol.module and self._text:
             return symbol if any(address in text and symbol.address in text for text in self._text) else None
         return symbol if index < len(self._symbols) and self._symbols[index].module == symbol.module else None
+
+
+def read_kallsyms(path: Path) -> bytes:
+    """A copy that the user made."""
+    with path.open("rb") as file, compression.decompressed(file, str(path)) as stream:
+        text = stream.read(MAX_TEXT_BYTES + 1)
+    if len(text) > MAX_TEXT_BYTES:
+        raise OetraceError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+    if text.startswith((b"\xff\xfe", b"\xfe\xff")):  # As PowerShell's > saves it.
+        text = text.decode("utf-16", errors="replace").encode()
+    if not looks_like_kallsyms(text):
+        raise OetraceError(f"{path} is not a copy of /proc/kallsyms: expected lines of ADDRESS TYPE NAME")
+    return text

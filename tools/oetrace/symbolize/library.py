@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from oetrace.base import console
 from oetrace.base.errors import OetraceError
 from oetrace.codecs.elf import ElfError, ElfFile, Quality
 from oetrace.store.export_file import is_export
@@ -57,10 +58,12 @@ class Library:
             files += sound
             faults += [fault] if fault else []
         if not files:
+            console.detail(f"Build ID {build_id} is in no store")
             raise MissingError(faults[-1] if faults else reason)
         files.sort(key=lambda file: (file.quality, file.has_code), reverse=True)
         code_path = next((file.path for file in files if file.has_code), None)
         binary = Binary(build_id, files[0].path, code_path, files[0].checksum)
+        console.detail(f"Build ID {build_id} is {binary.debug_path}, with {binary.quality.name}")
         if faults and binary.quality < Quality.DWARF:
             binary.fault = faults[-1]  # The file that was passed over may have been the better one.
         return binary

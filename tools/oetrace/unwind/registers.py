@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from oetrace.readers.perf.samples import UserState
+from oetrace.model.unwinding import UserState
 from oetrace.unwind.architectures import Architecture
 from oetrace.unwind.cursor import Cursor
 from oetrace.unwind.expressions import evaluate

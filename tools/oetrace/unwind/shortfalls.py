@@ -2,6 +2,7 @@
 
 import enum
 from collections import Counter, defaultdict
+from typing import NamedTuple
 
 from oetrace.model.trace import Trace
 from oetrace.unwind.tables import UnwindTables
@@ -35,20 +36,29 @@ class Cause(enum.Enum):
     ARCHITECTURE = "were not unwound, since oetrace unwinds only aarch64, 32-bit ARM, x86-64 and riscv64"
 
 
+class Shortfall(NamedTuple):
+    cause: Cause
+    last_sites: tuple[int, ...]
+
+    @classmethod
+    def at(cls, cause: Cause, sites: list[int]) -> "Shortfall":
+        """`sites` is the stack up to the frame at fault."""
+        return cls(cause, tuple(sites[-_STARTUP_DEPTH:]))
+
+
+WHOLE = "whole"  # The outcome for a stack without one.
+
+
 class Shortfalls:
     def __init__(self, trace: Trace, tables: UnwindTables) -> None:
         self.stacks = 0
         self.dump_bytes = 0
         self._trace, self._tables = trace, tables
-        self._ends: Counter[tuple[Cause, tuple[int, ...]]] = Counter()
-
-    def add(self, cause: Cause, sites: list[int]) -> None:
-        """`sites` is the stack up to the frame at fault."""
-        self._ends[cause, tuple(sites[-_STARTUP_DEPTH:])] += 1
+        self.ends: Counter[Shortfall] = Counter()
 
     def warnings(self) -> list[str]:
         modules: dict[Cause, Counter[str]] = defaultdict(Counter)
-        for (cause, sites), count in self._ends.items():
+        for (cause, sites), count in self.ends.items():
             names = map(self._tables.function_name, sites)
             if not any(name in _STARTUP or name.startswith(_STARTUP_PREFIXES) for name in names):
                 mapping = self._trace.mappings[self._trace.sites[sites[-1]].mapping] if sites else None

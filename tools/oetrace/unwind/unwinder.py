@@ -1,15 +1,16 @@
-"""The `formats.unwinding.Unwinder` that works from the stores."""
+"""The `model.unwinding.Unwinder` that works from the stores."""
 
+from collections.abc import Hashable
 from functools import cache
 
 from oetrace.model.address_space import AddressSpace
 from oetrace.model.code import MappingKind
 from oetrace.model.trace import Trace
-from oetrace.readers.perf.samples import UserState
+from oetrace.model.unwinding import Unwound, UserState
 from oetrace.symbolize.library import Library
 from oetrace.symbolize.locator import Locator
 from oetrace.unwind.architectures import ARM, architecture_of
-from oetrace.unwind.shortfalls import Cause, Shortfalls
+from oetrace.unwind.shortfalls import WHOLE, Cause, Shortfall, Shortfalls
 from oetrace.unwind.tables import UnwindTables
 from oetrace.unwind.walker import Walker, address_mask
 
@@ -22,31 +23,25 @@ class StoreUnwinder:
         self._walker = cache(self._make_walker)
         self._hides_caller = cache(self._check_frame_record)
 
-    def from_dump(self, space: AddressSpace, time: int, state: UserState) -> list[int]:
-        shortfalls, walker = self._shortfalls, self._walker(state.bits, state.register_mask)
-        shortfalls.stacks += 1
+    def from_dump(self, space: AddressSpace, time: int, state: UserState) -> Unwound:
+        walker = self._walker(state.bits, state.register_mask)
         if not (walker and walker.architecture.pc in walker.positions and walker.architecture.sp in walker.positions):
-            shortfalls.add(Cause.ARCHITECTURE, [])
-            return []
+            return Unwound([], Shortfall.at(Cause.ARCHITECTURE, []))
         sites, cause = walker.walk(space, time, state)
-        if cause:
-            shortfalls.dump_bytes = state.stack_limit
-            shortfalls.add(cause, sites)
-        return sites
+        if cause is None:
+            return Unwound(sites, WHOLE)
+        self._shortfalls.dump_bytes = state.stack_limit
+        return Unwound(sites, Shortfall.at(cause, sites))
 
-    def from_frame_pointers(
-        self, space: AddressSpace, time: int, sites: list[int], state: UserState | None
-    ) -> list[int]:
-        self._shortfalls.stacks += 1
+    def from_frame_pointers(self, space: AddressSpace, time: int, sites: list[int], state: UserState | None) -> Unwound:
         bits = state.bits if state else 64 if space.highest >> 32 or not space.highest else 32
         walker = self._walker(bits, state.register_mask if state else 0)
         if walker is None:
-            return sites
+            return Unwound(sites, WHOLE)
         architecture = walker.architecture
         if architecture is ARM:
-            self._shortfalls.add(Cause.ARM_FRAME_POINTERS, [])
             astray = (n for n, site in enumerate(sites) if n and walker.kind_of(site) == MappingKind.UNMAPPED)
-            return sites[: next(astray, None)]
+            return Unwound(sites[: next(astray, None)], Shortfall.at(Cause.ARM_FRAME_POINTERS, []))
 
         first = 0
         if state and architecture.lr in walker.positions:
@@ -57,9 +52,13 @@ class StoreUnwinder:
                 sites = sites if sites[1:2] == [caller] else [sites[0], caller, *sites[1:]]
         for depth in range(first, len(sites)):
             if self._hides_caller(walker, sites[depth]):
-                self._shortfalls.add(Cause.NO_FRAME_POINTERS, sites[: depth + 1])
-                break
-        return sites
+                return Unwound(sites, Shortfall.at(Cause.NO_FRAME_POINTERS, sites[: depth + 1]))
+        return Unwound(sites, WHOLE)
+
+    def count(self, outcome: Hashable, samples: int) -> None:
+        self._shortfalls.stacks += samples
+        if isinstance(outcome, Shortfall):
+            self._shortfalls.ends[outcome] += samples
 
     def warnings(self) -> list[str]:
         return self._shortfalls.warnings()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from oetrace.model.address_space import AddressSpace
 from oetrace.model.code import MappingKind
 from oetrace.model.trace import Trace
-from oetrace.readers.perf.samples import UserState
+from oetrace.model.unwinding import UserState
 from oetrace.unwind import vdso
 from oetrace.unwind.architectures import AARCH64, ARM, Architecture
 from oetrace.unwind.plain_frames import OUTERMOST, PlainFrames

@@ -1,1 +1,1 @@
-"""Answers from a named trace: weighted stacks, hot functions, differences and symbol coverage."""
+"""Each view answers one question from the selected part of a trace. `table` lists them, and `profile` runs one."""

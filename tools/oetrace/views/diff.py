@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from oetrace.symbolize.frames import Frame
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
 from oetrace.views.weights import BYTES, NANOSECONDS
 
 # What a compiler adds to its own variants of a function, differently in each build.

@@ -1,5 +1,6 @@
 """What a view finds beside its weighted stacks. Times are nanoseconds. docs/formats.md describes each field."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,10 +43,32 @@ class TaskTime:
     system_calls: int = 0
     page_faults: int = 0
 
+    @property
+    def key(self) -> Hashable:
+        """The same for rows that count as one."""
+        return self.pid, self.tid, self.name, self.process
+
+    def add(self, other: "TaskTime") -> None:
+        self.running += other.running
+        self.runnable += other.runnable
+        self.sleeping += other.sleeping
+        self.io_wait += other.io_wait
+        self.switches += other.switches
+        self.preemptions += other.preemptions
+        self.wakeups += other.wakeups
+        self.latency += other.latency
+        self.worst_latency = max(self.worst_latency, other.worst_latency)
+        self.system_calls += other.system_calls
+        self.page_faults += other.page_faults
+
+
+def busiest_first(task: TaskTime) -> tuple[int, ...]:
+    return -task.running, -task.switches, task.pid
+
 
 @dataclass
 class CallTime:
-    """Of a system call in one process, of an interrupt, or of a function."""
+    """Of a system call or a span in one process, of an interrupt, or of a function."""
 
     name: str
     process: str | None = None
@@ -55,6 +78,17 @@ class CallTime:
     total: int = 0
     own: int = 0
     worst: int = 0
+
+    @property
+    def key(self) -> Hashable:
+        return self.name, self.process, self.pid
+
+    def add(self, other: "CallTime") -> None:
+        self.count += other.count
+        self.failed += other.failed
+        self.total += other.total
+        self.own += other.own
+        self.worst = max(self.worst, other.worst)
 
 
 @dataclass
@@ -70,6 +104,18 @@ class Wait:
     count: int = 0
     total: int | None = 0  # These two are None where the trace has no times of switches.
     worst: int | None = 0
+
+    @property
+    def key(self) -> Hashable:
+        labels = tuple(frame.label for frame in self.frames)
+        waker_labels = tuple(frame.label for frame in self.waker_frames) if self.waker else ()
+        return self.thread, self.is_io, self.woken_by, self.waker, labels, waker_labels
+
+    def add(self, other: "Wait") -> None:
+        self.count += other.count
+        if self.total is not None and other.total is not None:
+            self.total += other.total
+            self.worst = max(self.worst or 0, other.worst or 0)
 
 
 @dataclass
@@ -89,6 +135,9 @@ class HeapUse:
     leaks: list[Stack]
     allocated: list[Stack]
 
+    def stacks_of(self, measure: str) -> list[Stack]:
+        return {"peak": self.peak, "leaks": self.leaks, "allocated": self.allocated}[measure]
+
 
 class LoggedEvent(NamedTuple):
     time: int
@@ -97,6 +146,29 @@ class LoggedEvent(NamedTuple):
     name: str
     fields: dict[str, int | str]
     frames: tuple[Frame, ...]
+
+
+class Span(NamedTuple):
+    name: str
+    time: int
+    duration: int
+    thread: Thread
+    track: str | None  # Of one that is not on its thread's own.
+    is_instant: bool
+    goes_on: bool  # Past the end of the trace, or of the selected time.
+
+
+@dataclass
+class CounterRange:
+    name: str
+    pid: int | None
+    cpu: int | None
+    unit: str
+    count: int
+    lowest: float
+    highest: float
+    last: float
+    values: list[tuple[int, float]] = field(default_factory=list)  # Each with its time. Only the spans view has them.
 
 
 @dataclass
@@ -110,3 +182,6 @@ class Findings:
     calls: list[CallTime] = field(default_factory=list)
     heaps: list[HeapUse] = field(default_factory=list)
     events: list[LoggedEvent] = field(default_factory=list)
+    span_times: list[CallTime] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    counters: list[CounterRange] = field(default_factory=list)

@@ -1,16 +1,24 @@
 """The heap view: live bytes over time, the peak, what was never freed, and growth."""
 
-from bisect import bisect_right
 from collections import Counter
-from itertools import accumulate, islice
+from collections.abc import Iterator
+
+import numpy as np
 
 from oetrace.base.errors import OetraceError
-from oetrace.model.selection import Selection
+from oetrace.model.grouping import summable, totals
+from oetrace.model.rows import Allocations
+from oetrace.model.table import Column
 from oetrace.model.trace import Heap
-from oetrace.symbolize.frames import Symbolizer
+from oetrace.session import Part
+from oetrace.views import ranking
+from oetrace.views.cells import TextTable, amount, place_of, share, table_of
 from oetrace.views.findings import Findings, HeapUse, Stack
+from oetrace.views.result import Profile
+from oetrace.views.view import View
 from oetrace.views.weights import BYTES, Weights
 
+_TITLES = {"peak": "Live at the peak", "leaks": "Leaks: live at the end", "allocated": "Allocated in all"}
 _CURVE_POINTS = 500
 _SUBJECTS = {
     "peak": "heap live at its peak",
@@ -20,15 +28,15 @@ _SUBJECTS = {
 }
 
 
-def heap_view(names: Symbolizer, selection: Selection) -> Weights:
-    trace, chosen = names.trace, selection.threads(names.trace)
+def _weigh(part: Part) -> Weights:
+    trace, selection = part.trace, part.selection
     weights: Counter[tuple[int, int]] = Counter()
     findings, stacks = Findings(), set[int]()
-    heaps = [heap for heap in trace.heaps if heap.thread in chosen]
+    heaps = [heap for heap in trace.heaps if part.is_chosen[heap.thread]]
     for heap in heaps:
-        use, measures = _use_of(heap, names)
+        use, measures = _use_of(heap, part)
         findings.heaps.append(use)
-        stacks |= measures["allocated"].keys()
+        stacks.update(*measures.values())
         sizes = _growth(heap, *selection.between) if selection.between else measures[selection.measure]
         weights.update({(heap.thread, stack): size for stack, size in sizes.items()})
     findings.heaps.sort(key=lambda use: -use.peak_bytes)
@@ -45,67 +53,63 @@ def heap_view(names: Symbolizer, selection: Selection) -> Weights:
     return Weights(subject, BYTES, weights, findings, notes, stacks)
 
 
-def moments(heap: Heap) -> tuple[list[int], list[int]]:
+def moments(heap: Heap) -> tuple[Column, Column]:
     """For each moment at which the heap is known: how many changes lead up to it, and the bytes live."""
-    live = list(accumulate(heap.size, initial=0))
-    rows = [dump.rows for dump in heap.dumps] or list(range(len(live)))
-    return rows, [live[row] for row in rows] if heap.dumps else live
+    live = np.cumsum(np.insert(summable(heap.changes.size), 0, 0))
+    rows = np.array([dump.rows for dump in heap.dumps]) if heap.dumps else np.arange(heap.earlier_rows, len(live))
+    return rows, live[rows]
 
 
-def _live_after(heap: Heap, rows: int) -> Counter[int]:
-    sizes: Counter[int] = Counter()
-    for stack, size in islice(zip(heap.stack, heap.size, strict=True), rows):
-        sizes[stack] += size
-    return +sizes
+def _by_stack(changes: Allocations) -> Counter[int]:
+    """Of the stacks whose sum is above 0."""
+    return Counter({stack: size for (stack,), size in totals(changes.size, changes.stack).items() if size > 0})
 
 
-def _times(heap: Heap) -> list[int]:
+def _times(heap: Heap) -> Column:
     """Of each moment, from the start."""
     if heap.dumps:
-        return [dump.time - heap.start if heap.has_times else dump.number for dump in heap.dumps]
-    return [0, *(time - heap.start for time in heap.time)]
+        return np.array([dump.time - heap.start if heap.has_times else dump.number for dump in heap.dumps])
+    return np.asarray((np.insert(heap.changes.time, 0, heap.start) - heap.start)[heap.earlier_rows :])
 
 
-def _use_of(heap: Heap, names: Symbolizer) -> tuple[HeapUse, dict[str, Counter[int]]]:
-    (rows, live), times, thread = moments(heap), _times(heap), names.trace.threads[heap.thread]
-    peak = live.index(max(live))
-    allocated: Counter[int] = Counter()
-    for stack, size in zip(heap.stack, heap.size, strict=True):
-        if size > 0:
-            allocated[stack] += size
-    leaks = _live_after(heap, rows[-1])
-    recorders_bytes = leaks.pop(names.trace.recorder_stack(), 0)
-    measures = {"peak": _live_after(heap, rows[peak]), "leaks": leaks, "allocated": allocated}
-    curve = _curve(times, live) + [(heap.end - heap.start, live[-1])] * (heap.end - heap.start > times[-1])
+def _use_of(heap: Heap, part: Part) -> tuple[HeapUse, dict[str, Counter[int]]]:
+    (rows, live), times, thread = moments(heap), _times(heap), part.trace.threads[heap.thread]
+    peak, changes, recent = int(live.argmax()), heap.changes, heap.changes[heap.earlier_rows :]
+    allocated, leaks = _by_stack(recent[recent.size > 0]), _by_stack(changes[: rows[-1]])
+    recorders_bytes = sum(leaks.pop(stack) for stack in list(leaks) if part.trace.is_recorders(stack))
+    measures = {"peak": _by_stack(changes[: rows[peak]]), "leaks": leaks, "allocated": allocated}
+    curve = _curve(times, live)
+    if heap.end - heap.start > times[-1]:
+        curve.append((heap.end - heap.start, int(live[-1])))
     named = {
-        measure: [Stack(thread, names.stack(stack), size) for stack, size in sizes.most_common()]
+        measure: [Stack(thread, part.names.stack(stack), size) for stack, size in sizes.most_common()]
         for measure, sizes in measures.items()
     }
     use = HeapUse(
         thread=thread,
         name=heap.name,
         has_times=heap.has_times,
-        allocations=sum(count for count in heap.count if count > 0),
+        allocations=int(summable(recent.count[recent.count > 0]).sum()),
         allocated_bytes=allocated.total(),
-        peak_bytes=live[peak],
-        peak_time=times[peak],
+        peak_bytes=int(live[peak]),
+        peak_time=int(times[peak]),
         peak_dump=heap.dumps[peak].number if heap.dumps else None,
         dumps=len(heap.dumps),
-        end_bytes=live[-1] - recorders_bytes,
+        end_bytes=int(live[-1]) - recorders_bytes,
         curve=curve,
         **named,
     )
     return use, measures
 
 
-def _curve(times: list[int], live: list[int]) -> list[tuple[int, int]]:
+def _curve(times: Column, live: Column) -> list[tuple[int, int]]:
     """Of each stretch of time, its highest point and its last."""
     points: list[tuple[int, int]] = []
     step, first = times[-1] // _CURVE_POINTS, 0
     while first < len(times):
-        end = max(first + 1, bisect_right(times, times[first] + step, first))
-        highest = max(range(first, end), key=live.__getitem__)
-        points += [(times[index], live[index]) for index in sorted({highest, end - 1})]
+        end = first + max(1, int(np.searchsorted(times[first:], times[first] + step, side="right")))
+        highest = first + int(live[first:end].argmax())
+        points += [(int(times[index]), int(live[index])) for index in sorted({highest, end - 1})]
         first = end
     return points
 
@@ -113,9 +117,70 @@ def _curve(times: list[int], live: list[int]) -> list[tuple[int, int]]:
 def _growth(heap: Heap, start: float, end: float) -> Counter[int]:
     """Of the stacks that grew."""
     (rows, _), times, scale = moments(heap), _times(heap), 10**9 if heap.has_times else 1
-    length = max(times[-1], heap.end - heap.start)
+    length = max(int(times[-1]), heap.end - heap.start)
     if start * scale > length:
         ending = f"{length / scale:g} s" if heap.has_times else f"dump {length}"
         raise OetraceError(f"--between starts after the end of the heap's recording, which is {ending}")
-    before, after = ([0, *rows][bisect_right(times, round(moment * scale))] for moment in (start, end))
-    return _live_after(heap, after) - _live_after(heap, before)
+    before, after = np.insert(rows, 0, 0)[
+        np.searchsorted(times, [round(start * scale), round(end * scale)], side="right")
+    ]
+    return _by_stack(heap.changes[:after]) - _by_stack(heap.changes[:before])
+
+
+def _moment_of_peak(use: HeapUse) -> str:
+    parts = []
+    if use.peak_dump is not None:
+        parts.append(f"dump {use.peak_dump} ({use.dumps} in all)")
+    if use.has_times:
+        parts.append(f"{use.peak_time / 1e9:.3f} s")
+    return ", ".join(parts)
+
+
+def _places(heaps: list[HeapUse], measure: str) -> Counter[tuple[str, str]]:
+    """Bytes, by process and by the place that allocated them."""
+    sizes: Counter[tuple[str, str]] = Counter()
+    for use in heaps:
+        for thread, frames, size in use.stacks_of(measure):
+            sizes[thread.process, place_of(frames, callers=1) or "[no stack]"] += size
+    return sizes
+
+
+def _places_table(heaps: list[HeapUse], measure: str, limit: int) -> TextTable:
+    sizes = _places(heaps, measure)
+    total = sizes.total()
+    return table_of(
+        _TITLES[measure],
+        [key for key, _ in sizes.most_common()],
+        limit,
+        numbers={"bytes": lambda key: f"{sizes[key]:,}", "share": lambda key: share(sizes[key], total)},
+        texts={"process": lambda key: key[0], "allocated in": lambda key: key[1]},
+    )
+
+
+def _tables(profile: Profile, limit: int) -> list[TextTable]:
+    heaps = profile.findings.heaps
+    overview = table_of(
+        "Heaps",
+        heaps,
+        limit,
+        numbers={
+            "peak B": lambda use: f"{use.peak_bytes:,}",
+            "at": _moment_of_peak,
+            "at the end B": lambda use: f"{use.end_bytes:,}",
+            "allocations": lambda use: f"{use.allocations:,}",
+            "allocated B": lambda use: f"{use.allocated_bytes:,}",
+            "pid": lambda use: use.thread.pid or "",
+        },
+        texts={"process": lambda use: use.thread.process, "heap": lambda use: use.name},
+    )
+    places = [_places_table(heaps, measure, limit // 2) for measure in _TITLES]
+    return [overview, *places, ranking.functions_table(profile, limit)]
+
+
+def _highlights(profile: Profile) -> Iterator[str]:
+    for measure, moment in (("peak", "at its peak"), ("leaks", "at the end")):
+        for (process, where), size in _places(profile.findings.heaps, measure).most_common(1):
+            yield f"The largest part of the heap of {process} {moment} was {amount(size, BYTES)} from {where}."
+
+
+VIEW = View("heap", lambda trace: bool(trace.heaps), _weigh, _tables, _highlights)

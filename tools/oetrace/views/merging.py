@@ -1,37 +1,28 @@
 """Add up the findings of several traces, so that each processor, thread, call and wait has one row."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TypeVar
 
-from oetrace.views.blocking import wait_key
-from oetrace.views.findings import CallTime, CpuTime, Findings, TaskTime, Wait
-from oetrace.views.scheduling import busiest_first
+from oetrace.views.findings import CallTime, CpuTime, Findings, TaskTime, Wait, busiest_first
 
 _Row = TypeVar("_Row", TaskTime, CallTime, Wait)
-_IDS, _MAXIMA = ("pid", "tid", "is_io"), ("worst", "worst_latency")
 
 
 def added(first: Findings, second: Findings) -> Findings:
     return Findings(
         cpus=_cpus(first.cpus + second.cpus),
-        process_times=sorted(_merged(first.process_times + second.process_times, _task_key), key=busiest_first),
-        thread_times=sorted(_merged(first.thread_times + second.thread_times, _task_key), key=busiest_first),
-        system_calls=sorted(_merged(first.system_calls + second.system_calls, _call_key), key=lambda c: -c.count),
-        interrupts=sorted(_merged(first.interrupts + second.interrupts, _call_key), key=lambda call: -call.total),
-        waits=sorted(_merged(first.waits + second.waits, wait_key), key=lambda wait: -(wait.total or wait.count)),
-        calls=sorted(_merged(first.calls + second.calls, _call_key), key=lambda call: -call.total),
+        process_times=sorted(_merged(first.process_times + second.process_times), key=busiest_first),
+        thread_times=sorted(_merged(first.thread_times + second.thread_times), key=busiest_first),
+        system_calls=sorted(_merged(first.system_calls + second.system_calls), key=lambda call: -call.count),
+        interrupts=sorted(_merged(first.interrupts + second.interrupts), key=lambda call: -call.total),
+        waits=sorted(_merged(first.waits + second.waits), key=lambda wait: -(wait.total or wait.count)),
+        calls=sorted(_merged(first.calls + second.calls), key=lambda call: -call.total),
         heaps=sorted(first.heaps + second.heaps, key=lambda use: -use.peak_bytes),
         events=first.events + second.events,
+        span_times=sorted(_merged(first.span_times + second.span_times), key=lambda span: -span.total),
+        spans=first.spans + second.spans,
+        counters=first.counters + second.counters,
     )
-
-
-def _task_key(task: TaskTime) -> Hashable:
-    return task.pid, task.tid, task.name, task.process
-
-
-def _call_key(call: CallTime) -> Hashable:
-    return call.name, call.process, call.pid
 
 
 def _cpus(rows: list[CpuTime]) -> list[CpuTime]:
@@ -42,15 +33,11 @@ def _cpus(rows: list[CpuTime]) -> list[CpuTime]:
     return list(cpus.values())
 
 
-def _merged(rows: list[_Row], key: Callable[[_Row], Hashable]) -> list[_Row]:
-    merged: dict[Hashable, _Row] = {}
+def _merged(rows: list[_Row]) -> list[_Row]:
+    merged: dict[object, _Row] = {}
     for row in rows:
-        if key(row) not in merged:
-            merged[key(row)] = replace(row)
-            continue
-        total = merged[key(row)]
-        for name in (entry.name for entry in fields(row) if entry.name not in _IDS):
-            before, more = getattr(total, name), getattr(row, name)
-            if isinstance(more, int):
-                setattr(total, name, max(before, more) if name in _MAXIMA else before + more)
+        if row.key in merged:
+            merged[row.key].add(row)
+        else:
+            merged[row.key] = replace(row)
     return list(merged.values())

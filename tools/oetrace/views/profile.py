@@ -1,65 +1,41 @@
-"""Named stacks with their weights, and what else the view found: what every report is drawn from."""
+"""Run a view on one or more traces, name its stacks, and add the results up."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 
 from oetrace.base.console import Progress
 from oetrace.base.errors import OetraceError
 from oetrace.model.selection import Selection
 from oetrace.model.trace import Trace
+from oetrace.session import Part, select
 from oetrace.symbolize.frames import Symbolizer
-from oetrace.views.coverage import Coverage
-from oetrace.views.findings import Findings, Stack
+from oetrace.views import spans
+from oetrace.views.cpu import plain_name
+from oetrace.views.findings import Stack
 from oetrace.views.merging import added
-from oetrace.views.sampling import plain_name
-from oetrace.views.views import VIEWS, choose_view
+from oetrace.views.result import Profile
+from oetrace.views.table import choose_view
 from oetrace.views.weights import EVENTS, SAMPLES, Weights
 
 _NO_SELECTION = Selection()
-
-
-@dataclass
-class Profile:
-    view: str
-    subject: str
-    unit: str
-    selection: Selection = _NO_SELECTION
-    traces: list[Symbolizer] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)
-    stacks: list[Stack] = field(default_factory=list)
-    findings: Findings = field(default_factory=Findings)
-    coverage: Coverage = field(default_factory=Coverage)
-    warnings: list[str] = field(default_factory=list)
-    sample_counts: list[int] | None = None  # For each stack, where the profile is of samples that were counted.
-    absence: str = ""
-
-    @property
-    def total(self) -> int:
-        return sum(stack.weight for stack in self.stacks)
-
-    def by_samples(self) -> "Profile":
-        """With each sample counting as one, whatever its period."""
-        stacks = [stack._replace(weight=n) for stack, n in zip(self.stacks, self.sample_counts or [], strict=True)]
-        return replace(self, unit=SAMPLES, stacks=stacks)
 
 
 def profile_of(traces: Sequence[Symbolizer], view: str | None = None, selection: Selection = _NO_SELECTION) -> Profile:
     """The traces' stacks together. The first decides the view unless one is given."""
     if not traces:
         raise OetraceError("there is no recording to report on")
-    view = choose_view(traces[0].trace, view or _implied_view(traces[0].trace, selection))
-    parts = {names: VIEWS[choose_view(names.trace, view)][1](names, selection) for names in traces}
-    first = parts[traces[0]]
+    view = choose_view(traces[0].trace, view or _implied_view(traces[0].trace, selection)).name
+    parts = dict(_weighed(names, view, selection) for names in traces)
+    first, *_ = parts.values()
     unit = _common_unit(parts)
     profile = Profile(view, first.subject, unit, selection, findings=first.findings, absence=first.absence)
-    for names, weights in parts.items():
-        _add_stacks(profile, names, weights)
+    for part, weights in parts.items():
+        _add_stacks(profile, part.names, weights)
         if weights is not first:
             profile.findings = added(profile.findings, weights.findings)
-        profile.traces.append(names)
-        profile.sources.append(_describe(names.trace, selection))
-        profile.warnings += [*names.trace.warnings, *weights.notes]
+        profile.parts.append(part)
+        profile.sources.append(_describe(part.whole, selection))
+        profile.warnings += [*part.whole.warnings, *weights.notes]
     if all(weights.periods and weights.periods.is_counted for weights in parts.values()):
         profile.sample_counts = [count for weights in parts.values() for count in weights.by_thread_and_stack.values()]
     if profile.findings.cpus:
@@ -67,20 +43,31 @@ def profile_of(traces: Sequence[Symbolizer], view: str | None = None, selection:
     return profile
 
 
-def _common_unit(parts: dict[Symbolizer, Weights]) -> str:
+def _weighed(names: Symbolizer, view_name: str, selection: Selection) -> tuple[Part, Weights]:
+    view = choose_view(names.trace, view_name)
+    with Progress(f"Working out the {view.name} view of {names.trace.name}"):
+        part = select(names, selection)
+        weights = view.weigh(part)
+        if view is not spans.VIEW:
+            summary = spans.summary(part)
+            weights.findings.span_times, weights.findings.counters = summary.span_times, summary.counters
+    return part, weights
+
+
+def _common_unit(parts: dict[Part, Weights]) -> str:
     """Samples are counted as long as all have one period."""
     first, *_ = parts.values()
-    for names, weights in parts.items():
+    for part, weights in parts.items():
         if weights.unit != first.unit or (weights.periods and plain_name(weights.subject) != plain_name(first.subject)):
             own, others = f"{weights.unit} of {weights.subject}", f"{first.unit} of {first.subject}"
-            raise OetraceError(f"{names.trace.name} has {own}, and the first input has {others}")
-    sampled = {names: weights.periods for names, weights in parts.items() if weights.periods}
+            raise OetraceError(f"{part.trace.name} has {own}, and the first input has {others}")
+    sampled = {part: weights.periods for part, weights in parts.items() if weights.periods}
     distinct = {period for periods in sampled.values() for period in periods.distinct}
     if first.periods is None or (len(distinct) < 2 and all(periods.is_counted for periods in sampled.values())):
         return first.unit
-    for names, periods in sampled.items():
+    for part, periods in sampled.items():
         if not periods.distinct:
-            raise OetraceError(f"{names.trace.name} does not give its samples' periods, and those of the others differ")
+            raise OetraceError(f"{part.trace.name} does not give its samples' periods, and those of the others differ")
     return first.periods.unit
 
 
@@ -89,7 +76,7 @@ def _add_stacks(profile: Profile, names: Symbolizer, weights: Weights) -> None:
     if weights.periods and profile.unit != SAMPLES:
         amounts = weights.periods.by_thread_and_stack
     counts: Counter[int] = Counter()
-    with Progress(f"Naming {trace.name}", len(amounts)) as progress:
+    with Progress(f"Naming the frames of {trace.name}", len(amounts)) as progress:
         for number, ((thread, stack), count) in enumerate(weights.by_thread_and_stack.items()):
             profile.stacks.append(Stack(trace.threads[thread], names.stack(stack), amounts[thread, stack]))
             counts[stack] += count if weights.unit in (SAMPLES, EVENTS) else 1
@@ -99,12 +86,17 @@ def _add_stacks(profile: Profile, names: Symbolizer, weights: Weights) -> None:
 
 def _implied_view(trace: Trace, selection: Selection) -> str | None:
     if selection.event:
-        return "cpu" if trace.samples.time or not trace.log.time else "events"
+        return "cpu" if len(trace.samples) or not len(trace.events) else "events"
     return "heap" if selection.measure != "peak" else None
 
 
 def _describe(trace: Trace, selection: Selection) -> str:
     release = trace.kernel_release and f"Linux {trace.kernel_release}"
     device = ", ".join(part for part in (trace.hostname, trace.machine, release) if part not in ("", "(none)"))
-    scope = ": what was asked for and its children, where --all shows every process" * selection.is_focused(trace)
-    return (f"{trace.name} ({device})" if device else trace.name) + scope
+    description = f"{trace.name} ({device})" if device else trace.name
+    if selection.has_range:
+        end = "the end" if selection.end is None else f"{selection.end:g} s"
+        description += f", from {selection.start or 0:g} s to {end}"
+    if selection.is_focused(trace):
+        description += ": what was asked for and its children, where --all shows every process"
+    return description

@@ -1,12 +1,15 @@
 """The heaviest threads, functions and stacks of a profile."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from oetrace.model.trace import Thread
 from oetrace.symbolize.frames import Frame
+from oetrace.views.cells import TextTable, amount, share, source
 from oetrace.views.findings import Stack
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
+from oetrace.views.weights import NANOSECONDS
 
 
 class FunctionWeight(NamedTuple):
@@ -53,3 +56,40 @@ def stacks(profile: Profile) -> list[Stack]:
         for group in groups.values()
     ]
     return sorted(merged, key=lambda stack: -stack.weight)
+
+
+def heaviest_function(profile: Profile) -> Iterator[str]:
+    """As a sentence, if there is one."""
+    for frame, own, _ in functions(profile)[:1]:
+        yield f"{frame.label} itself took the most, {share(own, profile.total)}."
+
+
+def _weight_heading(profile: Profile) -> str:
+    return "time" if profile.unit == NANOSECONDS else profile.unit
+
+
+def threads_table(profile: Profile, limit: int) -> TextTable:
+    total, ranked = profile.total, threads(profile)
+    rows = [
+        [
+            share(weight, total),
+            amount(weight, profile.unit),
+            str(thread.pid),
+            str(thread.tid),
+            thread.name,
+            thread.process,
+        ]
+        for thread, weight in ranked[:limit]
+    ]
+    headings = ["share", _weight_heading(profile), "pid", "tid", "thread", "process"]
+    return TextTable("Threads", headings, numeric_columns=4, rows=rows, rows_left_out=len(ranked) - len(rows))
+
+
+def functions_table(profile: Profile, limit: int) -> TextTable:
+    total, ranked = profile.total, functions(profile)
+    rows = [
+        [share(own, total), amount(own, profile.unit), share(whole, total), frame.label, frame.module, source(frame)]
+        for frame, own, whole in ranked[:limit]
+    ]
+    headings = ["self", _weight_heading(profile), "total", "function", "module", "heaviest line"]
+    return TextTable("Functions", headings, numeric_columns=3, rows=rows, rows_left_out=len(ranked) - len(rows))

@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 
-from oetrace.model.selection import Selection
+from oetrace.model.grouping import counts
+from oetrace.model.rows import NO_STACK
+from oetrace.model.table import Column, mask
 from oetrace.model.trace import Trace
-from oetrace.symbolize.frames import Frame, Symbolizer
+from oetrace.session import Part
+from oetrace.symbolize.frames import Frame
 from oetrace.views.findings import Findings, Wait
 from oetrace.views.weights import EVENTS, Weights
 
@@ -19,27 +22,23 @@ _NO_WAIT = re.compile(
 
 
 def has_switch_stacks(trace: Trace) -> bool:
-    return any(trace.stacks[stack] for _, stack in _switches(trace))
+    return bool((trace.samples.stack[_is_switch(trace)] != NO_STACK).any())
 
 
-def _switches(trace: Trace) -> Counter[tuple[int, int]]:
-    """By thread and stack."""
-    events = {index for index, event in enumerate(trace.events) if event.tracepoint == "sched_switch"}
-    if not events:
-        return Counter()
-    rows = zip(trace.samples.event, trace.samples.thread, trace.samples.stack, strict=True)
-    return Counter((thread, stack) for event, thread, stack in rows if event in events)
+def _is_switch(trace: Trace) -> Column:
+    """For each sample."""
+    return mask(trace.sampled_events, lambda event: event.tracepoint == "sched_switch")[trace.samples.event]
 
 
-def sleeps_view(names: Symbolizer, selection: Selection) -> Weights:
-    trace, chosen = names.trace, selection.threads(names.trace)
+def weigh(part: Part) -> Weights:
+    trace, names, switches = part.trace, part.names, part.trace.samples[_is_switch(part.trace)]
     weights: Counter[tuple[int, int]] = Counter()
     waits: dict[tuple[object, ...], Wait] = {}
     unsure = 0
-    for (index, stack), count in _switches(trace).items():
+    for (index, stack), count in counts(switches.thread, switches.stack).items():
         thread, frames = trace.threads[index], names.stack(stack)
         caller = _caller_of_scheduler(frames)
-        if index not in chosen or thread.tid == 0 or not frames or _NO_WAIT.fullmatch(caller):
+        if not part.is_chosen[index] or thread.tid == 0 or not frames or _NO_WAIT.fullmatch(caller):
             continue
         weights[index, stack] = count
         unsure += 0 if caller else count

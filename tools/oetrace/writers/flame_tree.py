@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any
 
 from oetrace.base.console import printable
-from oetrace.model.trace import Table
+from oetrace.model.table import Interned
 from oetrace.symbolize.frames import Frame
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
 
 
 def _kind(frame: Frame) -> str:
@@ -21,7 +21,7 @@ def flame_tree(profiles: Sequence[Profile]) -> dict[str, Any]:
 
     A node is its depth, its index in `frames`, and its weight in each profile. A frame is a name, a kind and a place.
     """
-    frames: Table[tuple[str, str, str]] = Table()
+    frames: Interned[tuple[str, str, str]] = Interned()
     nodes: list[list[int]] = [[0, frames.add(("all", "thread", "")), *[profile.total for profile in profiles]]]
     children: list[dict[str, int]] = [{}]
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from oetrace.base.console import printable
 from oetrace.views.diff import Comparison
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
 
 
 def _lines(profile: Profile) -> Counter[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oetrace.views.diff import Comparison
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
 
 
 class Format(NamedTuple):
@@ -21,7 +21,9 @@ FORMATS = {
     "folded": Format("folded", (".folded", ".collapsed")),
     "html": Format("html_report", (".html", ".htm")),
     "pprof": Format("pprof", (".pprof", ".pb.gz", ".pb", ".prof"), is_binary=True, compares=False),
-    "perfetto": Format("bundle", (".pftrace", ".perfetto", ".perfetto-trace", ".tar"), is_binary=True, compares=False),
+    "perfetto": Format(
+        "perfetto.bundle", (".pftrace", ".perfetto", ".perfetto-trace", ".tar"), is_binary=True, compares=False
+    ),
 }
 
 

@@ -9,29 +9,29 @@ from typing import Any
 import jinja2
 
 from oetrace.base.console import printable
+from oetrace.views import cells
 from oetrace.views.diff import Comparison
-from oetrace.views.profile import Profile
-from oetrace.writers import cells, heap_curve, tables
-from oetrace.writers.finding_tables import wait_listings
+from oetrace.views.result import Profile
+from oetrace.views.table import VIEWS
+from oetrace.writers import heap_curve, tables
 from oetrace.writers.flame_tree import flame_tree
-from oetrace.writers.highlights import highlights
 from oetrace.writers.timeline import timeline_of
 
-_ROWS, _WAITS, _CURVES = 50, 10, 8
+_ROWS, _LISTINGS, _CURVES = 50, 10, 8
 _HEAP_SIDES = {"peak": "live at the peak", "leaks": "live at the end", "allocated": "allocated in all"}
 
 
 def render(profile: Profile) -> str:
-    sides, heaps = {profile.selection.measure: profile}, profile.findings.heaps
+    view, sides, heaps = VIEWS[profile.view], {profile.selection.measure: profile}, profile.findings.heaps
     for measure in _HEAP_SIDES if heaps else ():
-        sides.setdefault(measure, replace(profile, stacks=[stack for use in heaps for stack in getattr(use, measure)]))
+        sides.setdefault(measure, replace(profile, stacks=[stack for use in heaps for stack in use.stacks_of(measure)]))
     return _page(
         {"": profile},
         {_HEAP_SIDES.get(measure, measure): side for measure, side in sides.items()},
         tables=tables.profile_tables(profile, _ROWS),
-        highlights=list(highlights(profile)),
+        highlights=list(view.highlights(profile)),
         timeline=timeline_of(profile),
-        listings=list(wait_listings(profile.findings.waits[:_WAITS])),
+        listings=view.listings(profile, _LISTINGS) if view.listings else [],
         curves=[heap_curve.curve_of(use) for use in heaps[:_CURVES]],
     )
 
@@ -58,7 +58,8 @@ def _page(profiles: dict[str, Profile], sides: dict[str, Profile], is_absolute: 
     is_comparison = len(profiles) > 1
     has_flame = is_comparison or any(stack.frames for side in sides.values() for stack in side.stacks)
     kind = {"isComparison": is_comparison, "isAbsolute": is_absolute}
-    scripts = ["common.js", *["flame.js"] * has_flame, *["timeline.js"] * bool(parts.get("timeline"))]
+    is_needed = {"common.js": True, "flame.js": has_flame, "timeline.js": parts.get("timeline")}
+    scripts = [name for name in is_needed if is_needed[name]]
     return environment.from_string(_template_file("report.html")).render(
         profiles=profiles,
         sides=list(sides),

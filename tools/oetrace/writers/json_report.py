@@ -8,7 +8,7 @@ from typing import Any
 from oetrace.symbolize.frames import Frame
 from oetrace.views import ranking
 from oetrace.views.diff import Comparison
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
 
 FORMAT = 1
 

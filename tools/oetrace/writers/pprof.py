@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from oetrace.base.console import printable
 from oetrace.messages.pprof import ProfileMessage
-from oetrace.model.trace import Table
+from oetrace.model.table import Interned
 from oetrace.symbolize.frames import Frame
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
 from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
 
 _SAMPLE_TYPES = {
@@ -37,10 +37,10 @@ def _columns(profile: Profile) -> dict[tuple[str, str], list[int]]:
 
 
 def render(profile: Profile) -> bytes:
-    strings: Table[str] = Table()
-    locations: Table[tuple[Frame, ...]] = Table()
-    functions: Table[tuple[str, str | None]] = Table()
-    mappings: Table[tuple[str, str | None]] = Table()
+    strings: Interned[str] = Interned()
+    locations: Interned[tuple[Frame, ...]] = Interned()
+    functions: Interned[tuple[str, str | None]] = Interned()
+    mappings: Interned[tuple[str, str | None]] = Interned()
     strings.add("")
 
     def string(text: str | None) -> int:

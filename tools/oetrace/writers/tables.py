@@ -1,11 +1,10 @@
 """The tables that the text and HTML reports share, with their cells already written out."""
 
-from oetrace.views import ranking
+from oetrace.views.cells import TextTable, amount, share
 from oetrace.views.diff import Change, Comparison
-from oetrace.views.profile import Profile
+from oetrace.views.result import Profile
+from oetrace.views.table import VIEWS
 from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
-from oetrace.writers import finding_tables
-from oetrace.writers.cells import Table, amount, share, source
 
 
 def headline(profile: Profile) -> str:
@@ -18,46 +17,16 @@ def headline(profile: Profile) -> str:
     return f"{what} in {sum(profile.sample_counts)} samples" if profile.sample_counts else what
 
 
-def profile_tables(profile: Profile, limit: int) -> list[Table]:
-    found = finding_tables.tables_of(profile.findings, limit)
-    # The other views' own tables say the same, and more.
-    general = {"sched": (), "blocked": ("Threads",), "funcgraph": ("Threads",), "heap": ("Functions",)}.get(
-        profile.view
-    )
-    return found + [table for table in _weight_tables(profile, limit) if general is None or table.title in general]
+def profile_tables(profile: Profile, limit: int) -> list[TextTable]:
+    return [table for table in VIEWS[profile.view].tables(profile, limit) if table.rows]
 
 
-def _weight_tables(profile: Profile, limit: int) -> list[Table]:
-    total, unit = profile.total, profile.unit
-    threads, functions = ranking.threads(profile), ranking.functions(profile)
-    thread_rows = [
-        [share(weight, total), amount(weight, unit), str(thread.pid), str(thread.tid), thread.name, thread.process]
-        for thread, weight in threads[:limit]
-    ]
-    function_rows = [
-        [share(own, total), amount(own, unit), share(whole, total), frame.label, frame.module, source(frame)]
-        for frame, own, whole in functions[:limit]
-    ]
-    weight = "time" if unit == NANOSECONDS else unit
-    tables = [
-        Table("Threads", ["share", weight, "pid", "tid", "thread", "process"], 4, thread_rows, len(threads[limit:])),
-        Table(
-            "Functions",
-            ["self", weight, "total", "function", "module", "heaviest line"],
-            3,
-            function_rows,
-            len(functions[limit:]),
-        ),
-    ]
-    return [table for table in tables if table.rows]
-
-
-def comparison_table(comparison: Comparison, limit: int) -> Table:
+def comparison_table(comparison: Comparison, limit: int) -> TextTable:
     changes = comparison.changes()
     first, cells = ("change", _absolute_cells) if comparison.is_absolute else ("points", _relative_cells)
     rows = [[*cells(comparison, change), change.function] for change in changes[:limit]]
     headings = [first, "self before", "self after", "total before", "total after", "function"]
-    return Table("Changes", headings, 5, rows, len(changes[limit:]))
+    return TextTable("Changes", headings, 5, rows, len(changes[limit:]))
 
 
 def _absolute_cells(comparison: Comparison, change: Change) -> list[str]:

@@ -1,14 +1,14 @@
 """A summary for the terminal."""
 
 from oetrace.base.console import printable
-from oetrace.views import ranking
+from oetrace.views import cells, ranking
 from oetrace.views.diff import Comparison
 from oetrace.views.findings import LoggedEvent
-from oetrace.views.profile import Profile
-from oetrace.writers import cells, tables
-from oetrace.writers.finding_tables import place_of, wait_listings
+from oetrace.views.result import Profile
+from oetrace.views.table import VIEWS
+from oetrace.writers import tables
 
-_ROWS, _STACKS, _WAITS, _WIDEST_PADDING = 20, 5, 3, 56
+_ROWS, _STACKS, _OWN_LISTINGS, _WIDEST_PADDING = 20, 5, 3, 56
 
 
 def render(profile: Profile) -> str:
@@ -16,8 +16,11 @@ def render(profile: Profile) -> str:
     for table in tables.profile_tables(profile, _ROWS):
         lines += _table(table)
     for listing in _listings(profile):
-        rows = [[f.label + " (inlined)" * f.is_inlined, f.module, cells.source(f)] for f in reversed(listing.frames)]
-        lines += ["", f"{listing.title}, leaf first", *_columns(rows, 0)]
+        rows = [
+            [f"{f.label} (inlined)" if f.is_inlined else f.label, f.module, cells.source(f)]
+            for f in reversed(listing.frames)
+        ]
+        lines += ["", f"{listing.title}, leaf first", *aligned(rows, [False] * 3)]
     if profile.findings.events:
         lines += ["", "Every event: seconds, CPU, thread, name and fields", *map(_event, profile.findings.events)]
     return _joined(lines)
@@ -33,22 +36,24 @@ def _joined(lines: list[str]) -> str:
     return "".join(printable(line).rstrip() + "\n" for line in lines)
 
 
-def _columns(rows: list[list[str]], numeric_columns: int) -> list[str]:
+def aligned(rows: list[list[str]], is_number: list[bool]) -> list[str]:
+    """Columns of numbers stand to the right, and others to the left."""
     widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*rows, strict=True)]
     return [
-        "".join(f"  {cell:{'>' if n < numeric_columns else '<'}{widths[n]}}" for n, cell in enumerate(row))
+        "".join(f"  {cell.rjust(widths[n]) if is_number[n] else cell.ljust(widths[n])}" for n, cell in enumerate(row))
         for row in rows
     ]
 
 
-def _table(table: cells.Table) -> list[str]:
+def _table(table: cells.TextTable) -> list[str]:
+    is_number = [column < table.numeric_columns for column in range(len(table.headings))]
     rest = [f"  and {table.rows_left_out} more, which --format json lists"] if table.rows_left_out else []
-    return ["", table.title, *_columns([table.headings, *table.rows], table.numeric_columns), *rest]
+    return ["", table.title, *aligned([table.headings, *table.rows], is_number), *rest]
 
 
 def _listings(profile: Profile) -> list[cells.Listing]:
-    if profile.findings.waits:
-        return list(wait_listings(profile.findings.waits[:_WAITS]))
+    if own_listings := VIEWS[profile.view].listings:
+        return own_listings(profile, _OWN_LISTINGS)
     total = profile.total
     return [
         cells.Listing(
@@ -61,7 +66,7 @@ def _listings(profile: Profile) -> list[cells.Listing]:
 
 def _event(event: LoggedEvent) -> str:
     seconds, nanoseconds = divmod(event.time, 10**9)
-    place = f" at {place_of(event.frames)}" if event.frames else ""
+    place = f" at {cells.place_of(event.frames)}" if event.frames else ""
     thread = f"{event.thread.name} {event.thread.tid}"
     return (
         f"  {seconds}.{nanoseconds:09} {event.cpu:3} {thread:<22} {event.name} {cells.fields_text(event.fields)}{place}"

@@ -2,118 +2,182 @@
 
 import base64
 import gzip
-import heapq
 import json
-from collections import Counter, defaultdict
+from collections import Counter
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from oetrace.base.console import printable
-from oetrace.model.trace import State, Table, Trace
-from oetrace.symbolize.frames import Symbolizer
-from oetrace.views.nesting import Bar, Track, bars_of
-from oetrace.views.profile import Profile
-from oetrace.views.states import intervals
-from oetrace.writers.cells import fields_text
-from oetrace.writers.finding_tables import place_of
+from oetrace.model.fields import alike, contents_of
+from oetrace.model.grouping import distinct, group
+from oetrace.model.rows import NO_STACK, State
+from oetrace.model.table import Column, Interned, Table, column
+from oetrace.session import Part
+from oetrace.views.cells import fields_text, place_of
+from oetrace.views.result import Profile
+from oetrace.writers.nesting import Lane, LaneKind, bars_of
 
 # A report is to be small enough to attach to a bug. A Perfetto bundle has everything.
 MAX_BARS, MAX_EVENTS, MAX_THREADS = 400_000, 200_000, 48
+_COMPRESSION_LEVEL = 3  # The default takes several times as long, for a tenth less.
 _STATE_NAMES = {
     State.RUNNING: "running",
     State.RUNNABLE: "runnable",
     State.WOKEN: "runnable",
+    State.SLEEPING: "sleeping",
     State.IO_WAIT: "I/O wait",
 }
 
 
+@dataclass(eq=False)
+class _Bars(Table):
+    lane: Column = column(np.int32)
+    time: Column = column(np.int64)
+    duration: Column = column(np.int64)
+    depth: Column = column(np.int32)
+    name: Column = column(np.int32)  # These two are indexes of texts.
+    kind: Column = column(np.int32)
+
+
 def timeline_of(profile: Profile) -> dict[str, Any] | None:
     """Of the first trace. `data` is JSON, gzipped and in base64, with times counted from the start."""
-    names = profile.traces[0]
-    trace = names.trace
-    if not (trace.log.time or trace.slices.time):
+    part = profile.parts[0]
+    trace = part.trace
+    if not (len(trace.events) or len(trace.slices) or len(trace.states)):
         return None
-    lanes, notes = _lanes(names, profile.selection.threads(trace))
-    if len(profile.traces) > 1:
+    timeline = _Timeline(part)
+    lanes, bars = timeline.lanes_and_bars()
+    notes = timeline.notes
+    if len(profile.parts) > 1:
         notes.append(f"This is {trace.name} alone.")
-    bars = [bar for _, lane in lanes for bar in lane]
-    start = min([*trace.log.time[:1], *(bar.start for bar in bars)], default=0)
-    end = max([*trace.log.time[-1:], *(bar.end for bar in bars)], default=0)
-    shortest = -1
+    moments = np.concatenate([trace.events.time[:1], trace.events.time[-1:], bars.time, bars.time + bars.duration])
+    start, end = (int(moments.min()), int(moments.max())) if len(moments) else (0, 0)
     if len(bars) > MAX_BARS:
-        shortest = heapq.nlargest(MAX_BARS + 1, (bar.end - bar.start for bar in bars))[-1]
+        shortest = int(np.partition(bars.duration, -MAX_BARS - 1)[-MAX_BARS - 1])
+        bars = bars[bars.duration > shortest]
         notes.append(f"Bars of up to {shortest / 1e3:g} µs are left out.")
-    if len(trace.log.time) > MAX_EVENTS:
-        notes.append(f"The list has the first {MAX_EVENTS:,} of {len(trace.log.time):,} events.")
+    if len(trace.events) > MAX_EVENTS:
+        notes.append(f"The list has the first {MAX_EVENTS:,} of {len(trace.events):,} events.")
 
-    texts: Table[str] = Table()
-    text = cache(lambda value: texts.add(printable(value)))
+    bars = bars.sorted(bars.time)
+    numbers = np.column_stack([bars.time - start, bars.duration, bars.depth, bars.name, bars.kind])
     document = {
         "length": max(1, end - start),
-        "lanes": [
-            {
-                "name": printable(name),
-                "bars": [
-                    number
-                    for bar in lane
-                    if bar.end - bar.start > shortest
-                    for number in (bar.start - start, bar.end - bar.start, bar.depth, text(bar.name), text(bar.kind))
-                ],
-            }
-            for name, lane in lanes
-        ],
-        "events": [number for row in _events(names, start) for number in (*row[:2], *map(text, row[2:]))],
-        "texts": texts,
+        "lanes": [{"name": name, "bars": numbers[bars.lane == lane].ravel().tolist()} for lane, name in lanes.items()],
+        "events": timeline.events(start),
+        "texts": timeline.texts,
     }
-    packed = gzip.compress(json.dumps(document, separators=(",", ":")).encode(), 6, mtime=0)
-    return {"data": base64.b64encode(packed).decode(), "notes": notes, "has_events": bool(trace.log.time)}
+    packed = gzip.compress(json.dumps(document, separators=(",", ":")).encode(), _COMPRESSION_LEVEL, mtime=0)
+    return {"data": base64.b64encode(packed).decode(), "notes": notes, "has_events": len(trace.events) > 0}
 
 
-def _label(trace: Trace, thread: int) -> str:
-    return f"{trace.threads[thread].name} {trace.threads[thread].tid}"
+class _Timeline:
+    def __init__(self, part: Part) -> None:
+        self.texts: Interned[str] = Interned()
+        self.notes: list[str] = []
+        self._part, self._trace = part, part.trace
+        self._lanes: Interned[Lane] = Interned()
+        self._activity: Counter[int] = Counter()  # Of each lane.
+        self._place = cache(lambda stack: place_of(part.names.stack(stack)))
 
+    def _text(self, text: str) -> int:
+        return self.texts.add(printable(text))
 
-def _lanes(names: Symbolizer, chosen: set[int]) -> tuple[list[tuple[str, list[Bar]]], list[str]]:
-    trace, place = names.trace, cache(lambda stack: place_of(names.stack(stack)))
-    label = cache(lambda thread: _label(trace, thread))
-    tracks: dict[Track, list[Bar]] = defaultdict(list)
-    activity: Counter[int] = Counter()
-    for thread, state, start, end, cpu, opening, _ in intervals(trace):
-        if trace.threads[thread].tid == 0:
-            tracks[True, cpu] += []
-            continue
-        if state == State.RUNNING:
-            tracks[True, cpu].append(Bar(start, end, 0, label(thread), "thread"))
-            activity[thread] += end - start
-        if thread in chosen and state != State.IDLE:
-            kind = _STATE_NAMES.get(state, "sleeping")
-            is_asleep = state in (State.SLEEPING, State.IO_WAIT)
-            where = place(trace.transitions.stack[opening]) if is_asleep and opening is not None else ""
-            tracks[False, thread].append(Bar(start, end, 0, f"{kind} in {where}" if where else kind, kind))
-    for track, bars in bars_of(names).items():
-        if track[0] or track[1] in chosen:
-            above = bool(tracks[track]) or track[0]
-            tracks[track] += [bar._replace(depth=bar.depth + above) for bar in bars]
-            activity[track[1]] += 0 if above else sum(bar.end - bar.start for bar in bars if not bar.depth)
+    def _label(self, index: int) -> str:
+        thread = self._trace.threads[index]
+        return f"{thread.name} {thread.tid}"
 
-    cpus = sorted(number for is_cpu, number in tracks if is_cpu)
-    threads = sorted((number for is_cpu, number in tracks if not is_cpu), key=lambda thread: -activity[thread])
-    lanes = [(f"CPU {cpu}", tracks[True, cpu]) for cpu in cpus]
-    lanes += [(label(thread), tracks[False, thread]) for thread in threads[:MAX_THREADS]]
-    notes = [f"Only the {MAX_THREADS} busiest of {len(threads)} threads have a lane."] * (len(threads) > MAX_THREADS)
-    return [(name, sorted(bars, key=lambda bar: bar.start)) for name, bars in lanes], notes
+    def lanes_and_bars(self) -> tuple[dict[int, str], _Bars]:
+        """The name of each lane that is shown, from the top."""
+        parts = [self._processor_bars(), self._state_bars()]
+        parts += self._slice_bars()
+        by_kind = {kind: [n for n, lane in enumerate(self._lanes) if lane.kind == kind] for kind in LaneKind}
+        shown = sorted(by_kind[LaneKind.CPU], key=self._lanes.__getitem__)
+        for kinds, noun in [((LaneKind.SPANS, LaneKind.TRACK), "tracks of spans"), ((LaneKind.THREAD,), "threads")]:
+            lanes = sorted((lane for kind in kinds for lane in by_kind[kind]), key=lambda lane: -self._activity[lane])
+            shown += lanes[:MAX_THREADS]
+            if len(lanes) > MAX_THREADS:
+                self.notes.append(f"Only the {MAX_THREADS} busiest of {len(lanes)} {noun} have a lane.")
+        bars = _Bars.joined(parts)
+        return {lane: printable(self._lane_name(self._lanes[lane])) for lane in shown}, bars[np.isin(bars.lane, shown)]
 
+    def _lane_name(self, lane: Lane) -> str:
+        if lane.kind == LaneKind.CPU:
+            return f"CPU {lane.number}"
+        if lane.kind == LaneKind.TRACK:
+            return self._trace.tracks[lane.number].name
+        return self._label(lane.number) if lane.kind == LaneKind.THREAD else f"spans of {self._label(lane.number)}"
 
-def _events(names: Symbolizer, start: int) -> list[tuple[int, int, str, str, str]]:
-    trace, log = names.trace, names.trace.log
-    place = cache(lambda stack: (text := place_of(names.stack(stack))) and f" at {text}")
-    return [
-        (
-            log.time[row] - start,
-            log.cpu[row],
-            _label(trace, log.thread[row]),
-            log.name(row),
-            fields_text(log.fields(row)) + place(log.stack[row]),
+    def _processor_bars(self) -> _Bars:
+        states = self._trace.states
+        for cpu in distinct(states.cpu[states.state == State.RUNNING]):
+            self._lanes.add(Lane(LaneKind.CPU, cpu))
+        states = states[(states.state == State.RUNNING) & (self._trace.thread_ids() != 0)[states.thread]]
+        groups = group(states.cpu, states.thread)
+        keys = list(groups.keys(states.cpu, states.thread))
+        return _Bars.of(
+            lane=groups.spread([self._lanes.add(Lane(LaneKind.CPU, cpu)) for cpu, _ in keys]),
+            time=states.time,
+            duration=states.duration,
+            name=groups.spread([self._text(self._label(thread)) for _, thread in keys]),
+            kind=self._text("thread"),
         )
-        for row in range(min(len(log.time), MAX_EVENTS))
-    ]
+
+    def _state_bars(self) -> _Bars:
+        states, has_lane = self._trace.states, self._part.is_chosen & (self._trace.thread_ids() != 0)
+        states = states[has_lane[states.thread] & (states.state != State.IDLE)]
+        stack = np.where(states.state == State.WOKEN, NO_STACK, states.stack)
+        groups, lanes, names, kinds = group(states.thread, states.state, stack), [], [], []
+        for (thread, state, its_stack), total in zip(
+            groups.keys(states.thread, states.state, stack), groups.sums(states.duration), strict=True
+        ):
+            kind, where = _STATE_NAMES[state], self._place(its_stack)
+            lanes.append(self._lanes.add(Lane(LaneKind.THREAD, thread)))
+            names.append(self._text(f"{kind} in {where}" if where else kind))
+            kinds.append(self._text(kind))
+            self._activity[lanes[-1]] += total if state == State.RUNNING else 0
+        return _Bars.of(
+            lane=groups.spread(lanes),
+            time=states.time,
+            duration=states.duration,
+            name=groups.spread(names),
+            kind=groups.spread(kinds),
+        )
+
+    def _slice_bars(self) -> list[_Bars]:
+        parts, text = [], cache(self._text)
+        for lane, bars in bars_of(self._part).items():
+            if lane.kind in (LaneKind.THREAD, LaneKind.SPANS) and not self._part.is_chosen[lane.number]:
+                continue
+            lanes_before = len(self._lanes)
+            index = self._lanes.add(lane)
+            is_under_states = index < lanes_before or lane.kind == LaneKind.CPU
+            starts, ends, depths, names, kinds = zip(*bars, strict=True)
+            part = _Bars.of(
+                lane=index,
+                time=starts,
+                duration=np.subtract(ends, starts),
+                depth=np.add(depths, is_under_states),
+                name=list(map(text, names)),
+                kind=list(map(text, kinds)),
+            )
+            self._activity[index] += int(part.duration[part.depth == 0].sum())
+            parts.append(part)
+        return parts
+
+    def events(self, start: int) -> list[int]:
+        """Five numbers for each: its time and processor, and the texts of its thread, name and fields."""
+        trace, events = self._trace, self._trace.events[:MAX_EVENTS]
+        threads, groups = group(events.thread), alike(trace.kinds, events.kind, events.content, events.stack)
+        contents = contents_of(trace.kinds, events.kind[groups.first], events.content[groups.first])
+        names, details = [], []
+        for (kind, stack), fields in zip(groups.keys(events.kind, events.stack), contents, strict=True):
+            place = self._place(stack)
+            names.append(self._text(trace.kinds[kind].name))
+            details.append(self._text(f"{fields_text(fields)} at {place}" if place else fields_text(fields)))
+        labels = threads.spread([self._text(self._label(thread)) for (thread,) in threads.keys(events.thread)])
+        columns = [events.time - start, events.cpu, labels, groups.spread(names), groups.spread(details)]
+        return list(np.column_stack(columns).ravel().tolist())

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from oetrace.model.trace import Value
+from oetrace.model.fields import Value
+from oetrace.model.rows import MAX_TIME
 from oetrace.readers.lines import nanoseconds
 
 OPTIONS = ["--clock-seconds", "--no-delta", "--names=all", "--color=never", "--fields=trace:domain"]
@@ -24,12 +25,21 @@ class Printed(NamedTuple):
     fields: dict[str, Value]
 
 
+def time_in(head: str) -> int | None:
+    """`head` is a line up to its first comma."""
+    digits = head.removeprefix("timestamp = ").replace(".", "")
+    time = int(digits) if digits.isdecimal() else None
+    return time if time is None or time <= MAX_TIME else MAX_TIME
+
+
 def parse(line: str) -> Printed | None:
     head = _HEAD.match(line)
     if head is None:
         return None
     context, _, fields = line[head.end() :].partition(_FIELDS)
-    return Printed(nanoseconds(head[1], head[2]), head[3] == "kernel", head[4], _fields(context), _fields(fields))
+    return Printed(
+        min(nanoseconds(head[1], head[2]), MAX_TIME), head[3] == "kernel", head[4], _fields(context), _fields(fields)
+    )
 
 
 def _fields(text: str) -> dict[str, Value]:

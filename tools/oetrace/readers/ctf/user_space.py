@@ -5,12 +5,14 @@ from collections import defaultdict
 from oetrace.codecs.elf import MAX_BUILD_ID_BYTES
 from oetrace.model.address_space import AddressSpace, Region
 from oetrace.model.code import Mapping, MappingKind, mapping_kind
-from oetrace.model.trace import Trace, Value
+from oetrace.model.fields import Value
+from oetrace.model.trace import Trace
 from oetrace.readers.ctf.printed import Printed
 from oetrace.readers.events.calls import Calls
-from oetrace.readers.events.collector import UNKNOWN_THREAD, Collector
-from oetrace.readers.events.interpreter import Rename
-from oetrace.readers.heaps import Allocations
+from oetrace.readers.events.collector import Collector
+from oetrace.readers.events.log import UNKNOWN_THREAD
+from oetrace.readers.events.naming import Rename
+from oetrace.readers.heaps import Blocks
 
 _LOADS = ("lttng_ust_statedump:bin_info", "lttng_ust_lib:load", "lttng_ust_dl:dlopen", "lttng_ust_dl:dlmopen")
 _UNLOADS = ("lttng_ust_lib:unload", "lttng_ust_dl:dlclose")
@@ -33,7 +35,7 @@ class UserSpace:
         self._build_ids: dict[int, str] = {}
         self._spaces: dict[int, AddressSpace] = defaultdict(lambda: AddressSpace(trace))
         self._names: dict[int, str] = {}  # In each thread's latest event.
-        self._heaps: dict[int, Allocations] = {}
+        self._heaps: dict[int, Blocks] = {}
         self._calls = Calls(trace, collector.threads)
 
     def take(self, event: Printed) -> None:
@@ -68,6 +70,9 @@ class UserSpace:
                 self._spaces[pid].add(Region(load.time, base, base + size, self._trace.mappings.add(mapping), bias))
         for event in self._events:
             self._follow(event)
+        self._calls.finish()
+        for heap in self._heaps.values():
+            heap.finish()
 
     def _is_in_lttng(self, stack: int) -> bool:
         trace = self._trace
@@ -87,7 +92,7 @@ class UserSpace:
         address = number_in(context, "ip")
         sites = (self._spaces[pid].site((address & ~1) - 1, event.time),) if address > 1 else ()
         stack = self._trace.stacks.add(sites)
-        self._collector.add(event.time, cpu, tid, event.name, event.fields, stack=stack)
+        self._collector.add(event.time, cpu, tid, self._collector.content(event.name, event.fields), stack=stack)
 
         provider, _, name = event.name.partition(":")
         if provider == "lttng_ust_libc":
@@ -108,7 +113,7 @@ class UserSpace:
 
     def _allocation(self, event: Printed, function: str, pid: int, stack: int) -> None:
         if pid not in self._heaps:
-            self._heaps[pid] = Allocations(self._trace, self._collector.threads.index(pid), event.time)
+            self._heaps[pid] = Blocks(self._trace, self._collector.threads.index(pid), event.time)
         heap, fields = self._heaps[pid], event.fields
         pointer, size = number_in(fields, "ptr", "out_ptr"), number_in(fields, "size")
         if function == "free":

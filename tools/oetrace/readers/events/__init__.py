@@ -1,1 +1,1 @@
-"""What the readers of tracepoints share: they hand in events, and get scheduling, spans and calls made of them."""
+"""Follow tracepoints in order of time, whichever format they came in. `collector` is the way in."""

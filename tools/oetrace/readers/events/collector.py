@@ -1,67 +1,127 @@
-"""Take tracepoints in any order, and put them into the model in order of time."""
+"""Take tracepoints in any order, one by one or in bulk, and put them into the model."""
 
-from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from oetrace.base.console import Progress
-from oetrace.model.trace import LoggedKind, Trace, Value
-from oetrace.readers.events.interpreter import NOT_KNOWN, Interpreter, Occurrence, Rename
+from oetrace.model.fields import EventKind, Field, Value
+from oetrace.model.rows import MAX_ID, MAX_TIME, NO_STACK
+from oetrace.model.table import Column, Interned, Rows
+from oetrace.model.trace import Trace
+from oetrace.readers.events.interpreter import interpret
+from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, NO_NAME, UNKNOWN_THREAD, Log, Occurrences
+from oetrace.readers.events.naming import Rename
 from oetrace.readers.events.threads import Threads
 
-UNKNOWN_THREAD = -1
-_MAX_TIME, _MAX_ID = (1 << 63) - 1, (1 << 31) - 1
-_HARD_OR_SOFT_INTERRUPT = 0x08 | 0x10
+_NUMBER_TYPES = (np.int8, np.int16, np.int32, np.int64, np.uint64)
 
 
-def is_in_interrupt(common_flags: int) -> bool:
-    return bool(common_flags & _HARD_OR_SOFT_INTERRUPT)
+class Content(NamedTuple):
+    kind: int
+    row: int
 
 
 class Collector:
-    """Events and their fields have the names that the kernel gives them."""
+    """Events and their fields have the names that the kernel gives them. Events with equal times keep their order."""
 
     def __init__(self, trace: Trace) -> None:
         self.threads = Threads(trace)
-        self._trace = trace
-        self._times = array("Q")
-        self._rows = array("i")  # Seven numbers for each event, as `add` lists them.
         self.renames: list[Rename] = []  # Those that a trace has beside its events.
+        self.has_cpus = True  # Without them, context switches cannot be followed.
+        self.pool: Interned[Value] = Interned()
+        assert self.pool.add("") == NO_NAME
+        self._trace = trace
+        self._kinds: Interned[tuple[str, tuple[object, ...]]] = Interned()
+        self._single_contents: dict[int, Interned[tuple[Value, ...]]] = defaultdict(Interned)
+        self._bulk_contents: dict[int, list[list[Column]]] = defaultdict(list)
+        self._bulk_sizes: dict[int, int] = defaultdict(int)
+        self._rows = Rows(Occurrences, ("time", "cpu", "tid", "kind", "content", "context", "stack"))
+        self._tables: list[Occurrences] = []
+        self._late_stacks: dict[int, int] = {}
+        self._count = 0
+
+    def content(self, name: str, fields: dict[str, Value]) -> Content:
+        """Of one event, or of many that are equal."""
+        kind = self._kind(name, tuple(fields), dict.fromkeys(fields, False))
+        return Content(kind, self._single_contents[kind].add(tuple(fields.values())))
+
+    def contents(self, name: str, fields: dict[str, Field], count: int) -> tuple[int, Column]:
+        """Of `count` events: their kind, and the content of each. Fields with a pool must have ours."""
+        forms = tuple((key, field.column.dtype, field.column.shape[1:]) for key, field in fields.items())
+        pooled = {key: field.pool is not None for key, field in fields.items()}
+        kind = self._kind(name, ("bulk", *forms), pooled)
+        self._bulk_contents[kind].append([field.column for field in fields.values()])
+        self._bulk_sizes[kind] += count
+        return kind, np.arange(self._bulk_sizes[kind] - count, self._bulk_sizes[kind], dtype=np.int32)
+
+    def _kind(self, name: str, form: tuple[object, ...], pooled: dict[str, bool]) -> int:
+        index = self._kinds.add((name, form))
+        if index == len(self._trace.kinds):
+            fields = {key: Field(np.empty(0), self.pool if has_pool else None) for key, has_pool in pooled.items()}
+            self._trace.kinds.append(EventKind(name, fields))
+        return index
 
     def add(
-        self,
-        time: int,
-        cpu: int,
-        tid: int,
-        name: str,
-        fields: dict[str, Value],
-        *,
-        stack: int | None = None,
-        in_interrupt: bool | None = None,
-        is_compat: bool = False,
+        self, time: int, cpu: int, tid: int, content: Content, context: int = CONTEXT_NOT_KNOWN, stack: int = NO_STACK
     ) -> int:
-        """Returns a number for `set_stack`.
+        """Returns a number for `set_stack`."""
+        self._rows.add(time, cpu & MAX_ID, tid if 0 <= tid <= MAX_ID else UNKNOWN_THREAD, *content, context, stack)
+        self._count += 1
+        return self._count - 1
 
-        `in_interrupt` is None where the event does not say. `is_compat` marks a 32-bit process on a 64-bit kernel.
-        """
-        log = self._trace.log
-        kind, content = log.kinds.add(LoggedKind(name, tuple(fields))), log.contents.add(tuple(fields.values()))
-        tid = tid if 0 <= tid <= _MAX_ID else UNKNOWN_THREAD
-        self._times.append(max(0, min(time, _MAX_TIME)))
-        context = NOT_KNOWN if in_interrupt is None else in_interrupt
-        self._rows.extend((cpu & _MAX_ID, tid, kind, content, -1 if stack is None else stack, context, is_compat))
-        return len(self._times) - 1
+    def extend(self, events: Occurrences) -> int:
+        """Returns the number of the first, for `set_stack`."""
+        if len(self._rows):
+            self._tables.append(self._rows.take())
+        self._tables.append(events)
+        self._count += len(events)
+        return self._count - len(events)
 
     def set_stack(self, number: int, stack: int) -> None:
-        self._rows[7 * number + 4] = stack
+        self._late_stacks[number] = stack
 
-    def finish(self) -> None:
-        times, rows = self._times, self._rows
-        interpreter = Interpreter(self._trace, self.threads)
-        renames = sorted(self.renames, reverse=True)
-        with Progress(f"Following the events of {self._trace.name}", len(times)) as progress:
-            for done, number in enumerate(sorted(range(len(times)), key=times.__getitem__)):
-                while renames and renames[-1].time <= times[number]:
-                    interpreter.rename(renames.pop())
-                interpreter.take(Occurrence(times[number], *rows[7 * number : 7 * number + 7]))
-                if not done & 0xFFF:
-                    progress.update(done)
-        interpreter.finish()
+    def finish(self, *, takes_stacks_from_samples: bool = False) -> None:
+        """The trace's samples, calls and heaps must be in it by now, since their threads get their names here."""
+        with Progress(f"Following the events of {self._trace.name}"):
+            self._fill_fields()
+            log = Log(self._in_order(), self._trace.kinds, self.pool)
+            interpret(self._trace, log, self.threads, self.renames, self.has_cpus, takes_stacks_from_samples)
+
+    def _fill_fields(self) -> None:
+        for index, kind in enumerate(self._trace.kinds):
+            if blocks := self._bulk_contents.pop(index, None):
+                for field, pieces in zip(kind.fields.values(), zip(*blocks, strict=True), strict=True):
+                    field.column = _narrowed(np.concatenate(pieces))
+            else:
+                columns = zip(*self._single_contents.pop(index), strict=True)
+                kind.fields = dict(zip(kind.fields, map(self._field_of, columns), strict=True))
+
+    def _field_of(self, values: Sequence[Value]) -> Field:
+        numbers = [value for value in values if isinstance(value, int)]
+        if len(numbers) == len(values) and (dtype := _type_for(min(numbers), max(numbers))):
+            return Field(np.array(numbers, dtype))
+        return Field(np.array(list(map(self.pool.add, values)), np.int32), self.pool)
+
+    def _in_order(self) -> Occurrences:
+        self._tables.append(self._rows.take())
+        events = Occurrences.joined(self._tables)
+        if self._late_stacks:
+            events.stack = events.stack.copy()
+            events.stack[list(self._late_stacks)] = list(self._late_stacks.values())
+        events.time = np.clip(events.time, 0, MAX_TIME)
+        events.sort(events.time)
+        events.tid = np.maximum(events.tid, UNKNOWN_THREAD)
+        return events
+
+
+def _type_for(lowest: int, highest: int) -> type[np.integer] | None:
+    return next((t for t in _NUMBER_TYPES if np.iinfo(t).min <= lowest and highest <= np.iinfo(t).max), None)
+
+
+def _narrowed(numbers: Column) -> Column:
+    """Most fields have small values, whatever their type."""
+    dtype = _type_for(int(numbers.min(initial=0)), int(numbers.max(initial=0)))
+    return numbers.astype(dtype, copy=False) if dtype and np.dtype(dtype).itemsize < numbers.itemsize else numbers

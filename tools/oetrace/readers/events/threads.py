@@ -1,10 +1,14 @@
 """Threads by their ID. A trace may name one long after its first event, so names are filled in at the end."""
 
-from array import array
-from bisect import bisect_right
 from collections import defaultdict
 from operator import itemgetter
 
+import numpy as np
+
+from oetrace.model.grouping import group
+from oetrace.model.rows import MAX_TIME
+from oetrace.model.sorting import latest_until
+from oetrace.model.table import Column, each_row
 from oetrace.model.trace import Thread, Trace
 from oetrace.readers.events.lives import Life
 
@@ -26,6 +30,9 @@ class Threads:
         self._indexes: dict[int, int] = {}
         self._replaced: list[tuple[int, int]] = []
         self._entries: dict[int, list[tuple[int, int]]] = defaultdict(list)  # Of each ID: since when, and the index.
+        self._changing = _Changing([])
+        self._idle = 0
+        self.first_idle_key = 0  # Above all indexes that events have. `Steps` numbers the idle threads from here.
 
     def index(self, tid: int) -> int:
         """Rows that have it get the entry for the name at their own time in `finish`."""
@@ -34,10 +41,40 @@ class Threads:
             index = self._indexes[tid] = self._new_entry(tid)
         return index
 
+    def introduce(self, *mentions: tuple[Column, Column | None]) -> None:
+        """Each is a column of IDs, with their rows in the log unless it has all. Entries are made in order of time."""
+        firsts = []
+        for tids, rows in mentions:
+            first = group(tids).first
+            firsts += list(each_row(first if rows is None else rows[first], tids[first]))
+        for _, tid in sorted(firsts, key=itemgetter(0)):
+            self.index(max(0, tid))
+        self._idle = self._indexes.get(0, 0)
+        self.first_idle_key = len(self._trace.threads)
+
+    def are_known(self, tids: Column) -> Column:
+        return np.fromiter((tid in self._indexes for tid in tids.tolist()), bool)
+
+    def indexes(self, tids: Column) -> Column:
+        """As `index`. What fired in an unknown thread is put down to the idle one."""
+        groups = group(tids)
+        return groups.spread([self.index(max(0, tid)) for (tid,) in groups.keys(tids)])
+
+    def tid_of(self, index: int) -> int:
+        return self._trace.threads[index].tid
+
+    def of_keys(self, keys: Column) -> Column:
+        return np.where(keys < self.first_idle_key, keys, self._idle)
+
+    def entries_at(self, indexes: Column, times: Column) -> Column:
+        """After `finish`: the entry of each thread at that time. Negative indexes stay."""
+        return self._changing.entries_at(indexes, times)
+
     def retire(self, tid: int, time: int) -> None:
         """From then on the ID is another thread's."""
         if tid in self._indexes:
-            self._settle(tid, self._indexes.pop(tid))
+            self._settle(tid, self._indexes[tid])
+            self._indexes[tid] = self._new_entry(tid)
         self.lives[tid] = Life(time)
 
     def replace(self, stand_in: int, tid: int) -> None:
@@ -54,15 +91,11 @@ class Threads:
         for index, real in replaced.items():
             trace.threads[index] = trace.threads[real]
 
-        changing = {index: entries for entries in self._entries.values() if entries[1:] for _, index in entries}
-        if not changing:
-            return
-        for table in (trace.samples, trace.log, trace.transitions, trace.spans, trace.slices):
-            _move_to_entries(table.thread, table.time, changing)
-        _move_to_entries(trace.transitions.cause, trace.transitions.time, changing)
+        self._changing = _Changing([entries for entries in self._entries.values() if len(entries) > 1])
+        for table in (trace.samples, trace.slices):
+            table.thread = self.entries_at(table.thread, table.time)
         for heap in trace.heaps:
-            if heap.thread in changing:
-                heap.thread = _entry_at(changing[heap.thread], heap.end)
+            heap.thread = int(self.entries_at(np.array([heap.thread]), np.array([heap.end]))[0])
 
     def _new_entry(self, tid: int) -> int:
         self._trace.threads.append(Thread(tid, tid, "", ""))
@@ -81,8 +114,6 @@ class Threads:
                 indexes[thread, is_recorder] = self._new_entry(tid) if indexes else first
             index = indexes[thread, is_recorder]
             trace.threads[index] = thread
-            if index != first:
-                trace.first_entries[index] = first
             if is_recorder:
                 trace.recorder_threads.add(index)
             self._entries[tid].append((since, index))
@@ -105,11 +136,28 @@ class Threads:
         return main.name_at(time)
 
 
-def _entry_at(entries: list[tuple[int, int]], time: int) -> int:
-    return entries[max(0, bisect_right(entries, time, key=itemgetter(0)) - 1)][1]
+class _Changing:
+    """The IDs that have several entries."""
 
+    def __init__(self, histories: list[list[tuple[int, int]]]) -> None:
+        """Each history has an ID's entries in order, with the time from which they hold."""
+        rows = [
+            (number, min(since, MAX_TIME) if position else -1, index)
+            for number, history in enumerate(histories)
+            for position, (since, index) in enumerate(history)
+        ]
+        self._history, self._since, self._index = (
+            np.array(sorted(rows, key=itemgetter(0, 1)), np.int64).reshape(-1, 3).T
+        )
+        # The last place is for all the threads that do not change.
+        self._history_of = np.full(self._index.max(initial=0) + 2, -1, np.int32)
+        self._history_of[self._index] = self._history
 
-def _move_to_entries(threads: "array[int]", times: "array[int]", changing: dict[int, list[tuple[int, int]]]) -> None:
-    for row, thread in enumerate(threads):
-        if thread in changing:
-            threads[row] = _entry_at(changing[thread], times[row])
+    def entries_at(self, indexes: Column, times: Column) -> Column:
+        if not len(self._index):
+            return indexes
+        history = self._history_of.take(indexes, mode="clip")
+        rows = np.flatnonzero((history >= 0) & (indexes >= 0))
+        entries = indexes.copy()
+        entries[rows] = self._index[latest_until(self._history, self._since, history[rows], times[rows])]
+        return entries

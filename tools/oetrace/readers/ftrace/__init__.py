@@ -1,1 +1,1 @@
-"""The text of the kernel's tracefs, and trace.dat by way of that text."""
+"""The text of the kernel's tracefs, of an oops that dumps it, and of `trace-cmd report`."""

@@ -1,4 +1,4 @@
-"""The lines of the function_graph tracer, with whichever of its columns are switched on."""
+"""The calls of the function_graph tracer, with whichever of its columns are switched on."""
 
 import re
 from collections import defaultdict
@@ -7,19 +7,13 @@ from functools import cache, partial
 from oetrace.model.trace import Trace
 from oetrace.readers.events.calls import Calls, named_kernel_site
 from oetrace.readers.events.threads import Threads
-from oetrace.readers.lines import nanoseconds
+from oetrace.readers.ftrace import grammar
 
-_BODY = r"(?:[ +!#*@$]* *(?:(?P<whole>\d{1,12})(?:\.(?P<part>\d{1,3})\d*)? +us)? *\|)(?P<indent> *)(?P<call>.*)"
-LINE = re.compile(
-    r" *(?:(?P<seconds>\d{1,10})\.(?P<fraction>\d{1,9}) \| +)?(?P<cpu>\d{1,6})\) "
-    r"(?: *(?P<comm>.{0,32}?)-(?P<tid>\d{1,9}) *\|)?(?: *[\w.]{4,8} *\|)?" + _BODY
-)
 # How trace-cmd prints the two events: with its plugin, and without.
-_AS_EVENT = re.compile(_BODY)
+_AS_EVENT = re.compile(grammar.DURATION_COLUMN + grammar.CALL)
 _RAW_EVENT = re.compile(r"(?:-->|<--) (\S+)(?: \[\w+\])? \((\d{1,4})\)|func=(\S+) depth=(\d{1,4})")
 # The kernel's own clock readings leave out the time that it takes to write the events.
 _RAW_TIMES = re.compile(r"(?:start: |calltime=)(?:0x)?([0-9a-f]{1,16}) +(?:end: |rettime=)(?:0x)?([0-9a-f]{1,16})")
-_SWITCH = re.compile(r" *(\d{1,6})\) +(.{1,32})-(\d{1,9}) +=> +(.{1,32})-(\d{1,9})")
 _ENTRY = re.compile(r"([\w.$]+)(?: \[\w+\])?\(.*?\)(;| \{)")
 _EXIT = re.compile(r"\}(?: /\* ([\w.$]+))?")
 # No real thread has these IDs: they stand for whatever ran on a CPU before its first switch.
@@ -28,32 +22,33 @@ _FIRST_STAND_IN = 1 << 30
 
 class Graph:
     def __init__(self, trace: Trace, threads: Threads) -> None:
-        self.lacks_times = False
+        self.lacks_times = self.lacks_durations = self.lacks_threads = False
         self._threads, self._calls = threads, Calls(trace, threads)
         self._site = cache(partial(named_kernel_site, trace))
         self._running: dict[int, int] = {}
         self._clocks: dict[int, int] = defaultdict(int)  # By thread, where the lines have no times.
 
-    def take_line(self, line: str) -> bool:
-        """False if it is not the tracer's."""
-        if match := LINE.fullmatch(line):
-            cpu = int(match["cpu"])
-            tid = int(match["tid"]) if match["tid"] else self._running.get(cpu, _FIRST_STAND_IN + cpu)
-            self._threads.names.setdefault(tid, match["comm"].strip() if match["tid"] else f"[cpu {cpu}]")
-            self.lacks_times |= not match["seconds"]
-            time = nanoseconds(match["seconds"], match["fraction"]) if match["seconds"] else self._clocks[tid]
-            return self._call(time, cpu, tid, match)
-        if switch := _SWITCH.fullmatch(line):
-            cpu, previous, following = int(switch[1]), int(switch[3]), int(switch[5])
-            self._threads.names.setdefault(following, switch[4].strip())
-            if cpu not in self._running:
-                self._calls.hand_over(cpu, _FIRST_STAND_IN + cpu, previous)
-                self._threads.names.setdefault(previous, switch[2].strip())
-                self._clocks[previous] = self._clocks[_FIRST_STAND_IN + cpu]
-            self._running[cpu] = following
-        else:
-            return "=======" in line or not line.strip(" -")  # The marks of interrupts and of switches.
+    def take_call(self, line: re.Match[str]) -> bool:
+        """False if it is none after all."""
+        cpu = int(line["cpu"] or 0)
+        tid = int(line["tid"]) if line["tid"] else self._running.get(cpu, _FIRST_STAND_IN + cpu)
+        time = grammar.time_in(line)
+        if not self._call(self._clocks[tid] if time is None else time, cpu, tid, line):
+            return False
+        self._threads.names.setdefault(tid, line["name"].strip() if line["tid"] else f"[cpu {cpu}]")
+        self.lacks_times |= time is None
+        self.lacks_durations |= not line["bar"]
+        self.lacks_threads |= not (line["tid"] or line["cpu"])
         return True
+
+    def take_switch(self, switch: re.Match[str]) -> None:
+        cpu, previous, following = int(switch[1] or 0), int(switch[3]), int(switch[5])
+        self._threads.names.setdefault(following, switch[4].strip())
+        if cpu not in self._running:
+            self._calls.hand_over(cpu, _FIRST_STAND_IN + cpu, previous)
+            self._threads.names.setdefault(previous, switch[2].strip())
+            self._clocks[previous] = self._clocks[_FIRST_STAND_IN + cpu]
+        self._running[cpu] = following
 
     def take_event(self, time: int, cpu: int, tid: int, is_entry: bool, text: str) -> bool:
         if raw := _RAW_EVENT.match(text):
@@ -82,3 +77,6 @@ class Graph:
         if end is not None:
             self._clocks[tid] = end
         return True
+
+    def finish(self) -> None:
+        self._calls.finish()

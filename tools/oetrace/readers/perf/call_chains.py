@@ -1,11 +1,13 @@
 """Turn the call chain that the kernel wrote for a sample into sites."""
 
+from typing import NamedTuple
+
 from oetrace.codecs.perf_mmap import CPU_MODE_KERNEL, CPU_MODE_USER
 from oetrace.model.address_space import AddressSpace
 from oetrace.model.code import Mapping, MappingKind, Site
 from oetrace.model.trace import Trace
-from oetrace.model.unwinding import Unwinder
-from oetrace.readers.perf.samples import Layout, Sample
+from oetrace.model.unwinding import Unwinder, Unwound, UserState
+from oetrace.readers.perf.samples import Layout
 
 # In a call chain, these values say whose addresses follow.
 _KERNEL_CONTEXT, _USER_CONTEXT, _DEFERRED_CONTEXT = ((1 << 64) - number for number in (128, 512, 640))
@@ -17,6 +19,15 @@ _CONTEXT_MODES = {
 }
 
 
+class RawStack(NamedTuple):
+    """What a sample has of its stack."""
+
+    mode: int
+    ip: int
+    chain: tuple[int, ...]
+    user: UserState | None
+
+
 class CallChains:
     def __init__(
         self, trace: Trace, kernel: AddressSpace, unwinder: Unwinder, deferred: dict[int, tuple[int, ...]]
@@ -24,12 +35,13 @@ class CallChains:
         """`deferred` are the user parts that came in records of their own, by their key."""
         self._trace, self._kernel, self._unwinder, self._deferred = trace, kernel, unwinder, deferred
 
-    def sites(self, layout: Layout, sample: Sample, mode: int, space: AddressSpace, time: int) -> list[int]:
-        """Leaf first."""
+    def sites(self, layout: Layout, stack: RawStack, space: AddressSpace, time: int) -> Unwound:
+        """The outcome is None where there is no user stack to unwind."""
+        mode, ip, chain, state = stack
         kernel: list[int] = []
         user: list[int] = []
         is_caller = is_last_context = False
-        context, chain = mode, sample.chain
+        context = mode
         # With "fp,defer" the user's part comes in a record of its own, to which the last word is the key.
         if len(chain) > 1 and chain[-2] == _DEFERRED_CONTEXT:
             chain = (*chain[:-2], _USER_CONTEXT, *self._deferred.get(chain[-1], ()))
@@ -47,13 +59,15 @@ class CallChains:
                 is_caller = True
                 (user if context == CPU_MODE_USER else kernel).append(self._site(address, context, space, time))
 
-        if sample.user and sample.user.stack_limit:
-            user = self._unwinder.from_dump(space, time, sample.user) or user
+        outcome = None
+        if state and state.stack_limit:
+            unwound, outcome = self._unwinder.from_dump(space, time, state)
+            user = unwound or user
         elif user and not layout.has_callers_in_branches:
-            user = self._unwinder.from_frame_pointers(space, time, user, sample.user)
+            user, outcome = self._unwinder.from_frame_pointers(space, time, user, state)
         if not (user if mode == CPU_MODE_USER else kernel):
-            kernel.insert(0, self._site(sample.ip, mode, space, time))
-        return kernel + user
+            kernel.insert(0, self._site(ip, mode, space, time))
+        return Unwound(kernel + user, outcome)
 
     def _thumb_bit(self, space: AddressSpace, context: int) -> bool:
         machine = self._trace.machine

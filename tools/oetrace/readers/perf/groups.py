@@ -2,8 +2,9 @@
 
 from operator import itemgetter
 
-from oetrace.model.trace import Samples
-from oetrace.readers.perf.samples import Layout, Layouts, Sample
+from oetrace.model.rows import SAMPLE_COLUMNS, Samples
+from oetrace.model.table import Column, Rows, each_row
+from oetrace.readers.perf.samples import Decoded, Layout, Layouts
 
 
 class Groups:
@@ -11,16 +12,21 @@ class Groups:
         self._layouts = layouts
         self._readings: list[tuple[int, int, int, int, tuple[int, int], int]] = []
 
-    def add(self, leader: Layout, sample: Sample, thread: int, stack: int) -> None:
-        for identifier, total in sample.readings:
-            counter = identifier, sample.tid if leader.counts_for_each_thread else 0
-            self._readings.append((sample.time, sample.cpu, thread, stack, counter, total))
+    def add(self, leader: Layout, buffer: bytes, samples: Decoded, threads: Column, stacks: Column) -> None:
+        for time, cpu, tid, position, thread, stack in each_row(
+            samples.time, samples.cpu, samples.tid, samples.readings, threads, stacks
+        ):
+            for identifier, total in leader.readings(buffer, position):
+                counter = identifier, tid if leader.counts_for_each_thread else 0
+                self._readings.append((time, cpu, thread, stack, counter, total))
 
-    def finish(self, samples: Samples, events: list[int]) -> None:
+    def samples(self, events: list[int]) -> Samples:
         """Each counter gets a sample for what it has counted since the one before. `events` are the attributes'."""
         totals: dict[tuple[int, int], int] = {}
+        rows = Rows(Samples, SAMPLE_COLUMNS)
         for time, cpu, thread, stack, counter, total in sorted(self._readings, key=itemgetter(0)):
             layout, growth = self._layouts.by_id.get(counter[0]), total - totals.get(counter, 0)
             totals[counter] = total
             if layout and growth > 0:
-                samples.add(time, cpu, thread, events[layout.index], stack, weight=growth)
+                rows.add(time, cpu, thread, events[layout.index], stack, growth)
+        return rows.take()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from oetrace.codecs.perf_file import FEATURE_BUILD_ID, FEATURE_EVENT_DESC, Attribute, PerfFile
 from oetrace.codecs.perf_mmap import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER
 from oetrace.model.code import module_name
-from oetrace.model.trace import CLOCK_EVENTS, Event
+from oetrace.model.trace import CLOCK_EVENTS, SampledEvent
 
 _TYPE_HARDWARE, _TYPE_SOFTWARE, TYPE_TRACEPOINT, _TYPE_CACHE = range(4)
 _PAGE_FAULTS = {(1, 2), (1, 5), (1, 6)}
@@ -47,7 +47,7 @@ def _default_name(attribute: Attribute) -> str:
     return f"event {attribute.type}:{attribute.config:#x}"
 
 
-def events_of(file: PerfFile) -> list[Event]:
+def events_of(file: PerfFile) -> list[SampledEvent]:
     names = list(map(_default_name, file.attributes))
     data = file.features.get(FEATURE_EVENT_DESC, b"")
     with suppress(struct.error):
@@ -60,7 +60,7 @@ def events_of(file: PerfFile) -> list[Event]:
             names[index] = name or names[index]
             position += length + 8 * ids
     return [
-        Event(name, a.type == TYPE_TRACEPOINT or counts_page_faults(a))
+        SampledEvent(name, a.type == TYPE_TRACEPOINT or counts_page_faults(a))
         for name, a in zip(names, file.attributes, strict=True)
     ]
 

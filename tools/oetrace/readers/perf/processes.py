@@ -8,13 +8,17 @@ from contextlib import suppress
 from operator import itemgetter
 from typing import TypeVar
 
+import numpy as np
+
 from oetrace.codecs.perf_file import RECORD_COMM, RECORD_FORK, RECORD_MMAP2, Record
 from oetrace.codecs.perf_mmap import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER, Mmap, parse_mmap
 from oetrace.codecs.recording import file_key
 from oetrace.model.address_space import AddressSpace, KernelSpace, Region
 from oetrace.model.code import Mapping, MappingKind, mapping_kind, module_name
+from oetrace.model.rows import MAX_TIME
+from oetrace.model.table import Column
 from oetrace.model.trace import Thread, Trace
-from oetrace.readers.events.interpreter import Rename
+from oetrace.readers.events.naming import Rename
 from oetrace.readers.perf.header import BuildIdTable, is_kernel_module
 
 # On COMM it marks an exec, and on FORK a process that was there before perf started.
@@ -43,6 +47,7 @@ class Processes:
         self._spaces: dict[int, list[tuple[int, AddressSpace]]] = defaultdict(list)
         self._names: dict[int, list[tuple[int, str]]] = defaultdict(list)
         self._recent: dict[tuple[int, int], tuple[int, int, int, AddressSpace]] = {}
+        self._times: list[int] = []  # At which anything changed.
         self._module_starts: set[int] = set()
         self._inodes: dict[str, set[int]] = defaultdict(set)  # Of the files that each path held.
         self._generations: dict[str, set[int]] = defaultdict(set)  # By `file_key`.
@@ -58,6 +63,7 @@ class Processes:
     def replay(self, time: int, record: Record) -> None:
         """Take in a COMM, FORK, MMAP or MMAP2 record. They must come in order of time."""
         kind, misc, buffer, body, end = record
+        self._times.append(min(time, MAX_TIME))
         if kind == RECORD_COMM:
             pid, tid = struct.unpack_from(self._order + "ii", buffer, body)
             self.pids[tid] = pid
@@ -81,7 +87,7 @@ class Processes:
             self._map_user(time, parse_mmap(record, self._order))
 
     def finish(self) -> None:
-        kernel = self._trace.kernel
+        kernel, self._changes = self._trace.kernel, np.unique(np.array(self._times, np.int64))
         if paths := sorted({mapping.path for mapping in self._trace.mappings if mapping.is_ambiguous}):
             self._trace.warnings.append(f"{', '.join(paths[:3])} held several files during the recording")
         kernel.build_id = kernel.build_id or self._table.kernel
@@ -89,6 +95,10 @@ class Processes:
             kernel.end_address = 0  # Older versions of perf let the kernel run up to the first module.
         mapping = Mapping(MappingKind.KERNEL, "[kernel]", kernel.build_id, start=kernel.anchor_address)
         self.kernel.kernel_mapping = self._trace.mappings.add(mapping)
+
+    def moments(self, times: Column) -> Column:
+        """After `finish`. Nothing changes between two times that have the same moment."""
+        return np.searchsorted(self._changes, times, side="right")
 
     def thread(self, pid: int, tid: int, time: int) -> tuple[int, AddressSpace]:
         recent = self._recent.get((pid, tid))

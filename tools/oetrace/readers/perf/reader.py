@@ -7,18 +7,22 @@ import struct
 from operator import itemgetter
 from typing import BinaryIO
 
+import numpy as np
+
 from oetrace.base.console import Progress
 from oetrace.codecs import perf_file
-from oetrace.codecs.perf_file import PerfFile, Record
-from oetrace.codecs.perf_mmap import CPU_MODE_MASK
-from oetrace.model.trace import Trace
-from oetrace.model.unwinding import UnwinderFactory
+from oetrace.codecs.perf_file import Batch, PerfFile, Record
+from oetrace.model.rows import Samples
+from oetrace.model.table import each_row
+from oetrace.readers.bulk import Buffer
 from oetrace.readers.perf.call_chains import CallChains
 from oetrace.readers.perf.groups import Groups
 from oetrace.readers.perf.header import BuildIdTable, events_of
 from oetrace.readers.perf.processes import Processes
-from oetrace.readers.perf.samples import Layouts
+from oetrace.readers.perf.samples import Layouts, Records
+from oetrace.readers.perf.stacks import Stacks
 from oetrace.readers.perf.tracepoints import Tracepoints
+from oetrace.readers.source import Source
 
 _REPLAYED = {perf_file.RECORD_MMAP, perf_file.RECORD_MMAP2, perf_file.RECORD_COMM, perf_file.RECORD_FORK}
 _LOSSES = (perf_file.RECORD_LOST, perf_file.RECORD_LOST_SAMPLES)
@@ -26,43 +30,54 @@ _KEPT = {*_REPLAYED, *_LOSSES, perf_file.RECORD_BUILD_ID, perf_file.RECORD_CALLC
 _MALFORMED = (struct.error, OverflowError)
 
 
-def read_perf(file: BinaryIO, trace: Trace, unwinders: UnwinderFactory, read_on_device: dict[str, str]) -> None:
-    """`read_on_device` holds the Build IDs that a recording has beside its perf.data."""
+def read_perf(file: BinaryIO, source: Source) -> None:
+    trace = source.trace
     perf = PerfFile(file, trace.name)
-    with Progress(f"Reading {trace.name}", perf.size) as progress:
-        kept: list[tuple[int, Record]] = []
-        for number, (kind, misc, buffer, body, end) in enumerate(perf.records()):
-            if kind in _KEPT:
-                kept.append((number, (kind, misc, buffer[body:end], 0, end - body)))
-            if not number & 0xFFF:
-                progress.update(perf.position)
+    kept = _records_beside_samples(perf)
     trace.hostname = trace.hostname or perf.text_feature(perf_file.FEATURE_HOSTNAME)
     trace.machine = trace.machine or perf.text_feature(perf_file.FEATURE_ARCH)
     trace.kernel_release = trace.kernel_release or perf.text_feature(perf_file.FEATURE_OSRELEASE)
 
-    reader = _Reader(perf, trace, unwinders, kept, read_on_device)
+    reader = _Reader(perf, source, kept)
     reader.read_samples()
     if perf.damage:
         trace.warnings.append(f"{trace.name} is incomplete: {perf.damage}. This is what it holds up to there.")
 
 
+def _records_beside_samples(perf: PerfFile) -> list[tuple[int, Record]]:
+    """Each with its number in the file."""
+    kept: list[tuple[int, Record]] = []
+    count = 0
+    with Progress(f"Reading the mappings of {perf.name}", perf.size) as progress:
+        for content, starts in perf.batches():
+            records = Records.in_batch(Buffer(content, perf.order), starts)
+            others = records[records.kind != perf_file.RECORD_SAMPLE]
+            for number, kind, misc, start, end in each_row(
+                others.number, others.kind, others.misc, others.start, others.end
+            ):
+                if kind in _KEPT:
+                    kept.append((count + number, (kind, misc, content[start + 8 : end], 0, end - start - 8)))
+            count += len(records)
+            progress.update(perf.position)
+    return kept
+
+
 class _Reader:
-    def __init__(
-        self,
-        perf: PerfFile,
-        trace: Trace,
-        unwinders: UnwinderFactory,
-        kept: list[tuple[int, Record]],
-        read_on_device: dict[str, str],
-    ) -> None:
+    def __init__(self, perf: PerfFile, source: Source, kept: list[tuple[int, Record]]) -> None:
+        trace = source.trace
         self._perf, self._trace = perf, trace
         self._layouts = Layouts(perf)
         self._malformed = 0
         self._deferred_chains: dict[int, tuple[int, ...]] = {}
         table = BuildIdTable(perf)
-        self._processes = Processes(trace, perf.order, table, read_on_device)
+        self._processes = Processes(trace, perf.order, table, source.facts.file_build_ids)
         self._replay(kept, table)
-        self._unwinder = unwinders(trace)
+        self._unwinder = source.unwinders(trace)
+        chains = CallChains(trace, self._processes.kernel, self._unwinder, self._deferred_chains)
+        self._stacks = Stacks(trace, self._processes, self._unwinder, chains)
+        self._events = [trace.sampled_events.add(event) for event in events_of(perf)]
+        self._tracepoints, self._groups = Tracepoints(perf, trace), Groups(self._layouts)
+        self._has_stacks = self._is_ring_damaged = False
 
     def _replay(self, kept: list[tuple[int, Record]], table: BuildIdTable) -> None:
         timed = []
@@ -97,40 +112,56 @@ class _Reader:
             )
 
     def read_samples(self) -> None:
-        trace, layouts, perf = self._trace, self._layouts, self._perf
-        events = [trace.events.add(event) for event in events_of(perf)]
-        tracepoints, groups, has_stacks = Tracepoints(perf, trace), Groups(layouts), False
-        is_ring_damaged = False
-        chains = CallChains(trace, self._processes.kernel, self._unwinder, self._deferred_chains)
-        with Progress(f"Unwinding {trace.name}", perf.size) as progress:
-            for number, (kind, misc, buffer, body, end) in enumerate(perf.records()):
-                if kind != perf_file.RECORD_SAMPLE:
-                    continue
-                try:
-                    layout = layouts.of_sample(buffer, body)
-                    sample = layout.parse(buffer, body, end)
-                except _MALFORMED:
-                    self._malformed += 1
-                    continue
-                time = sample.time if layouts.has_times else number
-                thread, space = self._processes.thread(sample.pid, sample.tid, time)
-                stack = trace.stacks.add(tuple(chains.sites(layout, sample, misc & CPU_MODE_MASK, space, time)))
-                if sample.readings:
-                    groups.add(layout, sample, thread, stack)
-                else:
-                    trace.samples.add(
-                        sample.time, sample.cpu, thread, events[layout.index], stack, weight=sample.period
-                    )
-                has_stacks |= layout.has_stacks
-                is_ring_damaged |= layout.has_damaged_its_ring(sample)
-                if layout.index in tracepoints.events:
-                    self._malformed += not tracepoints.add(layout, sample, stack, space)
-                if not number & 0xFF:
-                    progress.update(perf.position)
-        groups.finish(trace.samples, events)
-        tracepoints.finish(self._processes)
+        perf, parts, count = self._perf, [], 0
+        with Progress(f"Reading the samples and stacks of {perf.name}", perf.size) as progress:
+            for batch in perf.batches():
+                parts.append(self._samples_in(batch, count))
+                count += len(batch.starts)
+                progress.update(perf.position)
+        parts.append(self._groups.samples(self._events))
+        self._trace.samples = Samples.joined(parts)
+        self._trace.has_times = bool(self._trace.samples.time.any())
+        self._tracepoints.finish(self._processes)
+        self._warn()
+
+    def _samples_in(self, batch: Batch, first_number: int) -> Samples:
+        """In the file's order."""
+        buffer = Buffer(batch.buffer, self._perf.order)
+        records = Records.in_batch(buffer, batch.starts)
+        records = records[records.kind == perf_file.RECORD_SAMPLE]
+        parts, numbers = [], []
+        for layout, its_records in self._layouts.split(buffer, records) if len(records) else ():
+            samples = layout.decode(buffer, its_records)
+            self._malformed += len(its_records) - len(samples)
+            times = samples.time if self._layouts.has_times else samples.record + np.int64(first_number)
+            placed = self._stacks.place(layout, buffer, samples, times)
+            self._tracepoints.add(layout, buffer, samples, placed)
+            self._has_stacks |= layout.has_stacks
+            # For registers without a stack, the kernel writes a word too many, which erases the record before it. Some
+            # kernels take such a sample of each process that has given up its memory in order to end.
+            if layout.dumps_into_a_ring and ((samples.user_end > samples.user) & ~samples.has_dump).any():
+                self._is_ring_damaged = True
+            if layout.has_readings:
+                self._groups.add(layout, batch.buffer, samples, placed.thread, placed.stack)
+                continue
+            numbers.append(samples.record)
+            parts.append(
+                Samples.of(
+                    time=samples.time,
+                    cpu=samples.cpu,
+                    thread=placed.thread,
+                    event=self._events[layout.index],
+                    stack=placed.stack,
+                    weight=samples.period,
+                )
+            )
+        self._tracepoints.end_batch()
+        return Samples.joined(parts).sorted(np.concatenate(numbers)) if parts else Samples()
+
+    def _warn(self) -> None:
+        trace, layouts = self._trace, self._layouts
         trace.warnings += self._unwinder.warnings()
-        if is_ring_damaged:
+        if self._is_ring_damaged:
             trace.warnings.append(
                 f"{trace.name} lacks what happened before a process ended, since this kernel then damages a ring that "
                 "holds stack dumps: record with --unwind fp, with --engine perfetto, or without --ring"
@@ -140,7 +171,7 @@ class _Reader:
                 f"the user stacks of {trace.name} lack callers, since oetrace does not read the processor's branch "
                 "records (--call-graph lbr): record with --call-graph fp or dwarf"
             )
-        if trace.samples.time and not has_stacks and not trace.log.time:
+        if len(trace.samples) and not self._has_stacks and not len(trace.events):
             trace.warnings.append(f"{trace.name} has no call stacks: use 'oetrace record cpu', or give perf -g")
-        if self._malformed:
-            trace.warnings.append(f"{self._malformed} damaged records of {trace.name} were left out")
+        if damaged := self._malformed + self._tracepoints.damaged:
+            trace.warnings.append(f"{damaged} damaged records of {trace.name} were left out")

@@ -1,10 +1,21 @@
 """The layout of an event's records, which its attribute decides."""
 
 import struct
-from typing import NamedTuple
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from oetrace.base.errors import OetraceError
 from oetrace.codecs.perf_file import Attribute, PerfFile
+from oetrace.codecs.perf_mmap import CPU_MODE_MASK
+from oetrace.model.grouping import group
+from oetrace.model.rows import MAX_ID, MAX_TIME
+from oetrace.model.table import LARGEST_NUMBER, Column, Table, column
+from oetrace.model.unwinding import UserState
+from oetrace.readers.bulk import Buffer
 from oetrace.readers.perf.header import is_raised_by_a_call
 
 _IP, _TID, _TIME, _ADDR, _READ, _CALLCHAIN, _ID, _CPU, _PERIOD, _STREAM_ID, _RAW, _BRANCHES = (
@@ -16,39 +27,55 @@ _BRANCH_CALL_STACK, _BRANCH_HW_INDEX, _BRANCH_COUNTERS = 1 << 11, 1 << 17, 1 << 
 
 _FIXED_FIELDS = (_IDENTIFIER, _IP, _TID, _TIME, _ADDR, _ID, _STREAM_ID, _CPU, _PERIOD)
 _TRAILER_FIELDS = (_TID, _TIME, _ID, _STREAM_ID, _CPU, _IDENTIFIER)
+# As numpy's codes, each with its place in the field's eight bytes.
 _WANTED = {
-    _IP: ("Q", ["ip"]),
-    _TID: ("ii", ["pid", "tid"]),
-    _TIME: ("Q", ["time"]),
-    _CPU: ("I4x", ["cpu"]),
-    _PERIOD: ("Q", ["period"]),
+    _IP: {"ip": ("u8", 0)},
+    _TID: {"pid": ("i4", 0), "tid": ("i4", 4)},
+    _TIME: {"time": ("u8", 0)},
+    _CPU: {"cpu": ("u4", 0)},
+    _PERIOD: {"period": ("u8", 0)},
 }
+_HEADER = (("kind", "u4"), ("misc", "u2"), ("size", "u2"))
+_TOO_LONG = 1 << 16  # For any record.
+_ABI_32_BITS = 1
 
 
-class UserState(NamedTuple):
-    """What the kernel copied from a thread for unwinding later."""
+@dataclass(eq=False)
+class Records(Table):
+    number: Column = column(np.int32)  # In the batch.
+    kind: Column = column(np.int32)
+    misc: Column = column(np.int32)
+    start: Column = column(np.int64)
+    end: Column = column(np.int64)
 
-    bits: int
-    register_mask: int  # Of perf's register numbers, in the order of `registers`.
-    registers: tuple[int, ...]
-    order: str
-    buffer: bytes
-    stack_start: int  # In `buffer`.
-    stack_size: int
-    stack_limit: int  # How much was asked for: 0 in a frame-pointer recording.
+    @classmethod
+    def in_batch(cls, buffer: Buffer, starts: "array[int]") -> "Records":
+        start = np.asarray(starts, np.int64)
+        headers = buffer.records(start, [(name, buffer.order + code) for name, code in _HEADER])
+        kind, misc, size = (headers[name] for name, _ in _HEADER)
+        return cls.of(number=np.arange(len(start)), kind=kind, misc=misc, start=start, end=start + size)
 
 
-class Sample(NamedTuple):
-    ip: int
-    pid: int
-    tid: int
-    time: int
-    cpu: int
-    chain: tuple[int, ...]
-    user: UserState | None
-    raw: bytes  # A tracepoint's fields.
-    period: int  # 0 if it is not known.
-    readings: tuple[tuple[int, int], ...]  # With perf's :S, the ID and the running total of each counter in the group.
+@dataclass(eq=False)
+class Decoded(Table):
+    """Samples of one event. Their parts of varying size are given as positions in the buffer."""
+
+    record: Column = column(np.int32)  # Its number in the batch.
+    mode: Column = column(np.int8)
+    ip: Column = column(np.uint64)
+    pid: Column = column(np.int32)
+    tid: Column = column(np.int32)
+    time: Column = column(np.int64)
+    cpu: Column = column(np.int32)
+    period: Column = column(np.int64)  # 0 if it is not known.
+    readings: Column = column(np.int64)
+    chain: Column = column(np.int64)
+    chain_end: Column = column(np.int64)
+    raw: Column = column(np.int64)  # A tracepoint's fields.
+    raw_end: Column = column(np.int64)
+    user: Column = column(np.int64)  # Registers and a stack dump. It is empty for a kernel thread.
+    user_end: Column = column(np.int64)
+    has_dump: Column = column(bool)
 
 
 class Layout:
@@ -60,15 +87,18 @@ class Layout:
         self.has_times = bool(kind & _TIME and attribute.sample_id_all)
         self.has_stacks = bool(kind & (_CALLCHAIN | _USER_STACK))
         self.has_callers_in_branches = bool(kind & _BRANCHES and attribute.branch_sample_type & _BRANCH_CALL_STACK)
+        self.has_readings = bool(kind & _READ and attribute.read_format & _READ_ID)
         self.is_raised_by_a_call = is_raised_by_a_call(attribute)
         self.counts_for_each_thread = attribute.is_inherited
-        self._dumps_into_a_ring = bool(kind & _USER_STACK and attribute.overwrites)
+        self.dumps_into_a_ring = bool(kind & _USER_STACK and attribute.overwrites)
 
         present = [flag for flag in _FIXED_FIELDS if kind & flag]
-        self._fixed = struct.Struct(order + "".join(_WANTED.get(flag, ("8x",))[0] for flag in present))
-        names = [name for flag in present if flag in _WANTED for name in _WANTED[flag][1]]
-        # An absent field reads the zero that `parse` appends.
-        self._columns = [names.index(n) if n in names else -1 for n in ("ip", "pid", "tid", "time", "cpu", "period")]
+        self._fixed_size = 8 * len(present)
+        self._fixed = {
+            name: (code, 8 * position + offset)
+            for position, flag in enumerate(present)
+            for name, (code, offset) in _WANTED.get(flag, {}).items()
+        }
         self._word = struct.Struct(order + "Q").unpack_from
         self._registers = struct.Struct(f"{order}{attribute.user_registers.bit_count()}Q")
 
@@ -82,70 +112,71 @@ class Layout:
         """The time of a record that is not a sample."""
         return int(self._word(buffer, end - self._time_from_end)[0])
 
-    def parse(self, buffer: bytes, position: int, end: int) -> Sample:
-        """Raises struct.error if the sample does not fit its record."""
-        fields = (*self._fixed.unpack_from(buffer, position), 0)
-        position += self._fixed.size
-        kind, word = self._type, self._word
-        chain, user, raw = (), None, b""
-        readings: tuple[tuple[int, int], ...] = ()
+    def decode(self, buffer: Buffer, records: Records) -> Decoded:
+        """Leaves out the samples that do not fit their record."""
+        kind, body = self._type, records.start + 8
+        fixed = {name: buffer.numbers(body + offset, code) for name, (code, offset) in self._fixed.items()}
+        for name, highest in (("time", MAX_TIME), ("cpu", MAX_ID), ("period", LARGEST_NUMBER)):
+            if name in fixed:
+                fixed[name] = np.minimum(fixed[name], np.uint64(highest)).astype(np.int64)
+        period = min(self._attribute.period, LARGEST_NUMBER)
+        parts: dict[str, Any] = {
+            "period": np.where(fixed["period"] == 0, period, fixed["period"]) if "period" in fixed else period
+        }
+
+        position = parts["readings"] = body + self._fixed_size
         if kind & _READ:
-            readings, position = self._readings(buffer, position, end)
+            position = position + 8 * self._words_of_readings(_length(buffer, position))
         if kind & _CALLCHAIN:
-            (length,) = word(buffer, position)
-            if position + 8 + 8 * length > end:
-                raise struct.error
-            chain = struct.unpack_from(f"{self._order}{length}Q", buffer, position + 8)
-            position += 8 + 8 * length
+            parts["chain"] = position + 8
+            position = parts["chain_end"] = position + 8 + 8 * _length(buffer, position)
         if kind & _RAW:
-            (size,) = struct.unpack_from(self._order + "I", buffer, position)
-            raw = buffer[position + 4 : min(end, position + 4 + size)]
-            position += 4 + size
+            parts["raw"] = position + 4
+            position = parts["raw_end"] = position + 4 + buffer.numbers(position, "u4")
         if kind & _USER_REGISTERS:
             if kind & _BRANCHES:
-                position += self._branches_size(buffer, position)
-            user = self._user_state(buffer, position, end)
-        if position > end:
-            raise struct.error
-        ip, pid, tid, time, cpu, period = self._columns
-        weight = fields[period] or self._attribute.period
-        return Sample(
-            fields[ip], fields[pid], fields[tid], fields[time], fields[cpu], chain, user, raw, weight, readings
-        )
+                position = position + self._branches_size(_length(buffer, position))
+            parts["user"] = position
+            parts["user_end"], parts["has_dump"] = self._user_ends(buffer, position)
+            position = np.maximum(position + 8, parts["user_end"])
+        samples = Decoded.of(record=records.number, mode=records.misc & CPU_MODE_MASK, **(fixed | parts))
+        return samples if (position <= records.end).all() else samples[position <= records.end]
 
-    def has_damaged_its_ring(self, sample: Sample) -> bool:
-        """For registers without a stack, the kernel writes a word too many. That erases the record before it.
-
-        Some kernels take such a sample of each process that has given up its memory in order to end.
-        """
-        return self._dumps_into_a_ring and sample.user is not None and not sample.user.stack_limit
-
-    def _readings(self, buffer: bytes, position: int, end: int) -> tuple[tuple[tuple[int, int], ...], int]:
-        """With the position after them."""
+    def _words_of_readings(self, counters: Any) -> Any:
+        """`counters` is the first word, which only a group's readings start with."""
         flags = self._attribute.read_format
         times = (flags & (_READ_ENABLED | _READ_RUNNING)).bit_count()
         each = 1 + (flags & (_READ_ID | _READ_LOST)).bit_count()
-        length = 1 + times + each * self._word(buffer, position)[0] if flags & _READ_GROUP else times + each
-        if position + 8 * length > end:
-            raise struct.error
-        words = struct.unpack_from(f"{self._order}{length}Q", buffer, position)
-        if not flags & _READ_ID:
-            readings = []
-        elif flags & _READ_GROUP:
-            readings = [(words[first + 1], words[first]) for first in range(1 + times, length, each)]
-        else:
-            readings = [(words[1 + times], words[0])]
-        return tuple(readings), position + 8 * length
+        return 1 + times + each * counters if flags & _READ_GROUP else times + each
 
-    def _branches_size(self, buffer: bytes, position: int) -> int:
+    def _branches_size(self, branches: Column) -> Column:
         flags = self._attribute.branch_sample_type
         each = 32 if flags & _BRANCH_COUNTERS else 24
-        return (16 if flags & _BRANCH_HW_INDEX else 8) + each * int(self._word(buffer, position)[0])
+        return (16 if flags & _BRANCH_HW_INDEX else 8) + each * branches
 
-    def _user_state(self, buffer: bytes, position: int, end: int) -> UserState | None:
+    def _user_ends(self, buffer: Buffer, position: Column) -> tuple[Column, Column]:
+        """With whether each has a stack dump."""
+        has_registers, end = buffer.numbers(position, "u8") != 0, position + 8 + self._registers.size
+        limit = np.zeros(len(position), np.int64)
+        if self._type & _USER_STACK:
+            limit = _length(buffer, end)
+            end = end + 8 + np.where(limit > 0, limit + 8, 0)
+        return np.where(has_registers, end, position), has_registers & (limit > 0)
+
+    def readings(self, buffer: bytes, position: int) -> list[tuple[int, int]]:
+        """With perf's :S, the ID and the running total of each counter in the group."""
+        flags, length = self._attribute.read_format, self._words_of_readings(self._word(buffer, position)[0])
+        words = struct.unpack_from(f"{self._order}{length}Q", buffer, position)
+        first = self._words_of_readings(0)
+        if flags & _READ_GROUP:
+            return [(words[at + 1], words[at]) for at in range(first, length, self._words_of_readings(1) - first)]
+        return [(words[1 + (flags & (_READ_ENABLED | _READ_RUNNING)).bit_count()], words[0])]
+
+    def chain(self, words: bytes) -> tuple[int, ...]:
+        return struct.unpack(f"{self._order}{len(words) // 8}Q", words)
+
+    def user_state(self, buffer: bytes, position: int) -> UserState:
         (abi,) = self._word(buffer, position)
-        if not abi:
-            return None  # A kernel thread.
         registers = self._registers.unpack_from(buffer, position + 8)
         position += 8 + self._registers.size
         size = limit = 0
@@ -153,10 +184,12 @@ class Layout:
             (limit,) = self._word(buffer, position)
             position += 8
             size = min(limit, self._word(buffer, position + limit)[0]) if limit else 0
-        if position + limit > end:
-            raise struct.error
-        mask = self._attribute.user_registers
-        return UserState(32 if abi == 1 else 64, mask, registers, self._order, buffer, position, size, limit)
+        bits, mask = 32 if abi == _ABI_32_BITS else 64, self._attribute.user_registers
+        return UserState(bits, mask, registers, self._order, buffer, position, size, limit)
+
+
+def _length(buffer: Buffer, positions: Column) -> Column:
+    return np.asarray(np.minimum(buffer.numbers(positions, "u8"), _TOO_LONG), np.int64)
 
 
 class Layouts:
@@ -172,10 +205,15 @@ class Layouts:
         self._id_offset = self._first.id_offset if len(self.all) > 1 else None
         self._word = struct.Struct(file.order + "Q").unpack_from
 
-    def of_sample(self, buffer: bytes, body: int) -> Layout:
+    def split(self, buffer: Buffer, samples: Records) -> Iterator[tuple[Layout, Records]]:
         if self._id_offset is None:
-            return self._first
-        return self.by_id.get(self._word(buffer, body + self._id_offset)[0], self._first)
+            yield self._first, samples
+            return
+        ids = buffer.numbers(samples.start + 8 + self._id_offset, "u8")
+        groups = group(ids)
+        indexes = groups.spread([self.by_id.get(number, self._first).index for (number,) in groups.keys(ids)])
+        for rows in group(indexes).members():
+            yield self.all[indexes[rows[0]]], samples[rows]
 
     def time_of(self, buffer: bytes, end: int) -> int:
         """Of a record that is not a sample. Those that perf made up for what was there before have the time 0."""

@@ -2,33 +2,63 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
+from dataclasses import dataclass
 from operator import itemgetter
 
 from oetrace.messages.perfetto import protos
+from oetrace.model.rows import MAX_TIME
 
 BOOTTIME = protos.BUILTIN_CLOCK_BOOTTIME
-MAX_TIME = (1 << 63) - 1
+_SEQUENCES_OWN = range(64, 128)  # These IDs mean another clock for each writer.
+
+
+@dataclass
+class _OwnClock:
+    """Perfetto's SDK has one, whose times are the steps from one packet to the next."""
+
+    unit: int
+    is_incremental: bool
+    latest: int
+    base: int  # The clock that it was read together with,
+    offset: int  # and what to add to get that one's time.
 
 
 class Clocks:
     def __init__(self) -> None:
         self.unrelated: set[int] = set()  # Clocks that were asked for, and that no snapshot has.
         self._snapshots: dict[int, list[tuple[int, int]]] = defaultdict(list)  # Each clock's time beside BOOTTIME.
+        self._own: dict[tuple[int, int], _OwnClock] = {}  # By sequence and ID.
 
-    def add(self, snapshot: protos.ClockSnapshot) -> None:
-        times = {clock.clock_id: clock.timestamp for clock in snapshot.clocks}
+    def add(self, snapshot: protos.ClockSnapshot, sequence: int) -> None:
+        times = {clock.clock_id: clock.timestamp for clock in snapshot.clocks if clock.clock_id not in _SEQUENCES_OWN}
+        base = BOOTTIME if BOOTTIME in times else next(iter(times), None)
+        for clock in snapshot.clocks:
+            if clock.clock_id in _SEQUENCES_OWN and base is not None:
+                unit = clock.unit_multiplier_ns or 1
+                offset = times[base] - unit * clock.timestamp
+                self._own[sequence, clock.clock_id] = _OwnClock(
+                    unit, clock.is_incremental, clock.timestamp, base, offset
+                )
         if BOOTTIME in times:
-            for clock, time in times.items():
-                insort(self._snapshots[clock], (time, times[BOOTTIME]))
+            for number, time in times.items():
+                insort(self._snapshots[number], (time, times[BOOTTIME]))
+
+    def of_packet(self, sequence: int, clock: int, timestamp: int) -> tuple[int, int]:
+        """A clock that all writers share, and the time on it. Call this once for each packet that has a time."""
+        own = self._own.get((sequence, clock))
+        if own is None:
+            return clock, timestamp
+        own.latest = own.latest + timestamp if own.is_incremental else timestamp
+        return own.base, max(0, own.latest * own.unit + own.offset)
 
     def since_boot(self, clock: int, time: int) -> int:
         """By the latest snapshot before then, since clocks drift, and some stand still during a suspend."""
         if clock == BOOTTIME:
-            return time
+            return min(time, MAX_TIME)
         snapshots = self._snapshots[clock]
         if not snapshots:
             self.unrelated.add(clock)
-            return time
+            return min(time, MAX_TIME)
         own, boot = snapshots[max(0, bisect_right(snapshots, time, key=itemgetter(0)) - 1)]
         return max(0, min(time - own + boot, MAX_TIME))
 

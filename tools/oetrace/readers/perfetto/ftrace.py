@@ -1,21 +1,25 @@
-"""The bundles of kernel events, and the stacks that traced_perf took at some of them."""
+"""The bundles of kernel events."""
 
-from bisect import bisect_left
 from collections import defaultdict
-from itertools import accumulate, repeat
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from google.protobuf.message import Message
 
 from oetrace.messages.perfetto import protos, text
 from oetrace.model.code import Mapping, MappingKind, Site
-from oetrace.model.trace import INTERRUPT, State, Trace, Value
+from oetrace.model.fields import Field, Value
+from oetrace.model.rows import MAX_ID, MAX_TIME
+from oetrace.model.table import Column
+from oetrace.model.trace import Trace
 from oetrace.readers.events.calls import Calls, named_kernel_site
-from oetrace.readers.events.collector import UNKNOWN_THREAD, Collector, is_in_interrupt
+from oetrace.readers.events.collector import Collector, Content
+from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, NO_NAME, Occurrences, context_in
 
-# The two are written one after the other, by the same tracepoint.
-_MAX_NANOSECONDS_TO_SAMPLE = 2_000_000
+_GRAPH_EVENTS = ("funcgraph_entry", "funcgraph_exit")
+_MAX_REMEMBERED = 1 << 19
+_COLUMNS = 5  # Of an event: time, thread, context, kind and content.
 
 
 class _Step(NamedTuple):
@@ -32,37 +36,83 @@ class _Step(NamedTuple):
 class KernelEvents:
     def __init__(self, trace: Trace, collector: Collector) -> None:
         self.has_lost_events = False
+        self.of_unknown_kinds = 0
         self._trace, self._collector = trace, collector
         self._steps: list[_Step] = []
+        self._contents: dict[str, dict[bytes, Content]] = defaultdict(dict)  # By kind, and by the message's bytes.
 
     def add(self, bundle: protos.FtraceEventBundle, symbols: dict[int, str], offset: int) -> None:
         """`offset` brings its times onto the trace's clock."""
         self.has_lost_events |= bundle.lost_events
-        self._add_compact(bundle.cpu, bundle.compact_sched, offset)
+        cpu, offset = bundle.cpu & MAX_ID, max(-MAX_TIME, min(offset, MAX_TIME))
+        if bundle.HasField("compact_sched"):
+            self._add_compact(cpu, bundle.compact_sched, offset)
+        numbers: list[int] = []
         for event in bundle.event:
-            kind, place = event.WhichOneof("event"), (max(0, event.timestamp + offset), bundle.cpu, event.pid)
-            if kind == "funcgraph_entry":
-                self._steps.append(_Step(*place, self._site(event.funcgraph_entry.func, symbols), is_entry=True))
-            elif kind == "funcgraph_exit":
-                call = event.funcgraph_exit
-                duration = call.rettime - call.calltime if call.calltime and call.rettime else None
-                self._steps.append(_Step(*place, self._site(call.func, symbols), is_entry=False, duration=duration))
-            elif kind:
-                in_interrupt = is_in_interrupt(event.common_flags) if event.HasField("common_flags") else None
-                self._collector.add(*place, *_contents(kind, getattr(event, kind)), in_interrupt=in_interrupt)
+            kind = event.WhichOneof("event")
+            if kind is None:
+                self.of_unknown_kinds += 1
+            elif kind in _GRAPH_EVENTS:
+                self._add_step(event, cpu, offset, symbols)
+            else:
+                # Most events equal an earlier one but for their time, and their bytes tell so soonest.
+                message, known = getattr(event, kind), self._contents[kind]
+                key = message.SerializeToString()
+                content = known.get(key) or self._new_content(kind, message, key)
+                context = context_in(event.common_flags) if event.HasField("common_flags") else CONTEXT_NOT_KNOWN
+                numbers += (event.timestamp & MAX_TIME, event.pid, context, *content)
+        if numbers:
+            time, tid, context, kind, row = np.array(numbers, np.int64).reshape(-1, _COLUMNS).T
+            self._collector.extend(
+                Occurrences.of(time=time + offset, cpu=cpu, tid=tid, kind=kind, content=row, context=context)
+            )
+
+    def _new_content(self, kind: str, message: Message, key: bytes) -> Content:
+        known = self._contents[kind]
+        if len(known) > _MAX_REMEMBERED:
+            known.clear()
+        known[key] = self._collector.content(*_contents(kind, message))
+        return known[key]
 
     def _add_compact(self, cpu: int, compact: protos.FtraceEventBundle.CompactSched, offset: int) -> None:
-        """This form leaves out the thread that was running."""
-        names, add = defaultdict(str, enumerate(map(text, compact.intern_table))), self._collector.add
-        switches = compact.switch_next_pid, compact.switch_next_comm_index, compact.switch_prev_state
-        for time, tid, name, state in zip(accumulate(compact.switch_timestamp), *switches, strict=False):
-            fields: dict[str, Value] = {"prev_state": state, "next_comm": names[name], "next_pid": tid}
-            add(time + offset, cpu, UNKNOWN_THREAD, "sched_switch", fields)
-        contexts = map(is_in_interrupt, compact.waking_common_flags) if compact.waking_common_flags else repeat(None)
-        wakings = compact.waking_pid, compact.waking_comm_index, contexts
-        for time, tid, name, in_interrupt in zip(accumulate(compact.waking_timestamp), *wakings, strict=False):
-            fields = {"comm": names[name], "pid": tid}
-            add(time + offset, cpu, UNKNOWN_THREAD, "sched_waking", fields, in_interrupt=in_interrupt)
+        """This form has a list for each field, and leaves out the thread that was running."""
+        pool = self._collector.pool
+        names = np.array([*(pool.add(text(name)) for name in compact.intern_table), NO_NAME], np.int32)
+
+        deltas, state, name, tid = _columns(
+            compact.switch_timestamp, compact.switch_prev_state, compact.switch_next_comm_index, compact.switch_next_pid
+        )
+        fields = {
+            "prev_state": Field(state),
+            "next_comm": Field(names.take(name, mode="clip"), pool),
+            "next_pid": Field(tid),
+        }
+        self._add_columns("sched_switch", fields, np.cumsum(deltas) + offset, cpu, CONTEXT_NOT_KNOWN)
+
+        has_flags = bool(compact.waking_common_flags)
+        deltas, name, tid, flags = _columns(
+            compact.waking_timestamp,
+            compact.waking_comm_index,
+            compact.waking_pid,
+            compact.waking_common_flags if has_flags else compact.waking_pid,
+        )
+        fields = {"comm": Field(names.take(name, mode="clip"), pool), "pid": Field(tid)}
+        context = context_in(flags) if has_flags else CONTEXT_NOT_KNOWN
+        self._add_columns("sched_waking", fields, np.cumsum(deltas) + offset, cpu, context)
+
+    def _add_columns(self, name: str, fields: dict[str, Field], time: Column, cpu: int, context: Any) -> None:
+        if len(time):
+            kind, content = self._collector.contents(name, fields, len(time))
+            self._collector.extend(Occurrences.of(time=time, cpu=cpu, kind=kind, content=content, context=context))
+
+    def _add_step(self, event: protos.FtraceEvent, cpu: int, offset: int, symbols: dict[int, str]) -> None:
+        place = max(0, event.timestamp + offset), cpu, event.pid
+        if event.HasField("funcgraph_entry"):
+            self._steps.append(_Step(*place, self._site(event.funcgraph_entry.func, symbols), is_entry=True))
+            return
+        call = event.funcgraph_exit
+        duration = call.rettime - call.calltime if call.calltime and call.rettime else None
+        self._steps.append(_Step(*place, self._site(call.func, symbols), is_entry=False, duration=duration))
 
     def _site(self, function: int, symbols: dict[int, str]) -> int:
         if function in symbols:
@@ -76,8 +126,15 @@ class KernelEvents:
                 calls.enter(time, cpu, tid, site)
             else:
                 calls.leave(time, cpu, tid, site, duration=duration)
-        self._collector.finish()
-        _attach_stacks(self._trace)
+        calls.finish()
+        self._collector.finish(takes_stacks_from_samples=True)
+
+
+def _columns(deltas: Any, *others: Any) -> list[Column]:
+    """As long as the shortest. Only the times are unsigned and 64 bits wide."""
+    length = min(map(len, (deltas, *others)))
+    times = np.array(deltas[:length], np.uint64).view(np.int64)
+    return [times, *(np.array(values[:length], np.int64) for values in others)]
 
 
 def _contents(kind: str, message: Message) -> tuple[str, dict[str, Value]]:
@@ -85,7 +142,8 @@ def _contents(kind: str, message: Message) -> tuple[str, dict[str, Value]]:
         values = {text(entry.name): getattr(entry, entry.WhichOneof("value") or "int_value") for entry in message.field}
         return text(message.event_name), {name: _value(value) for name, value in values.items()}
     if isinstance(message, protos.KprobeEvent):
-        return text(message.name) + "_return" * (message.type == message.KPROBE_TYPE_END), {}
+        is_return = message.type == message.KPROBE_TYPE_END
+        return f"{text(message.name)}_return" if is_return else text(message.name), {}
     return kind, {field.name: _value(value) for field, value in message.ListFields()}
 
 
@@ -96,27 +154,3 @@ def _value(value: object) -> Value:
         return text(value).rstrip("\n")
     items = list(value) if hasattr(value, "__iter__") else [value]
     return f"({', '.join(f'{item:x}' if isinstance(item, int) else str(item) for item in items)})"
-
-
-def _attach_stacks(trace: Trace) -> None:
-    """Give each switch and wake-up the stack of the nearest sample of that tracepoint on its CPU."""
-    samples, transitions = trace.samples, trace.transitions
-    taken: dict[tuple[str, int], list[tuple[int, int, int]]] = defaultdict(list)
-    for time, cpu, thread, event, stack in zip(
-        samples.time, samples.cpu, samples.thread, samples.event, samples.stack, strict=True
-    ):
-        if trace.events[event].is_tracepoint:
-            taken[trace.events[event].tracepoint, cpu].append((time, thread, stack))
-    for rows in taken.values():
-        rows.sort()
-    for row in range(len(transitions.time) if taken else 0):
-        time, state, cause = transitions.time[row], transitions.state[row], transitions.cause[row]
-        rows = taken.get(("sched_waking" if state == State.WOKEN else "sched_switch", transitions.cpu[row]), [])
-        index = bisect_left(rows, (time,))
-        near = [
-            (abs(at - time), stack)
-            for at, thread, stack in rows[max(0, index - 1) : index + 1]
-            if cause == INTERRUPT or trace.identity(cause) == trace.identity(thread)
-        ]
-        if state not in (State.RUNNING, State.RENAMED) and near and min(near)[0] <= _MAX_NANOSECONDS_TO_SAMPLE:
-            transitions.stack[row] = min(near)[1]

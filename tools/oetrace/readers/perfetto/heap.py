@@ -70,6 +70,7 @@ class HeapDumps:
                 add = heaps.add_between if dump.is_extra else heaps.add
                 heap = add(thread, name, dump.time, dump.tallies)
                 heap.is_dumped_at_peak |= dump.is_at_peak
+        heaps.finish()
         if self._sampling_interval > 1:
             self._trace.warnings.append(
                 f"heapprofd took one sample in {self._sampling_interval:,} bytes, so the figures for smaller "

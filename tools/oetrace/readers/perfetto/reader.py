@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import BinaryIO
 
 from google.protobuf.message import DecodeError
@@ -11,25 +11,33 @@ from oetrace.base import compression
 from oetrace.base.console import Progress
 from oetrace.base.errors import OetraceError
 from oetrace.codecs.wire import WireError
-from oetrace.messages.perfetto import protos, raw, text
+from oetrace.messages.perfetto import FrameKey, protos, raw, text
 from oetrace.model.code import Location
 from oetrace.model.trace import PerfettoOrigin, Trace
 from oetrace.readers import cut_stacks
 from oetrace.readers.events.collector import Collector
 from oetrace.readers.perfetto import framing
-from oetrace.readers.perfetto.callstacks import Callstacks, FrameKey
+from oetrace.readers.perfetto.callstacks import Callstacks
 from oetrace.readers.perfetto.clocks import BOOTTIME, Clocks
 from oetrace.readers.perfetto.ftrace import KernelEvents
 from oetrace.readers.perfetto.heap import HeapDumps
 from oetrace.readers.perfetto.samples import Sampling
+from oetrace.readers.perfetto.statistics import Points
+from oetrace.readers.perfetto.track_events import TrackEvents
+from oetrace.readers.source import Source
 
 MAX_TRACE_BYTES = 8 << 30
 MAX_PACKET_BYTES = 1 << 30
 _STATE_CLEARED = 1
+# These tell of the recording, and hold nothing that happened in it.
+_ABOUT_THE_TRACE = (
+    *("cpu_info", "ftrace_stats", "packages_list", "service_event", "synchronization_marker", "system_info"),
+    *("trace_provenance", "trace_uuid", "trigger", "extension_descriptor", "android_system_property"),
+)
 
 
-def read_perfetto(file: BinaryIO, symbols: bytes, trace: Trace) -> None:
-    """`symbols` are those that came with it in a bundle."""
+def read_perfetto(file: BinaryIO, source: Source) -> None:
+    trace = source.trace
     if file.seek(0, io.SEEK_END) > MAX_TRACE_BYTES:
         raise OetraceError(f"{trace.name} is larger than the limit of {MAX_TRACE_BYTES >> 30} GiB for a Perfetto trace")
     file.seek(0)
@@ -39,7 +47,7 @@ def read_perfetto(file: BinaryIO, symbols: bytes, trace: Trace) -> None:
             for packet, position in framing.packets(content):
                 reader.add(packet)
                 progress.update(end := position)
-        for packet, _ in framing.packets(symbols):
+        for packet, _ in framing.packets(source.symbols):
             reader.add(packet)
     except (WireError, DecodeError, zlib.error):
         trace.warnings.append(f"{trace.name} is cut short or damaged at byte {end}. This is what it holds up to there.")
@@ -54,6 +62,8 @@ class _Reader:
         self._kernel_events = KernelEvents(trace, collector)
         self._sampling = Sampling(trace, self._threads, self._clocks)
         self._heaps = HeapDumps(trace, self._threads, self._clocks)
+        self._track_events, self._points = TrackEvents(trace, self._threads, self._clocks), Points(trace)
+        self._unread: Counter[str] = Counter()
         self._frame_sites: dict[FrameKey, int] = {}
         self._symbols: dict[FrameKey, tuple[Location, ...]] = {}
         # Each writer, or sequence, has a state of its own.
@@ -65,22 +75,26 @@ class _Reader:
     def add(self, data: bytes, *, is_inner: bool = False) -> None:
         packet = protos.TracePacket.FromString(data)
         sequence = packet.trusted_packet_sequence_id
-        if packet.sequence_flags & _STATE_CLEARED or packet.incremental_state_cleared:
-            self._callstacks.pop(sequence, None)
-        if packet.HasField("interned_data"):
-            self._callstacks[sequence].intern(packet.interned_data)
-        if packet.HasField("trace_packet_defaults"):
-            self._default_clocks[sequence] = packet.trace_packet_defaults.timestamp_clock_id
-            self._sampling.set_timebase(sequence, packet.trace_packet_defaults.perf_sample_defaults.timebase)
+        self._follow_state(packet, sequence)
+        clock, time = packet.timestamp_clock_id or self._default_clocks.get(sequence) or BOOTTIME, 0
+        if packet.HasField("timestamp"):
+            clock, time = self._clocks.of_packet(sequence, clock, packet.timestamp)
         match kind := packet.WhichOneof("data"):
             case "perf_sample":
-                clock = packet.timestamp_clock_id or self._default_clocks.get(sequence) or BOOTTIME
                 self._sampling.add(packet, clock, self._callstacks[sequence])
+            case "track_event":
+                self._track_events.add(sequence, packet.track_event, clock, time)
+            case "track_descriptor":
+                self._track_events.describe(packet.track_descriptor)
+            case "sys_stats":
+                self._points.add_system(self._clocks.since_boot(clock, time), packet.sys_stats)
+            case "process_stats":
+                self._points.add_processes(self._clocks.since_boot(clock, time), packet.process_stats)
             case "ftrace_events":
                 bundle, symbols = packet.ftrace_events, self._callstacks[sequence].kernel_symbols
                 self._kernel_events.add(bundle, symbols, self._clocks.ftrace_offset(bundle))
             case "clock_snapshot":
-                self._clocks.add(packet.clock_snapshot)
+                self._clocks.add(packet.clock_snapshot, sequence)
             case "trace_config":
                 self._sampling.configure(packet.trace_config)
             case "profile_packet":
@@ -97,6 +111,21 @@ class _Reader:
             case "compressed_packets" | "zstd_compressed_packets" if not is_inner:
                 for inner, _ in framing.packets(self._inflate(getattr(packet, kind))):
                     self.add(inner, is_inner=True)
+            case str() if kind not in _ABOUT_THE_TRACE:
+                self._unread[kind] += 1
+
+    def _follow_state(self, packet: protos.TracePacket, sequence: int) -> None:
+        if packet.sequence_flags & _STATE_CLEARED or packet.incremental_state_cleared:
+            self._callstacks.pop(sequence, None)
+            self._track_events.forget(sequence)
+        if packet.HasField("interned_data"):
+            self._callstacks[sequence].intern(packet.interned_data)
+            self._track_events.intern(sequence, packet.interned_data)
+        if packet.HasField("trace_packet_defaults"):
+            defaults = packet.trace_packet_defaults
+            self._default_clocks[sequence] = defaults.timestamp_clock_id
+            self._sampling.set_timebase(sequence, defaults.perf_sample_defaults.timebase)
+            self._track_events.set_defaults(sequence, defaults.track_event_defaults)
 
     def _inflate(self, data: bytes) -> bytes:
         result = io.BytesIO()
@@ -137,6 +166,8 @@ class _Reader:
         trace = self._trace
         self._sampling.finish()
         self._heaps.finish()
+        self._track_events.finish(self._points)
+        self._points.finish()
         self._kernel_events.finish()
         self._sampling.warn()
         cut_stacks.remove_error_frames(trace)
@@ -145,9 +176,13 @@ class _Reader:
             if locations := self._symbols.get(key):
                 trace.sites[site] = trace.sites[site]._replace(given=locations)
                 trace.perfetto.symbolized.add(site)
+        self._warn()
+
+    def _warn(self) -> None:
+        trace = self._trace
         if lost := self._sampling.lost + self._heaps.lost:
             trace.warnings.append(f"{lost} samples were lost while recording: give Perfetto larger buffers")
-        if self._clocks.unrelated and trace.log.time:
+        if self._clocks.unrelated and len(trace.events):
             trace.warnings.append(
                 f"{trace.name} has no snapshot that relates its clocks, so samples may be matched to the wrong events"
             )
@@ -159,3 +194,11 @@ class _Reader:
             )
         if self._unfinished_dumps:
             trace.warnings.append("the last heap dump is incomplete, and was left out")
+        self._unread.update(
+            {
+                "legacy track_event": self._track_events.left_out,
+                "ftrace event of a later Perfetto": self._kernel_events.of_unknown_kinds,
+            }
+        )
+        if unread := ", ".join(f"{kind} ({count})" for kind, count in self._unread.most_common() if count):
+            trace.warnings.append(f"oetrace does not read these parts of {trace.name}, though Perfetto does: {unread}")

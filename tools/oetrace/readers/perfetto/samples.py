@@ -6,7 +6,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from oetrace.messages.perfetto import protos, text
-from oetrace.model.trace import CLOCK_EVENTS, Event, Trace
+from oetrace.model.rows import MAX_ID, NO_STACK, SAMPLE_COLUMNS, Samples
+from oetrace.model.table import Rows
+from oetrace.model.trace import CLOCK_EVENTS, SampledEvent, Trace
 from oetrace.readers.events.threads import Threads
 from oetrace.readers.perfetto.callstacks import Callstacks
 from oetrace.readers.perfetto.clocks import Clocks
@@ -15,7 +17,7 @@ _ENDED_THREAD = (1 << 32) - 1  # The kernel's -1, for a thread that is past its 
 
 
 class _Timebase(NamedTuple):
-    event: Event = Event("cpu-clock")
+    event: SampledEvent = SampledEvent("cpu-clock")
     period: int = 0  # 0 where it keeps a frequency.
 
 
@@ -56,7 +58,7 @@ class Sampling:
         taken = _Sample(packet.timestamp, clock, sample.timebase_count, thread, stack or 0)
         self._samples[sequence, timebase, sample.cpu].append(taken)
 
-    def _stack(self, sample: protos.PerfSample, event: Event, callstacks: Callstacks) -> int | None:
+    def _stack(self, sample: protos.PerfSample, event: SampledEvent, callstacks: Callstacks) -> int | None:
         """None for a sample that is left out."""
         stacks = self._trace.stacks
         if sample.sample_skipped_reason == sample.PROFILER_SKIP_NOT_IN_SCOPE:
@@ -75,19 +77,22 @@ class Sampling:
         return stack
 
     def finish(self) -> None:
-        trace = self._trace
+        trace, rows = self._trace, Rows(Samples, SAMPLE_COLUMNS)
         for (_, timebase, cpu), samples in self._samples.items():
             samples.sort(key=attrgetter("time"))  # Those with a stack are written later, once they are unwound.
             for sample, period in zip(samples, self._periods(timebase, samples), strict=True):
                 if sample.thread is not None:
-                    time, event = self._clocks.since_boot(sample.clock, sample.time), trace.events.add(timebase.event)
-                    trace.samples.add(time, cpu, sample.thread, event, sample.stack, weight=period)
+                    time, event = (
+                        self._clocks.since_boot(sample.clock, sample.time),
+                        trace.sampled_events.add(timebase.event),
+                    )
+                    rows.add(time, cpu & MAX_ID, sample.thread, event, sample.stack, period)
+        trace.samples = rows.take()
 
     def warn(self) -> None:
         """Once the kernel's events have shown which threads are children of what was asked for."""
-        trace, asked_for = self._trace, self._trace.asked_for()
-        samples = zip(trace.samples.thread, trace.samples.stack, strict=True)
-        if stackless := sum(thread in asked_for and not trace.stacks[stack] for thread, stack in samples):
+        trace = self._trace
+        if stackless := int((trace.asked_for()[trace.samples.thread] & (trace.samples.stack == NO_STACK)).sum()):
             trace.warnings.append(f"{stackless} samples have no stack, since Perfetto did not unwind them")
         if self._of_ended_threads:
             trace.warnings.append(f"{self._of_ended_threads} samples of threads that had ended were left out")
@@ -111,10 +116,10 @@ class Sampling:
         return [min([samples[0].total, *periods[:1]]), *periods]
 
 
-def _event_of(timebase: protos.PerfEvents.Timebase) -> Event:
+def _event_of(timebase: protos.PerfEvents.Timebase) -> SampledEvent:
     if timebase.HasField("tracepoint"):
-        return Event(text(timebase.tracepoint.name), is_tracepoint=True)
+        return SampledEvent(text(timebase.tracepoint.name), is_tracepoint=True)
     if timebase.HasField("raw_event"):
-        return Event(text(timebase.name) or f"event {timebase.raw_event.type}:{timebase.raw_event.config:#x}")
+        return SampledEvent(text(timebase.name) or f"event {timebase.raw_event.type}:{timebase.raw_event.config:#x}")
     counter = protos.PerfEvents.Counter.Name(timebase.counter) if timebase.counter else "SW_CPU_CLOCK"
-    return Event(text(timebase.name) or counter.partition("_")[2].lower().replace("_", "-"))
+    return SampledEvent(text(timebase.name) or counter.partition("_")[2].lower().replace("_", "-"))

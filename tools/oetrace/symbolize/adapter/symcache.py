@@ -99,7 +99,8 @@ def line_table(path: Path, content_key: str) -> LineTable:
             return LineTable(cached, base)
         if elf.size > _SLOW_BYTES:
             console.note(f"Indexing {elf.size >> 20} MiB of DWARF for {elf.build_id}. This is done once.")
-        data = _index(elf)
+        with console.Progress(f"Indexing the DWARF of {elf.build_id}"):
+            data = _index(elf)
     table = LineTable(memoryview(data), base)
     caching.save(name, data)
     return table

@@ -1,0 +1,61 @@
+"""Follow the rows of each thread or processor without a loop: sort them by that key, and look at their neighbours."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Column = NDArray[Any]
+NO_ROW = -1
+_ROWS_IN_A_BLOCK = 1 << 18
+
+
+def stable_order(keys: _Column) -> _Column:
+    """The rows in order of their keys. Those with equal keys keep their order."""
+    if len(keys) and keys.min() >= 0 and keys.max() < 1 << 16:
+        keys = keys.astype(np.uint16)  # numpy sorts these by radix, which is several times as fast.
+    return np.argsort(keys, kind="stable")
+
+
+def previous_marked(keys: _Column, is_marked: _Column) -> _Column:
+    """For each row, the nearest marked one before it that has its key, or NO_ROW. The keys must be sorted."""
+    found = np.full(len(keys), NO_ROW, np.int32)
+    found[1:] = np.maximum.accumulate(np.where(is_marked, np.arange(len(keys), dtype=np.int32), NO_ROW))[:-1]
+    found[keys[found] != keys] = NO_ROW
+    return found
+
+
+def next_marked(keys: _Column, is_marked: _Column) -> _Column:
+    """The same, after each row."""
+    from_the_end = previous_marked(keys[::-1], is_marked[::-1])[::-1]
+    return np.where(from_the_end == NO_ROW, NO_ROW, len(keys) - 1 - from_the_end)
+
+
+def value_at(values: _Column, rows: _Column, default: int) -> _Column:
+    """With `default` for NO_ROW."""
+    if not len(values):
+        return np.full(len(rows), default, values.dtype)
+    return np.where(rows == NO_ROW, values.dtype.type(default), values[rows])
+
+
+def latest_until(keys: _Column, times: _Column, wanted_keys: _Column, wanted_times: _Column) -> _Column:
+    """For each wanted key, its last row up to the wanted time, or NO_ROW. Rows are sorted by key and then by time."""
+    # A key and a time do not fit into one number together, but a key and the time's rank do.
+    moments = np.sort(times)
+
+    def combined(some_keys: _Column, some_times: _Column) -> _Column:
+        return some_keys.astype(np.int64) * (len(moments) + 1) + np.searchsorted(moments, some_times, side="right")
+
+    rows = np.searchsorted(combined(keys, times), combined(wanted_keys, wanted_times), side="right") - 1
+    return np.where(value_at(keys, rows, NO_ROW) == wanted_keys, rows, NO_ROW)
+
+
+def blocks_of_whole_keys(keys: _Column) -> Iterator[slice]:
+    """Parts that are small enough for the processor's cache, where no single key has too many rows."""
+    start = 0
+    while start < len(keys):
+        last = min(start + _ROWS_IN_A_BLOCK, len(keys)) - 1
+        end = int(np.searchsorted(keys, keys[last], side="right"))
+        yield slice(start, end)
+        start = end

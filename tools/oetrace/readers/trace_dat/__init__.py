@@ -1,0 +1,1 @@
+"""trace-cmd's binary format, in its versions 6 and 7."""

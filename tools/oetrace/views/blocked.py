@@ -1,0 +1,159 @@
+"""The blocked view: where each thread slept and for how long, and who woke it."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
+
+import numpy as np
+
+from oetrace.model.grouping import distinct, group
+from oetrace.model.rows import INTERRUPT, NO_STACK, NOBODY, State, States
+from oetrace.model.trace import Trace
+from oetrace.session import Part
+from oetrace.views import ranking, sleeps
+from oetrace.views.cells import Listing, TextTable, counted, milliseconds, place_of, table_of
+from oetrace.views.findings import THREAD_OR_INTERRUPT, Findings, Wait
+from oetrace.views.result import Profile
+from oetrace.views.view import View
+from oetrace.views.weights import NANOSECONDS, Weights
+
+_WAITS_IN_HIGHLIGHTS = 3
+
+
+def _weigh(part: Part) -> Weights:
+    if not len(part.whole.states):
+        return sleeps.weigh(part)
+    trace, frames_of, waited = part.trace, cache(part.names.stack), _waits(part)
+    columns = waited.thread, waited.stack, waited.sleep, waited.waker, waited.waker_stack
+    groups = group(*columns)
+    figures = groups.sums(~waited.goes_on), groups.sums(waited.duration), groups.maxima(waited.duration)
+    weights: Counter[tuple[int, int]] = Counter()
+    waits: dict[Hashable, Wait] = {}
+    for (thread, stack, sleep, cause, waker_stack), count, total, worst in zip(
+        groups.keys(*columns), *figures, strict=True
+    ):
+        weights[thread, stack] += total
+        waker = trace.threads[cause] if cause >= 0 else None
+        by_thread = THREAD_OR_INTERRUPT if trace.hides_interrupts else "thread"
+        woken_by = {NOBODY: "unknown", INTERRUPT: "interrupt"}.get(cause, by_thread)
+        # Below an interrupt lies whatever happened to be running.
+        waker_frames = tuple(frame for frame in frames_of(waker_stack) if waker or frame.is_kernel)
+        is_io = sleep == State.IO_WAIT
+        wait = Wait(trace.threads[thread], frames_of(stack), woken_by, waker, waker_frames, is_io, count, total, worst)
+        if waits.setdefault(wait.key, wait) is not wait:
+            waits[wait.key].add(wait)
+
+    findings = Findings(waits=sorted(waits.values(), key=lambda wait: -(wait.total or 0)))
+    notes, absence = list(_shortcomings(trace, findings.waits)), _never_switched(part)
+    if absence:
+        notes.append(f"{absence}. To see where a thread falls asleep, start recording before it does.")
+    return Weights(
+        "time blocked", NANOSECONDS, +weights, findings, notes, distinct(waited.waker_stack), absence=absence
+    )
+
+
+def _waits(part: Part) -> States:
+    """A wait lasts until the thread runs again. Being preempted is not being blocked, nor is a worker's idling."""
+    states = part.trace.states
+    rows = np.flatnonzero((states.sleep == State.SLEEPING) | (states.sleep == State.IO_WAIT))
+    states, tid = states[rows], part.trace.thread_ids()[states.thread[rows]]
+    continues = np.zeros(len(states), bool)
+    continues[1:] = (states.state[1:] == State.WOKEN) & (states.following[:-1] == State.WOKEN)
+    continues[1:] &= (np.diff(rows) == 1) & (tid[1:] == tid[:-1])
+    woken = np.flatnonzero(continues)
+    wakeup_times = states.time + states.duration
+    states.duration, states.goes_on = states.duration.copy(), states.goes_on.copy()
+    states.duration[woken - 1] += states.duration[woken]
+    states.goes_on[woken - 1] = states.goes_on[woken]
+    is_wanted = ~continues & part.is_chosen[states.thread]
+    return states[is_wanted].sorted(wakeup_times[is_wanted])
+
+
+def _shortcomings(trace: Trace, waits: list[Wait]) -> Iterator[str]:
+    if waits and not any(wait.frames for wait in waits):
+        yield f"{trace.name} has no stacks to say where threads waited: use 'oetrace record blocked'"
+    if any(wait.woken_by == THREAD_OR_INTERRUPT for wait in waits):
+        yield (
+            f"{trace.name} does not say which events fired in an interrupt, so a waker may only have been "
+            "interrupted: record the irq events too, or give 'trace-cmd report' -l"
+        )
+
+
+def _never_switched(part: Part) -> str:
+    """Says which of the processes that were asked for had no context switch, if any."""
+    trace = part.whole
+    if not part.selection.is_focused(trace):
+        return ""
+    threads = [trace.threads[index] for index in distinct(trace.states.thread)]
+    unseen = sorted(trace.focus - {thread.pid for thread in threads} - {thread.tid for thread in threads})
+    if not unseen:
+        return ""
+    processes = f"{'processes' if len(unseen) > 1 else 'process'} {', '.join(map(str, unseen))}"
+    return f"{processes} slept through the whole recording, or ran without a single context switch"
+
+
+def _waker_of(wait: Wait) -> str:
+    if wait.waker is None:
+        return "an interrupt" if wait.woken_by == "interrupt" else ""
+    thread = f"{wait.waker.name} ({wait.waker.tid})"
+    return f"{thread} or an interrupt" if wait.woken_by == THREAD_OR_INTERRUPT else thread
+
+
+def _extent_of(wait: Wait) -> str:
+    if wait.total is None:
+        return counted(wait.count, "time")
+    if not wait.count:
+        return f"{milliseconds(wait.total)} ms, and on past the selected time"
+    return f"{counted(wait.count, 'time')}, {milliseconds(wait.total)} ms in all"
+
+
+def _tables(profile: Profile, limit: int) -> list[TextTable]:
+    waits = profile.findings.waits
+    numbers: dict[str, Callable[[Wait], object]] = {
+        "total ms": lambda wait: milliseconds(wait.total or 0),
+        "times": lambda wait: wait.count,
+        "worst ms": lambda wait: milliseconds(wait.worst or 0),
+        "tid": lambda wait: wait.thread.tid,
+    }
+    texts: dict[str, Callable[[Wait], object]] = {
+        "thread": lambda wait: wait.thread.name,
+        "waited in": lambda wait: place_of(wait.frames) + (" (I/O wait)" if wait.is_io else ""),
+        "woken by": _waker_of,
+        "from": lambda wait: place_of(wait.waker_frames) if wait.waker else "",
+    }
+    if waits and waits[0].total is None:
+        del numbers["total ms"], numbers["worst ms"], texts["woken by"], texts["from"]
+    return [table_of("Waits", waits, limit, numbers=numbers, texts=texts), ranking.threads_table(profile, limit)]
+
+
+def _highlights(profile: Profile) -> Iterator[str]:
+    for wait in profile.findings.waits[:_WAITS_IN_HIGHLIGHTS]:
+        sentence = f"{wait.thread.name} waited "
+        sentence += _extent_of(wait) if wait.total is None else f"{milliseconds(wait.total)} ms"
+        if where := place_of(wait.frames):
+            sentence += f" in {where}"
+        if waker := _waker_of(wait):
+            sentence += f", and was woken by {waker}"
+        yield f"{sentence}."
+
+
+def _listings(profile: Profile, limit: int) -> list[Listing]:
+    listings = []
+    for wait in profile.findings.waits[:limit]:
+        if wait.frames:
+            listings.append(Listing(f"{wait.thread.name} waited {_extent_of(wait)}", wait.frames))
+            if wait.waker_frames:
+                listings.append(Listing(f"and was woken by {_waker_of(wait)}", wait.waker_frames))
+    return listings
+
+
+def _has_data(trace: Trace) -> bool:
+    return len(trace.states) > 0 or sleeps.has_switch_stacks(trace)
+
+
+def _suits(trace: Trace) -> bool:
+    """Without stacks, the sched view says more."""
+    return not len(trace.states) or bool((trace.states.stack != NO_STACK).any())
+
+
+VIEW = View("blocked", _has_data, _weigh, _tables, _highlights, _listings, _suits)

@@ -1,0 +1,87 @@
+"""The tables that views give to the text and HTML reports, and how numbers and frames are written in them."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from oetrace.symbolize.frames import Frame
+from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
+
+_Item = TypeVar("_Item")
+# Frames that every wait or allocation has, and that so say nothing about one.
+_SYSTEM_LIBRARY = re.compile(r"(libc|libpthread|libstdc\+\+|libc\+\+|libgcc_s|ld-[\w-]+)[.-].*")
+_SCHEDULER = re.compile(r"_*(perf_|trace|schedule|io_schedule|preempt_|try_to_wake|ttwu|default_wake|wake_up).*")
+
+
+class TextTable(NamedTuple):
+    title: str
+    headings: list[str]
+    numeric_columns: int  # They come first.
+    rows: list[list[str]]
+    rows_left_out: int
+
+
+class Listing(NamedTuple):
+    """One stack, written out."""
+
+    title: str
+    frames: tuple[Frame, ...]  # Root first.
+
+
+def table_of(
+    title: str,
+    items: Sequence[_Item],
+    limit: int,
+    *,
+    numbers: dict[str, Callable[[_Item], object]],
+    texts: dict[str, Callable[[_Item], object]],
+) -> TextTable:
+    """Each column is a heading, and what gives an item's cell."""
+    columns = numbers | texts
+    rows = [[str(cell_of(item)) for cell_of in columns.values()] for item in items[:limit]]
+    return TextTable(title, list(columns), len(numbers), rows, max(0, len(items) - limit))
+
+
+def milliseconds(nanoseconds: float) -> str:
+    return f"{nanoseconds / 1e6:,.3f}"
+
+
+def microseconds(nanoseconds: float) -> str:
+    return f"{nanoseconds / 1e3:,.1f}"
+
+
+def amount(weight: int, unit: str) -> str:
+    if unit == NANOSECONDS:
+        return f"{milliseconds(weight)} ms"
+    if unit == BYTES:
+        return f"{weight:,} B"
+    return str(weight) if unit in (SAMPLES, EVENTS) else f"{weight:,}"
+
+
+def share(weight: int, total: int) -> str:
+    return f"{100 * weight / (total or 1):.1f} %"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def source(frame: Frame) -> str:
+    return f"{frame.file.rpartition('/')[2]}:{frame.line or '?'}" if frame.file else ""
+
+
+def place_of(frames: tuple[Frame, ...], callers: int = 0) -> str:
+    """The innermost frame that says what a stack is about, with its line."""
+    in_user_space = [frame for frame in frames if not frame.is_kernel]
+    own = [frame for frame in in_user_space if not _SYSTEM_LIBRARY.fullmatch(frame.module)]
+    in_kernel = [frame for frame in frames if not (frame.is_inlined or _SCHEDULER.fullmatch(frame.label))]
+    telling = (own or in_user_space or in_kernel or list(frames))[-1 - callers :]
+    return " < ".join(f"{frame.label} {source(frame)}".strip() for frame in reversed(telling))
+
+
+def fields_text(fields: dict[str, int | str]) -> str:
+    """Large numbers are mostly addresses."""
+    shown = {
+        name: f"{value:#x}" if isinstance(value, int) and value >> 32 > 0 else value for name, value in fields.items()
+    }
+    return " ".join(str(value) if name == "text" else f"{name}={value}" for name, value in shown.items())

@@ -1,0 +1,96 @@
+"""The cpu view: the samples of one event."""
+
+import re
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from oetrace.base.errors import CheckFailedError
+from oetrace.model.grouping import counts, distinct, group
+from oetrace.model.trace import CLOCK_EVENTS, Trace
+from oetrace.session import Part
+from oetrace.views import ranking
+from oetrace.views.cells import TextTable
+from oetrace.views.result import Profile
+from oetrace.views.view import View
+from oetrace.views.weights import NANOSECONDS, SAMPLES, Periods, Weights
+
+# perf opens an event once for each kind of core, as in cpu_atom/cycles/ and armv8_cortex_a53/cycles:u/.
+_ON_ONE_KIND_OF_CORE = re.compile(r"(?:cpu(?:_\w+)?|armv\d\w*|apple_\w+)/([A-Za-z][\w.-]*)(?::(\w+))?(?:,[^/]*)?/(\w*)")
+_SETTINGS = re.compile(r"/(period|freq|call-graph|(no-)?overwrite)\b.*")
+
+
+def _weigh(part: Part) -> Weights:
+    # The whole trace decides on the event and the unit, so that its parts can be added up.
+    trace, groups = part.whole, _sampled_events(part.whole)
+    subject, chosen = _choose(trace, groups, part.selection.event)
+    is_of_event = np.isin(np.arange(len(trace.sampled_events)), list(chosen))
+    whole = trace.samples[is_of_event[trace.samples.event]]
+    all_periods = {weight / count for weight, count in counts(whole.weight, whole.count)} - {0}
+    samples = part.trace.samples
+    samples = samples[is_of_event[samples.event] & part.is_chosen[samples.thread]]
+    alike = group(samples.thread, samples.stack)
+    keys = list(alike.keys(samples.thread, samples.stack))
+    sample_counts, periods = (
+        Counter(dict(zip(keys, alike.sums(n), strict=True))) for n in (samples.count, samples.weight)
+    )
+
+    rows = counts(trace.samples.event)
+    others = [f"{name} ({sum(rows[event,] for event in events)})" for name, events in groups.items() if name != subject]
+    notes = [f"{trace.name} also has samples of {', '.join(others)}: choose with --event"] if others else []
+    events = [trace.sampled_events[event] for event in chosen]
+    unit = subject if events[0].is_tracepoint else plain_name(subject)
+    is_counted = all(event.is_counted for event in events)
+    weighed = Periods(NANOSECONDS if unit in CLOCK_EVENTS else unit, periods, all_periods, is_counted)
+    return Weights(subject, SAMPLES, sample_counts, notes=[] if part.selection.event else notes, periods=weighed)
+
+
+def plain_name(event: str) -> str:
+    """Without perf's modifiers and settings, as in cycles:u or cycles/period=1000/."""
+    name = _on_any_core(event).partition(":")[0]
+    return _SETTINGS.sub("", name)
+
+
+def _on_any_core(event: str) -> str:
+    found = _ON_ONE_KIND_OF_CORE.fullmatch(event)
+    if found is None:
+        return event
+    modifiers = found[2] or found[3]
+    return f"{found[1]}:{modifiers}" if modifiers else found[1]
+
+
+def _sampled_events(trace: Trace) -> dict[str, set[int]]:
+    """By name, those that tell where time goes first. One that several kinds of core count has one entry."""
+    groups: dict[str, list[int]] = defaultdict(list)
+    for index in sorted(
+        distinct(trace.samples.event), key=lambda index: (trace.sampled_events[index].is_tracepoint, index)
+    ):
+        groups[_on_any_core(trace.sampled_events[index].name)].append(index)
+    return {
+        name if len(events) > 1 else trace.sampled_events[events[0]].name: set(events)
+        for name, events in groups.items()
+    }
+
+
+def _choose(trace: Trace, groups: dict[str, set[int]], wanted: str | None) -> tuple[str, set[int]]:
+    """Samples of different events cannot be added up."""
+    singles = {trace.sampled_events[index].name: {index} for events in groups.values() for index in events}
+    for name, events in [*groups.items(), *singles.items()]:
+        if wanted in (None, name):
+            return name, events
+    for name, events in groups.items():
+        if wanted == plain_name(name):
+            return name, events
+    raise CheckFailedError(f"{trace.name} has no samples of '{wanted}', but has: {', '.join(groups)}")
+
+
+def _tables(profile: Profile, limit: int) -> list[TextTable]:
+    return [ranking.threads_table(profile, limit), ranking.functions_table(profile, limit)]
+
+
+def _suits(trace: Trace) -> bool:
+    """Samples of tracepoints do not tell where time goes."""
+    return not all(trace.sampled_events[event].is_tracepoint for event in distinct(trace.samples.event))
+
+
+VIEW = View("cpu", lambda trace: len(trace.samples) > 0, _weigh, _tables, ranking.heaviest_function, suits=_suits)

@@ -1,0 +1,56 @@
+"""The funcgraph view: how often each function was called, and how long it took."""
+
+from oetrace.model.grouping import group, totals
+from oetrace.model.trace import CALL, Trace
+from oetrace.session import Part
+from oetrace.views import ranking
+from oetrace.views.cells import TextTable, microseconds, table_of
+from oetrace.views.findings import CallTime, Findings
+from oetrace.views.result import Profile
+from oetrace.views.view import View
+from oetrace.views.weights import NANOSECONDS, Weights
+
+
+def _weigh(part: Part) -> Weights:
+    trace, names = part.trace, part.names
+    slices = trace.slices_of(CALL)
+    slices = slices[part.is_chosen[slices.thread]]
+    groups, calls = group(slices.stack), dict[str, CallTime]()
+    figures = (
+        groups.sums(~slices.goes_on),
+        groups.sums(slices.duration),
+        groups.sums(slices.own),
+        groups.maxima(slices.duration),
+    )
+    for (stack,), count, total, own, worst in zip(groups.keys(slices.stack), *figures, strict=True):
+        name, *callers = (names.site(site).frames[-1].label for site in trace.stacks[stack])
+        # Inside another call of itself, its time is already in that one's.
+        more = CallTime(name, count=count, total=0 if name in callers else total, own=own, worst=worst)
+        calls.setdefault(name, CallTime(name)).add(more)
+    weights = totals(slices.own, slices.thread, slices.stack)
+    is_kernel = all(names.site(trace.stacks[stack][0]).frames[0].is_kernel for _, stack in weights)
+    findings = Findings(calls=sorted(calls.values(), key=lambda call: -call.total))
+    return Weights("time in kernel functions" if is_kernel else "time in functions", NANOSECONDS, +weights, findings)
+
+
+def _tables(profile: Profile, limit: int) -> list[TextTable]:
+    calls = table_of(
+        "Calls",
+        profile.findings.calls,
+        limit,
+        numbers={
+            "calls": lambda call: call.count,
+            "total µs": lambda call: microseconds(call.total),
+            "self µs": lambda call: microseconds(call.own),
+            "worst µs": lambda call: microseconds(call.worst),
+        },
+        texts={"function": lambda call: call.name},
+    )
+    return [calls, ranking.threads_table(profile, limit)]
+
+
+def _has_data(trace: Trace) -> bool:
+    return any(activity.kind == CALL for activity in trace.activities)
+
+
+VIEW = View("funcgraph", _has_data, _weigh, _tables, ranking.heaviest_function)

@@ -1,0 +1,34 @@
+"""Named stacks with their weights, and what else the view found: what every report is drawn from."""
+
+from dataclasses import dataclass, field, replace
+
+from oetrace.model.selection import Selection
+from oetrace.session import Part
+from oetrace.views.coverage import Coverage
+from oetrace.views.findings import Findings, Stack
+from oetrace.views.weights import SAMPLES
+
+
+@dataclass
+class Profile:
+    view: str
+    subject: str
+    unit: str
+    selection: Selection
+    parts: list[Part] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+    stacks: list[Stack] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
+    coverage: Coverage = field(default_factory=Coverage)
+    warnings: list[str] = field(default_factory=list)
+    sample_counts: list[int] | None = None  # For each stack, where the profile is of samples that were counted.
+    absence: str = ""
+
+    @property
+    def total(self) -> int:
+        return sum(stack.weight for stack in self.stacks)
+
+    def by_samples(self) -> "Profile":
+        """With each sample counting as one, whatever its period."""
+        stacks = [stack._replace(weight=n) for stack, n in zip(self.stacks, self.sample_counts or [], strict=True)]
+        return replace(self, unit=SAMPLES, stacks=stacks)

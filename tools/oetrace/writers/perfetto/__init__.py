@@ -1,0 +1,1 @@
+"""Write a bundle for Perfetto. `bundle` is the way in."""
