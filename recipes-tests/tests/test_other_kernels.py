@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from oetrace.record.request import RECIPES
+from oetrace.record.presets import PRESETS
 from support.binaries import run
 from support.commands import functions, oetrace
 from support.peers import calls_by_trace_cmd
@@ -20,7 +20,10 @@ LACKING = {
     **dict.fromkeys([("sched", "lttng"), ("system", "lttng")], "there is no lttng-modules for this kernel"),
 }
 WORKING = [
-    (recipe, engine) for recipe, engines in RECIPES.items() for engine in engines if (recipe, engine) not in LACKING
+    (recipe, engine)
+    for recipe, preset in PRESETS.items()
+    for engine in preset.engines
+    if (recipe, engine) not in LACKING
 ]
 
 

@@ -84,3 +84,11 @@ def team(releases, tmp_path):
         ingest.add_path(writer, shutil.copytree(release, tmp_path / "copy", symlinks=True), ingest.Tally())
         shutil.rmtree(tmp_path / "copy")
     return tmp_path / "team"
+
+
+@pytest.fixture(scope="session")
+def forms(tmp_path_factory):
+    """What data/text-forms.sh wrote."""
+    folder = tmp_path_factory.mktemp("forms")
+    subprocess.run(["tar", "-xf", DATA / "text-forms.tar.xz", "-C", folder], check=True)
+    return folder

@@ -27,6 +27,7 @@ from oetrace.writers.perfetto.bundle import write_bundle
 from oetrace.writers.timeline import timeline_of
 from support import binaries
 from support.samples import DATA, recording
+from support.trace_dat_writer import small_file
 
 SCRIPT = b"wl 7/8 [001] 2.5: 100 cpu-clock:\n\t 620 mix (inlined)\n\t 620 hot+0x4 (/p.so)\n\t ff [unknown] (?)\n\n"
 edits = st.lists(st.tuples(st.floats(0, 1), st.binary(min_size=1, max_size=8)), min_size=1, max_size=6)
@@ -54,7 +55,7 @@ def report_everything(path, library):
 
 
 @pytest.fixture(scope="module")
-def inputs(tmp_path_factory):
+def inputs(tmp_path_factory, forms):
     def head(name, size):
         return lzma.decompress(recording(name).read_bytes())[:size]
 
@@ -73,6 +74,8 @@ def inputs(tmp_path_factory):
         "tracepoints": head("offcpu-fp-buildid-mmap", None),
         "sched": lzma.decompress((DATA / "sched.txt.xz").read_bytes())[700:5000],
         "graph": lzma.decompress((DATA / "funcgraph.txt.xz").read_bytes())[:3000],
+        "dat": small_file(page_size=256),
+        "markers": (forms / "stacks.txt").read_bytes()[:9000],
         "heaptrack": gzip.decompress((DATA / "heaptrack.raw.gz").read_bytes())[:2500],
         "pprof": tarfile.open(DATA / "heap-dumps.tar.xz")
         .extractfile("heap-dumps/heap_dump.10.412.libc.malloc.pb")
@@ -101,6 +104,8 @@ def library(store):
         "graph",
         "heaptrack",
         "pprof",
+        "dat",
+        "markers",
     ],
 )
 @given(changes=edits, cut=cuts)
@@ -136,6 +141,21 @@ def test_archives(tmp_path, changes, cut):
     with suppress(OetraceError):
         ingest.add_path(StoreWriter(tmp_path / "store"), tmp_path / "input", tally)
     assert tally.added == 0
+
+
+@pytest.mark.parametrize("part", ["metadata", "stream"])
+@given(changes=edits, cut=cuts)
+def test_ctf(tmp_path, library, part, changes, cut):
+    with tarfile.open(DATA / "lttng-ust.tar.xz") as archive:
+        files = sorted((entry for entry in archive if entry.isfile()), key=lambda entry: entry.size)
+        metadata = next(entry for entry in files if entry.name.endswith("/metadata"))
+        contents = {
+            "metadata": archive.extractfile(metadata).read(),
+            "stream": archive.extractfile(files[-1]).read(6000),
+        }
+    for name, content in contents.items():
+        (tmp_path / name).write_bytes(damaged(content, changes, cut) if name == part else content)
+    report_everything(tmp_path, library)
 
 
 @given(changes=edits)

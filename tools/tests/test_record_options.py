@@ -66,7 +66,7 @@ def test_a_users_function_graph_gets_kernel_symbols(tmp_path, encoding, setting)
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("", "name a recipe"),
+        ("", "name a preset"),
         ("funcgraph --engine perf", "engines for funcgraph are: ftrace, perfetto"),
         ("funcgraph --root vfs_read:traceoff", "not a kernel function's name"),
         ("sched --depth 2", "are for funcgraph"),

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmark import inputs, peers, stores
+from benchmark import events, inputs, peers, stores
 from benchmark.measure import Command, Row, side_by_side
 from oetrace.base import console
 from oetrace.session import load
@@ -72,6 +72,8 @@ def main() -> None:
         "report": _reporting,
         "symbolize": _symbolizing,
         "scaling": _scaling,
+        "perf-events": events.of_perf,
+        "other-events": events.of_other_formats,
     }
     parts |= {"add": stores.adding, "find": stores.finding}
     parts["harvest"] = lambda scratch, _: (

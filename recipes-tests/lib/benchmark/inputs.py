@@ -44,22 +44,27 @@ def big_recording(path: Path) -> Path:
 
 
 def with_samples_repeated(source: Path, times: int, path: Path) -> Path:
-    """The further samples go in front of the data, and the feature sections' offsets move with it."""
     data = bytearray(source.read_bytes())
     with source.open("rb") as file:
         records = PerfFile(file, source.name).records()
         samples = b"".join(buffer[body - 8 : end] for kind, _, buffer, body, end in records if kind == RECORD_SAMPLE)
-    start, size = struct.unpack_from("<QQ", data, 40)
-    added = len(samples) * (times - 1)
-    struct.pack_into("<Q", data, 48, size + added)
-    for position in range(start + size, start + size + 16 * int.from_bytes(data[72:104], "little").bit_count(), 16):
-        struct.pack_into("<Q", data, position, struct.unpack_from("<Q", data, position)[0] + added)
+    end = make_room(data, len(samples) * (times - 1))
     with path.open("wb") as output:
-        output.writelines([data[:start], *[samples] * (times - 1), data[start:]])
+        output.writelines([data[:end], *[samples] * (times - 1), data[end:]])
     return path
 
 
-def _wide_program() -> str:
+def make_room(perf_data: bytearray, added: int) -> int:
+    """Changes the header and the feature sections' offsets for so many more bytes of records. Returns where they go."""
+    start, size = struct.unpack_from("<QQ", perf_data, 40)
+    struct.pack_into("<Q", perf_data, 48, size + added)
+    features = int.from_bytes(perf_data[72:104], "little").bit_count()
+    for position in range(start + size, start + size + 16 * features, 16):
+        struct.pack_into("<Q", perf_data, position, struct.unpack_from("<Q", perf_data, position)[0] + added)
+    return int(start + size)
+
+
+def wide_program() -> str:
     """Each round takes a random path down the levels, through one of many call sites, each in an inlined function."""
     generator = random.Random(1)
     lines = [
@@ -86,7 +91,7 @@ def wide_recording(folder: Path, scratch: Path) -> tuple[Path, Path]:
     recording, store = folder / "wide.data", folder / "wide-store"
     if not recording.exists():
         (program := scratch / "program").mkdir()
-        (scratch / "wide.c").write_text(_wide_program())
+        (scratch / "wide.c").write_text(wide_program())
         compiler = [f"{ARM64.triplet}-gcc", "-O1", "-g", "-Wl,--build-id"]
         subprocess.run([*compiler, "-o", program / "wide", scratch / "wide.c"], check=True)
         image = debian_guest.assemble(ARM64, scratch)

@@ -16,7 +16,8 @@ def unpack_perf(folder: Path) -> list[str | Path]:
 def unpack_from_sid(package: str, program: str, folder: Path) -> list[str | Path]:
     architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
     archive = debian.Archive("sid", architecture)
-    debian.unpack(archive.download(archive.with_dependencies([package])), folder)
+    if not folder.exists():
+        debian.unpack(archive.download(archive.with_dependencies([package])), folder)
     loader = next(folder.glob("usr/lib/*-linux-gnu/ld-linux-*"))
     return [loader, "--library-path", loader.parent, next(folder.glob(f"usr/*bin/{program}"))]
 

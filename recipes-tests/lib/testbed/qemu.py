@@ -51,12 +51,12 @@ def plain_copy(image: Path, copy: Path) -> Path:
 @contextmanager
 def boot(machine: Machine, kernel: Path, root: Path, log: Path, cpus: int = 1) -> Iterator[Guest]:
     """`root` is an ext4 image, of which the guest gets a copy beside `log`, or else an initramfs."""
-    port = free_port()
+    port, no_boot_rom = free_port(), ",romfile=" if machine.bus == "pci" else ""
     command = [
         *(*machine.qemu, "-m", "1024", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
         *("-serial", "stdio", "-kernel", str(kernel), "-device", f"virtio-rng-{machine.bus}"),
         *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"),
-        *("-device", f"virtio-net-{machine.bus},netdev=net" + ",romfile=" * (machine.bus == "pci")),
+        *("-device", f"virtio-net-{machine.bus},netdev=net{no_boot_rom}"),
     ]
     arguments = f"console={machine.console} panic=-1 quiet"
     if ".ext4" in root.suffixes:

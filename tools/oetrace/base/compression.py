@@ -12,6 +12,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from types import ModuleType
 from typing import IO, Protocol, cast
 
@@ -60,6 +61,7 @@ def compression_of(head: bytes) -> str | None:
     return next((name for magic, name in _MAGICS.items() if head.startswith(magic)), None)
 
 
+@cache
 def zstd_module() -> ModuleType | None:
     """Python 3.14's module or its backport. BitBake's native Python may have neither."""
     for name in ("compression.zstd", "backports.zstd"):

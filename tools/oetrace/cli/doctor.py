@@ -1,38 +1,33 @@
-"""Check what each recipe needs of a device, and print the line that fixes what is missing."""
+"""Check what each preset needs of a device, and print the line that fixes what is missing."""
 
 import argparse
 import sys
 from collections.abc import Callable
 
 from oetrace.base.console import printable
-from oetrace.base.errors import CheckFailedError, OetraceError
+from oetrace.base.errors import CheckFailedError
 from oetrace.cli import connecting
 from oetrace.codecs.elf import Quality
 from oetrace.record import checkup
-from oetrace.record.request import RECIPES
+from oetrace.record.presets import PRESETS, preset_called
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recipes", metavar="RECIPE", nargs="*", help=f"default: {' '.join(RECIPES)}")
+    parser.add_argument("presets", metavar="PRESET", nargs="*", help=f"default: {' '.join(PRESETS)}")
     connecting.add_options(parser)
     parser.add_argument("--store", action="append", default=[], help="check that it has what runs; may repeat")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if unknown := [recipe for recipe in arguments.recipes if recipe not in RECIPES]:
-        raise OetraceError(f"there is no recipe '{unknown[0]}': choose from {', '.join(RECIPES)}")
+    presets = [preset_called(name) for name in dict.fromkeys(arguments.presets or PRESETS)]
     has_symbols = _lookup_in(arguments.store) if arguments.store else None
     with connecting.connect(arguments) as target:
-        device, checks = checkup.examine(target, list(dict.fromkeys(arguments.recipes or RECIPES)))
+        device, checks = checkup.examine(target, presets)
         if has_symbols:
             checks.append(checkup.examine_store(target, device, has_symbols))
 
-    facts = device.facts
-    print(
-        printable(
-            f"{facts.hostname}: {facts.machine}, Linux {facts.kernel_release}, {'not ' * (not device.is_root)}root"
-        )
-    )
+    facts, user = device.facts, "root" if device.is_root else "not root"
+    print(printable(f"{facts.hostname}: {facts.machine}, Linux {facts.kernel_release}, {user}"))
     for check in checks:
         verdict = "no" if not check.has_passed else "partly" if check.faults else "ok"
         print(printable(f"{verdict:<7}{check.subject:<10}{check.detail}"))

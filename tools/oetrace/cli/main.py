@@ -12,7 +12,7 @@ from oetrace.base.errors import OetraceError, writing_to
 
 _COMMANDS = {
     "record": "record on this device, or on another over ssh",
-    "doctor": "check what each recipe needs of a device, and say how to fix what is missing",
+    "doctor": "check what each preset needs of a device, and say how to fix what is missing",
     "report": "turn a recording into a table, a flame graph or a file for another viewer",
     "query": "run SQL over the tables of a recording",
     "open": "show a recording in the Perfetto UI",

@@ -9,25 +9,27 @@ from oetrace.base.errors import OetraceError
 from oetrace.cli import connecting
 from oetrace.record import recorder
 from oetrace.record.engines import ENGINES, perf, perfetto_config
-from oetrace.record.request import RECIPES, Request
+from oetrace.record.presets import PRESETS, preset_called
+from oetrace.record.request import Request
 
 _MAX_CONFIG_BYTES = 1 << 20
-_RECIPE_HELP = (
-    "cpu: where processor time goes; sched: who ran and who waited; system: sched, with system calls, page faults "
-    "and interrupts; blocked: where threads wait, and who wakes them; funcgraph: calls in the kernel; heap: allocations"
-)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"%(prog)s {'|'.join(RECIPES)} [options] [-- COMMAND ...]"
+    parser.usage = f"%(prog)s {'|'.join(PRESETS)} [options] [-- COMMAND ...]"
     parser.set_defaults(trailing=[])
     add = parser.add_argument
-    add("recipe", metavar="RECIPE", nargs="?", help=_RECIPE_HELP)
+    add(
+        "preset",
+        metavar="PRESET",
+        nargs="?",
+        help="; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items()),
+    )
     connecting.add_options(parser)
-    add("--engine", choices=list(ENGINES), help="default: the first of the recipe's that the device can run")
+    add("--engine", choices=list(ENGINES), help="default: the first of the preset's that the device can run")
     add("-d", "--duration", metavar="SECONDS", type=float, help="default: until the command ends, or Ctrl-C")
     add("-p", "--process", metavar="PID|NAME", action="append", default=[], help="may repeat")
-    add("-o", "--output", metavar="FILE", type=Path, help="default: RECIPE-DATE-TIME.oetrace")
+    add("-o", "--output", metavar="FILE", type=Path, help="default: PRESET-DATE-TIME.oetrace")
     add("--ring", action="store_true", help="keep only the last seconds, as many as fit into the buffer")
     add("--buffer", metavar="MIB", type=int, help="of the device's memory for the tracer")
     add("--max-size", metavar="MIB", type=int, help="stop at this size (default: half the room in the device's /tmp)")
@@ -75,7 +77,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    output = arguments.output or Path(time.strftime(f"{arguments.recipe or 'trace'}-%Y%m%d-%H%M%S.oetrace"))
+    output = arguments.output or Path(time.strftime(f"{arguments.preset or 'trace'}-%Y%m%d-%H%M%S.oetrace"))
     request = None if arguments.recover else _request(arguments)
     if request and arguments.print_config and arguments.target is None:
         print(perfetto_config.config_for(request, None), end="")
@@ -93,7 +95,7 @@ def _request(arguments: argparse.Namespace) -> Request:
     if is_perfetto and arguments.engine not in (None, "perfetto"):
         raise OetraceError("--config and --print-config are for --engine perfetto")
     request = Request(
-        recipe=arguments.recipe or ("system" if arguments.config else ""),
+        preset=preset_called(arguments.preset or ("system" if arguments.config else None)),
         engine="perfetto" if is_perfetto else arguments.engine,
         command=arguments.trailing,
         processes=arguments.process,

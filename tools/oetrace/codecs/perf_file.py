@@ -2,6 +2,7 @@
 
 import io
 import struct
+import sys
 from array import array
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -76,7 +77,7 @@ class Attribute:
 class PerfFile:
     """In pipe mode, attributes and features arrive as records, so they are complete only after one pass."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
+    def __init__(self, file: BinaryIO, name: str, framer: "type[Framer] | None" = None) -> None:
         self.name = name
         self.attributes: list[Attribute] = []
         self.features: dict[int, bytes] = {}
@@ -89,6 +90,7 @@ class PerfFile:
         if header[:8] not in MAGICS or len(header) < _PIPE_HEADER_BYTES:
             raise OetraceError(f"{name} is not a perf.data file")
         self.order = MAGICS[header[:8]]
+        self.framer = (framer or Framer)(self.order)
         self._start, self._end = _PIPE_HEADER_BYTES, self.size
         self._header_records_wanted, self._is_compressed = True, False
         if struct.unpack_from(self.order + "Q", header, 8)[0] != _PIPE_HEADER_BYTES:
@@ -166,7 +168,7 @@ class PerfFile:
             buffer = self._read(self.position, min(_CHUNK, self._end - self.position))
             starts, position = array("I"), 0
             while True:
-                position = _frame_kernel_records(buffer, position, self.order, starts)
+                position = self.framer.frame(buffer, position, starts)
                 kind, end = self._header_at(buffer, position)
                 if end > len(buffer):
                     break
@@ -220,20 +222,23 @@ class PerfFile:
         return self.features.get(number, b"")[4:].partition(b"\0")[0].decode(errors="replace")
 
 
-def _frame_kernel_records(buffer: bytes, position: int, order: str, starts: "array[int]") -> int:
-    """Notes where they start, up to the first that is perf's own, damaged or not whole. Returns where that one does.
+class Framer:
+    """Finds the kernel's records in a buffer. The host's reader has a quicker one."""
 
-    This is the only loop that runs for every record, so it does no more than it must.
-    """
-    unpack_header, note, limit = struct.Struct(order + "I2xH").unpack_from, starts.append, len(buffer)
-    with suppress(struct.error):  # At the end of the buffer.
-        while True:
-            kind, size = unpack_header(buffer, position)
-            if size < 8 or not 0 < kind < _FIRST_USER_RECORD or position + size > limit:
-                break
-            note(position)
-            position += size
-    return position
+    def __init__(self, order: str) -> None:
+        self._unpack_header = struct.Struct(order + "I2xH").unpack_from
+
+    def frame(self, buffer: bytes, position: int, starts: "array[int]", most: int = sys.maxsize) -> int:
+        """Notes where they start, up to one that is perf's own, damaged or not whole. Returns where that one does."""
+        unpack_header, note, limit = self._unpack_header, starts.append, len(buffer)
+        with suppress(struct.error):  # At the end of the buffer.
+            for _ in range(most):
+                kind, size = unpack_header(buffer, position)
+                if size < 8 or not 0 < kind < _FIRST_USER_RECORD or position + size > limit:
+                    break
+                note(position)
+                position += size
+        return position
 
 
 class _Inflater:
@@ -256,7 +261,7 @@ class _Inflater:
             body = body[8 : 8 + int.from_bytes(body[:8], "little" if order == "<" else "big")]
         for piece in self._decompress(body):
             buffer, starts, position = self._rest + piece, array("I"), 0
-            while (position := _frame_kernel_records(buffer, position, order, starts)) + 8 <= len(buffer):
+            while (position := self._file.framer.frame(buffer, position, starts)) + 8 <= len(buffer):
                 (size,) = struct.unpack_from(order + "H", buffer, position + 6)
                 if size < 8:
                     raise OetraceError(f"{self._file.name} is damaged inside its compressed records")

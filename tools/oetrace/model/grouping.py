@@ -1,15 +1,15 @@
 """Find the rows that are equal in some columns, and add up others for each such group."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oetrace.model.sorting import stable_order
+from oetrace.model.sorting import blocks_of, stable_order
 from oetrace.model.table import LARGEST_NUMBER, Column, each_row
 
-_ROWS_IN_A_BLOCK = 1 << 17
 _SCATTERING_FACTOR = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by the golden ratio.
 
 
@@ -38,11 +38,13 @@ class Groups(NamedTuple):
 
     def members(self) -> list[Column]:
         """The rows of each."""
+        if len(self.first) == 1:
+            return [np.arange(len(self.number))]
         return np.split(stable_order(self.number), np.cumsum(self.sizes(), dtype=np.int64))[:-1]
 
     def spread(self, results: list[Any], dtype: Any = np.int32) -> Column:
         """Gives each row the result of its group."""
-        return np.array(results, dtype)[self.number]
+        return np.array(results, dtype).take(self.number)
 
 
 def summable(values: Column) -> Column:
@@ -69,31 +71,55 @@ def distinct(values: Column) -> list[int]:
 
 def group(*columns: Column) -> Groups:
     """The columns have whole numbers. A long table is grouped in blocks, and then the groups of all blocks are."""
-    length = len(columns[0])
-    if length <= _ROWS_IN_A_BLOCK:
+    blocks = list(blocks_of(len(columns[0])))
+    if len(blocks) < 2:
         return _group_at_once(columns)
-    number, firsts, known = np.empty(length, np.int32), [], 0
-    for start in range(0, length, _ROWS_IN_A_BLOCK):
-        block = slice(start, start + _ROWS_IN_A_BLOCK)
+    number, firsts, known = np.empty(len(columns[0]), np.int32), [], 0
+    for block in blocks:
         groups = _group_at_once(tuple(values[block] for values in columns))
         number[block] = groups.number + known
-        firsts.append(groups.first + start)
+        firsts.append(groups.first + block.start)
         known += len(groups.first)
     first = np.concatenate(firsts)
     merged = _group_at_once(tuple(values[first] for values in columns))
-    return Groups(merged.number[number], first[merged.first])
+    return Groups(merged.number.take(number), first[merged.first])
 
 
 def _group_at_once(columns: tuple[Column, ...]) -> Groups:
     length = len(columns[0])
-    varying = [values for values in columns if length and values.min() != values.max()]
+    ranges = [_range_of(values) for values in columns]
+    varying = [values for values, (_, size) in zip(columns, ranges, strict=True) if size > 1]
     if not varying:
         return Groups(np.zeros(length, np.int32), np.arange(min(length, 1)))
+    if math.prod(size for _, size in ranges) <= length:
+        return _group_by_table(varying, [entry for entry in ranges if entry[1] > 1])
     equals = _first_equals(varying)
     first = np.flatnonzero(equals == np.arange(length))
     number = np.empty(length, np.int32)
     number[first] = np.arange(len(first))
-    return Groups(number[equals], first)
+    return Groups(number.take(equals), first)
+
+
+def _range_of(values: Column) -> tuple[Any, int]:
+    """The lowest value, and how many there can be."""
+    if len(values) < 2 or values.strides == (0,):
+        return 0, 1
+    lowest = values.min()
+    return lowest, int(values.max()) - int(lowest) + 1
+
+
+def _group_by_table(columns: list[Column], ranges: list[tuple[Any, int]]) -> Groups:
+    """For few possible combinations, so that a table can have a place for each."""
+    length, places = len(columns[0]), np.zeros(len(columns[0]), np.intp)
+    for values, (lowest, size) in zip(columns, ranges, strict=True):
+        places *= size
+        places += values.astype(np.intp) - lowest.astype(np.intp)
+    table = np.full(math.prod(size for _, size in ranges), length)
+    np.minimum.at(table, places, np.arange(length))
+    first = np.sort(table[table < length])
+    numbers = np.empty(len(table), np.int32)
+    numbers[places[first]] = np.arange(len(first))
+    return Groups(numbers.take(places), first)
 
 
 def _first_equals(columns: list[Column]) -> Column:

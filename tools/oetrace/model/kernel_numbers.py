@@ -54,7 +54,8 @@ def has_compact_states(release: str) -> bool:
 def state_after_switch(state: Value, release: str) -> State:
     """From prev_state, as letters or as the kernel's mask."""
     if isinstance(state, str):
-        return State.IDLE if "N" in state else _LETTERS.get(state[:1], State.SLEEPING)
+        # The plugin with which perf and trace-cmd print this event has the old letter W for today's I.
+        return State.IDLE if "N" in state or state == "W" else _LETTERS.get(state[:1], State.SLEEPING)
     is_compact = has_compact_states(release)
     if state & (0x30 if is_compact else 0x70):
         return State.DEAD

@@ -135,3 +135,41 @@ class Rows(Generic[_Table]):
         numbers, self._numbers = np.frombuffer(self._numbers, np.int64), array("q")
         width = len(self._names)
         return self._kind.of(**{name: numbers[index::width].copy() for index, name in enumerate(self._names)})
+
+
+class Growing(Generic[_Table]):
+    """Builds a long table from many short ones. Unlike `Table.joined`, it never has its rows in memory twice."""
+
+    def __init__(self, kind: type[_Table]) -> None:
+        self._kind, self._length = kind, 0
+        self._bytes = {entry.name: bytearray() for entry in fields(kind)}
+        self._constants: dict[str, Column] = {}  # Of the columns that have had only one value so far.
+
+    def __len__(self) -> int:
+        return self._length
+
+    def add(self, table: _Table) -> None:
+        for entry in fields(self._kind) if len(table) else ():
+            values, constant = (
+                np.asarray(getattr(table, entry.name), entry.metadata["dtype"]),
+                self._constants.get(entry.name),
+            )
+            if _is_constant(values) and (not self._length or values[0] == constant):
+                self._constants[entry.name] = values[0]
+                continue
+            if constant is not None:
+                self._bytes[entry.name] += np.full(self._length, self._constants.pop(entry.name)).data
+            self._bytes[entry.name] += np.ascontiguousarray(values).data
+        self._length += len(table)
+
+    def take(self) -> _Table:
+        """After that it is empty."""
+        columns: dict[str, ArrayLike] = {}
+        for entry in fields(self._kind):
+            if entry.name in self._constants:
+                columns[entry.name] = np.broadcast_to(self._constants.pop(entry.name), self._length)
+            else:
+                columns[entry.name] = np.frombuffer(self._bytes[entry.name], entry.metadata["dtype"])
+            self._bytes[entry.name] = bytearray()
+        self._length = 0
+        return self._kind.of(**columns)

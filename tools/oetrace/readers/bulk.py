@@ -23,6 +23,22 @@ class Buffer:
         """`code` is as numpy's, such as u4."""
         return self.records(positions, self.order + code).astype(code, copy=False)
 
+    def heads(self, positions: Column, size: int) -> "Heads":
+        return Heads(self.records(positions, f"V{max(size, 1)}"), self.order)
+
     def pieces(self, starts: Column, ends: Column) -> list[bytes]:
         content = self.content
         return [content[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+class Heads:
+    """The first bytes of many records. Fetching them together is quicker than fetching each field by itself."""
+
+    def __init__(self, content: Column, order: str) -> None:
+        self._content, self.order = content, order
+
+    def field(self, offset: int, dtype: DTypeLike) -> Column:
+        return self._content.getfield(dtype, offset).copy()
+
+    def numbers(self, offset: int, code: str) -> Column:
+        return self._content.getfield(self.order + code, offset).astype(code)

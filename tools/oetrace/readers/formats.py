@@ -1,26 +1,17 @@
-"""The table of readers. Those that use protobuf are imported late, since that takes long."""
+"""The table of readers. Each function is imported when it is first called, so that a small report starts quickly."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from pkgutil import resolve_name
+from typing import Any, BinaryIO, NamedTuple
 
 from oetrace.codecs.perf_file import MAGICS
-from oetrace.readers import heaptrack, pprof_files
-from oetrace.readers.ctf.reader import metadata_among, read_ctf
-from oetrace.readers.ftrace.grammar import looks_like_ftrace
-from oetrace.readers.ftrace.text import read_ftrace
-from oetrace.readers.perf.reader import read_perf
-from oetrace.readers.perf_script.grammar import looks_like_perf_script
-from oetrace.readers.perf_script.reader import read_perf_script
-from oetrace.readers.perfetto.framing import looks_like_perfetto
 from oetrace.readers.source import Source
-from oetrace.readers.trace_dat.header import looks_like_trace_dat
-from oetrace.readers.trace_dat.reader import read_trace_dat
 
 
 class Reader(NamedTuple):
     name: str
-    recognizes: Callable[[bytes], bool]  # By the start of the file.
+    recognizes: Callable[[bytes], int]  # By the start of the file. For text, it is the number of lines that fit.
     read: Callable[[BinaryIO, Source], None]
     is_text: bool = False  # Its trace may start far into a terminal's log.
 
@@ -31,23 +22,27 @@ class FolderReader(NamedTuple):
     read: Callable[[list[Path], Source], None]
 
 
-def _read_perfetto(file: BinaryIO, source: Source) -> None:
-    from oetrace.readers.perfetto.reader import read_perfetto
+def _late(name: str) -> Callable[..., Any]:
+    """`name` is MODULE:FUNCTION, in this folder."""
+    return lambda *arguments: resolve_name(f"oetrace.readers.{name}")(*arguments)
 
-    read_perfetto(file, source)
 
-
-# The first that recognizes a file reads it, so those with a magic number come first.
+# The first that recognizes a file reads it, so those with a magic number come first. Among texts, the best fit does.
 READERS = [
-    Reader("perf.data", lambda head: head[:8] in MAGICS, read_perf),
-    Reader("trace.dat", looks_like_trace_dat, read_trace_dat),
-    Reader("Perfetto traces", looks_like_perfetto, _read_perfetto),
-    Reader("heaptrack's raw output", heaptrack.looks_like_heaptrack, heaptrack.read_heaptrack),
-    Reader("ftrace text", looks_like_ftrace, read_ftrace, is_text=True),
-    Reader("'perf script' text", looks_like_perf_script, read_perf_script, is_text=True),
-    Reader("pprof", pprof_files.looks_like_pprof, pprof_files.read_file),
+    Reader("perf.data", lambda head: head[:8] in MAGICS, _late("perf.reader:read_perf")),
+    Reader("trace.dat", _late("trace_dat.header:looks_like_trace_dat"), _late("trace_dat.reader:read_trace_dat")),
+    Reader("Perfetto traces", _late("perfetto.framing:looks_like_perfetto"), _late("perfetto.reader:read_perfetto")),
+    Reader("heaptrack's raw output", _late("heaptrack:looks_like_heaptrack"), _late("heaptrack:read_heaptrack")),
+    Reader("pprof", _late("pprof_files:looks_like_pprof"), _late("pprof_files:read_file")),
+    Reader("ftrace text", _late("ftrace.grammar:lines_of_ftrace"), _late("ftrace.text:read_ftrace"), is_text=True),
+    Reader(
+        "'perf script' text",
+        _late("perf_script.grammar:lines_of_perf_script"),
+        _late("perf_script.reader:read_perf_script"),
+        is_text=True,
+    ),
 ]
 FOLDER_READERS = [
-    FolderReader("CTF", metadata_among, read_ctf),
-    FolderReader("pprof profiles", pprof_files.profiles_among, pprof_files.read_folder),
+    FolderReader("CTF", _late("ctf.reader:metadata_among"), _late("ctf.reader:read_ctf")),
+    FolderReader("pprof profiles", _late("pprof_files:profiles_among"), _late("pprof_files:read_folder")),
 ]

@@ -1,13 +1,16 @@
 """The lines of a text trace as people save it: with any line ends, and with a terminal's colours and timestamps."""
 
 import io
+import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, islice
 
 from oetrace.base.compression import Readable, window
 from oetrace.base.errors import OetraceError
 
 MAX_LINE_LENGTH = 1 << 16
+_LINES_TO_JUDGE_BY = 100
 _BLOCK_CHARACTERS = 1 << 20
 # Colours, cursor movements and a window's title.
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
@@ -24,13 +27,13 @@ def _cleaned(text: str) -> list[str]:
     return list(map(str.rstrip, text.removesuffix("\n").split("\n")))
 
 
-def line_blocks(file: Readable, name: str, limit: int = MAX_LINE_LENGTH) -> Iterator[list[str]]:
+def line_blocks(file: Readable, name: str) -> Iterator[list[str]]:
     """Many lines at a time."""
     with io.TextIOWrapper(window(file), "utf-8", errors="replace") as text:
         while block := text.read(_BLOCK_CHARACTERS):
-            lines = _cleaned(block + text.readline(limit + 1))
-            if max(map(len, lines)) > limit:
-                raise OetraceError(f"{name} has a line longer than the limit of {limit} characters")
+            lines = _cleaned(block + text.readline(MAX_LINE_LENGTH + 1))
+            if max(map(len, lines)) > MAX_LINE_LENGTH:
+                raise OetraceError(f"{name} has a line longer than the limit of {MAX_LINE_LENGTH} characters")
             yield lines
 
 
@@ -38,6 +41,11 @@ def lines_in(head: bytes) -> list[str]:
     """For telling what a file is. Overlong lines are nothing that we read."""
     lines = _cleaned(io.StringIO(head.decode(errors="replace"), newline=None).read())
     return [without_log_prefix(line[:1000]) for line in lines]
+
+
+def count_signs(is_a_sign: Iterable[bool]) -> int:
+    """Of a format, in a file's lines. So few from the first one on are enough to choose between two formats."""
+    return sum(islice(dropwhile(operator.not_, is_a_sign), _LINES_TO_JUDGE_BY))
 
 
 def without_log_prefix(line: str) -> str:

@@ -66,14 +66,14 @@ def _reader_for(file: BinaryIO, head: bytes, name: str) -> Reader:
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise OetraceError(f"{name} is UTF-16 text, as PowerShell's > writes it: save it as UTF-8")
     for reader in READERS:
-        if reader.recognizes(head):
+        if not reader.is_text and reader.recognizes(head):
             return reader
     # A console's log has a whole boot before the trace that an oops dumps.
-    file.seek(len(head))
-    while file.tell() < MAX_TEXT_BEFORE_A_TRACE and (further := file.read(_HEAD_BYTES)):
-        for reader in READERS:
-            if reader.is_text and reader.recognizes(further):
-                return reader
+    file.seek(0)
+    while file.tell() < MAX_TEXT_BEFORE_A_TRACE and (text := file.read(_HEAD_BYTES)):
+        fits = {reader: reader.recognizes(text) for reader in READERS if reader.is_text}
+        if any(fits.values()):
+            return max(fits, key=fits.__getitem__)
     known = ", ".join(reader.name for reader in READERS)
     raise OetraceError(f"{name} is not in a format that oetrace reads: its own recordings and bundles, {known} and CTF")
 

@@ -1,4 +1,4 @@
-"""`oetrace doctor`: what keeps each recipe from working on a device, and whether a store is of what runs there."""
+"""`oetrace doctor`: what keeps each preset from working on a device, and whether a store is of what runs there."""
 
 import os
 import re
@@ -11,8 +11,9 @@ from oetrace.record import device as devices
 from oetrace.record import session
 from oetrace.record.engines import ENGINES
 from oetrace.record.engines.base import Fault
+from oetrace.record.presets import Preset
 from oetrace.record.probe import Device, probe
-from oetrace.record.request import RECIPES, Request
+from oetrace.record.request import Request
 from oetrace.record.transports.base import Target
 
 _ENOUGH_FREE_BYTES = 16 << 20
@@ -20,7 +21,7 @@ _CODE_MAPPING = re.compile(rb"^/proc/(\d+)/maps:(\w+)-(\w+) ..x. \w+ \S+ ([1-9]\
 
 
 class Check(NamedTuple):
-    subject: str  # A recipe, or what else was looked at.
+    subject: str  # A preset, or what else was looked at.
     detail: str  # The engine, or what was found.
     faults: list[Fault]
 
@@ -29,10 +30,12 @@ class Check(NamedTuple):
         return not any(fault.is_fatal for fault in self.faults)
 
 
-def examine(target: Target, recipes: list[str]) -> tuple[Device, list[Check]]:
-    pairs = [(Request(recipe), ENGINES[name]) for recipe in recipes for name in RECIPES[recipe]]
+def examine(target: Target, presets: list[Preset]) -> tuple[Device, list[Check]]:
+    pairs = [(Request(preset), ENGINES[name]) for preset in presets for name in preset.engines]
     device = probe(target, {k: line for request, e in pairs for k, line in e.questions(request).items()}, [])
-    checks = [Check(request.recipe, engine.name, list(engine.faults(request, device))) for request, engine in pairs]
+    checks = [
+        Check(request.preset.name, engine.name, list(engine.faults(request, device))) for request, engine in pairs
+    ]
     room = f"{device.free_bytes >> 20} MiB in {device.scratch}" if device.scratch else "none"
     return device, [*checks, Check("room", room, list(_room_faults(target, device)))]
 

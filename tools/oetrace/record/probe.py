@@ -5,67 +5,11 @@ from dataclasses import dataclass, field
 from shlex import quote
 
 from oetrace.codecs.recording import Facts
+from oetrace.record import shell
 from oetrace.record.device import kernel_at_least
 from oetrace.record.transports.base import Target
 
-TRACEFS = "/sys/kernel/tracing"
 _IDENTITY = ("hostname", "machine", "kernel_release", "kernel_version", "os_release", "image_version")
-
-_MARKER = "[0-9]: (tracing_mark_write:|# )"  # As text, or raw.
-
-_SCRIPT = f"""
-section hostname; uname -n
-section machine; uname -m
-section kernel_release; uname -r
-section kernel_version; uname -v
-section os_release; cat /etc/os-release
-section image_version; cat /etc/version
-section user; id -u
-section memory; cat /proc/meminfo
-section cpus; echo /sys/devices/system/cpu/cpu[0-9]*
-section programs
-for name in perf lttng lttng-sessiond tracebox perfetto traced traced_probes traced_perf; do
-    command -v $name >/dev/null && echo $name
-done
-section libraries
-for file in /usr/lib*/heaptrack/libheaptrack_preload.so /usr/lib*/*/heaptrack/libheaptrack_preload.so \
-        /usr/lib*/libheapprofd_glibc_preload.so /usr/lib*/*/libheapprofd_glibc_preload.so \
-        /usr/lib*/liblttng-ust-libc-wrapper.so.? /usr/lib*/*/liblttng-ust-libc-wrapper.so.?; do
-    [ -f "$file" ] && echo "$file"
-done
-for name in perf_event_paranoid kptr_restrict ftrace_enabled; do
-    [ -e /proc/sys/kernel/$name ] && section "sysctl $name" && cat /proc/sys/kernel/$name
-done
-for folder in "$TMPDIR" /tmp /var/volatile/tmp /run /dev/shm; do
-    [ -d "$folder" ] && mkdir "$folder/oetrace.$$" && rmdir "$folder/oetrace.$$" || continue
-    section scratch; (cd "$folder" && pwd)
-    section free; df -Pk "$folder"
-    break
-done
-
-# Any program may write to trace_marker at any time, which makes no trace of the buffer. It may also never stop.
-first_event() {{
-    entries=0
-    for count in $(sed -n 's/^entries: //p' $tracefs/per_cpu/cpu*/stats); do entries=$((entries + count)); done
-    [ $entries = 0 ] || grep -E '^[^#].*[0-9]: ' $tracefs/trace | head -n $entries | grep -m 1 -vE '{_MARKER}'
-}}
-tracefs={TRACEFS}
-[ -e $tracefs/trace ] || [ ! -e /sys/kernel/debug/tracing/trace ] || tracefs=/sys/kernel/debug/tracing
-grep -q tracefs /proc/filesystems && section has_tracefs
-mounted=
-[ -e $tracefs/trace ] || {{ mount -t tracefs tracefs $tracefs && mounted=yes && section unmounted; }}
-if [ -r $tracefs/trace ]; then
-    section tracefs; echo $tracefs
-    section tracers; cat $tracefs/available_tracers
-    section events
-    (cd $tracefs/events && echo sched/* irq/* raw_syscalls/* exceptions/*)
-    [ -e $tracefs/kprobe_events ] && section has_kprobes
-    section enabled; cat $tracefs/events/enable
-    section current; cat $tracefs/current_tracer $tracefs/instances/*/current_tracer
-    section first_event; first_event
-fi
-[ -z "$mounted" ] || umount $tracefs
-"""
 
 
 @dataclass
@@ -85,7 +29,7 @@ class Device:
     tracefs: str | None = None  # None where we may not read it.
     needs_mount: bool = False
     tracers: list[str] = field(default_factory=list)
-    events: set[str] = field(default_factory=set)  # As GROUP/NAME, of the groups that the recipes use.
+    events: set[str] = field(default_factory=set)  # As GROUP/NAME, of the groups that the presets use.
     has_kprobes: bool = False
     main_buffer_use: str | None = None  # What someone else is doing with the kernel's main trace buffer.
     graph_is_in_use: bool = False
@@ -101,7 +45,10 @@ class Device:
 
 def probe(target: Target, questions: dict[str, str], command: list[str]) -> Device:
     """Each of `questions` is a shell command, whose output becomes an answer."""
-    script = [_SCRIPT, *(f"section {quote(key)}; {{ {line}; }} 2>&1" for key, line in questions.items())]
+    script = [
+        shell.script("probe.sh"),
+        *(f"section {quote(key)}; {{ {line}; }} 2>&1" for key, line in questions.items()),
+    ]
     if command:
         script.append(f"section command; command -v {quote(command[0])}")
     said = {key: value.decode(errors="replace").strip() for key, value in target.sections("\n".join(script)).items()}

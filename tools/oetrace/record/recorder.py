@@ -25,8 +25,8 @@ def record(target: Target, request: Request, output: Path) -> str:
     """Write the recording, and say how much it holds."""
     engine, job = _plan(target, request)
     script, facts = engine.script(job), job.device.facts
-    facts.recipe, facts.engine, facts.ring = request.recipe, engine.name, request.ring
-    facts.traced_command, facts.focus = request.command, job.pids if engine.takes_every_process(request.recipe) else []
+    facts.recipe, facts.engine, facts.ring = request.preset.name, engine.name, request.ring
+    facts.traced_command, facts.focus = request.command, job.pids if engine.takes_every_process(request.preset) else []
     # The output is opened first: a path that cannot be written should not cost a recording.
     with _saving(target, job.folder, output) as destination:
         try:

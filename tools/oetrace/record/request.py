@@ -5,25 +5,17 @@ import re
 from dataclasses import dataclass, field
 
 from oetrace.base.errors import OetraceError
+from oetrace.record.presets import Preset
 
 MAX_STACK_BYTES = 65528
 _MAX_SECONDS, _MAX_SIZE_BYTES, _MAX_DEPTH = 10**6, 1 << 40, 1000
 # tracefs would take other characters for commands, such as "vfs_read:traceoff".
 _FUNCTION_PATTERN = re.compile(r"[\w.*?\[\]]+(:mod:[\w*]+)?", re.ASCII)
-# The engines of each recipe, in order of preference.
-RECIPES = {
-    "cpu": ("perf", "perfetto"),
-    "sched": ("perf", "perfetto", "lttng"),
-    "system": ("perf", "perfetto", "lttng"),
-    "blocked": ("perf", "perfetto"),
-    "funcgraph": ("ftrace", "perfetto"),
-    "heap": ("heaptrack", "lttng", "perfetto"),
-}
 
 
 @dataclass
 class Request:
-    recipe: str
+    preset: Preset
     engine: str | None = None  # None for the first that the device can run.
     command: list[str] = field(default_factory=list)
     processes: list[str] = field(default_factory=list)
@@ -50,7 +42,7 @@ class Request:
         """Those that could do it, in order of preference."""
         if self.engine:
             return (self.engine,)
-        return ("perfetto",) if self._needs_heapprofd else RECIPES[self.recipe]
+        return ("perfetto",) if self._needs_heapprofd else self.preset.engines
 
     @property
     def _has_heap_intervals(self) -> bool:
@@ -58,7 +50,7 @@ class Request:
 
     @property
     def _needs_heapprofd(self) -> bool:
-        return self.recipe == "heap" and (bool(self.processes) or self._has_heap_intervals)
+        return self.preset.watches_heap and (bool(self.processes) or self._has_heap_intervals)
 
     @property
     def seconds(self) -> str:
@@ -66,18 +58,15 @@ class Request:
         return f"{self.duration:f}".rstrip("0").rstrip(".") if self.duration else ""
 
     def check(self) -> None:
-        if self.recipe not in RECIPES:
-            wrong = f"there is no recipe '{self.recipe}'" if self.recipe else "name a recipe"
-            raise OetraceError(f"{wrong}: choose from {', '.join(RECIPES)}")
-        if self.engine not in (None, *RECIPES[self.recipe]):
-            raise OetraceError(f"the engines for {self.recipe} are: {', '.join(RECIPES[self.recipe])}")
+        if self.engine not in (None, *self.preset.engines):
+            raise OetraceError(f"the engines for {self.preset.name} are: {', '.join(self.preset.engines)}")
         self._check_numbers()
-        if (self.roots or self.filters or self.depth) and self.recipe != "funcgraph":
+        if (self.roots or self.filters or self.depth) and not self.preset.follows_kernel_calls:
             raise OetraceError("--root, --filter and --depth are for funcgraph")
         for pattern in [*self.roots, *self.filters]:
             if not _FUNCTION_PATTERN.fullmatch(pattern):
                 raise OetraceError(f"'{pattern}' is not a kernel function's name, or a pattern with * for one")
-        if self.recipe == "heap":
+        if self.preset.watches_heap:
             self._check_heap()
         elif self._has_heap_intervals:
             raise OetraceError("--sampling-interval and --dump-interval are for heap")

@@ -10,6 +10,7 @@ from shlex import quote
 
 from oetrace.base.errors import OetraceError
 from oetrace.codecs.elf import DT_RUNPATH, PT_INTERP, ElfError, ElfFile
+from oetrace.record.shell import Variables
 from oetrace.record.transports.base import Target
 
 _BLOCK = 4096
@@ -41,13 +42,10 @@ class _DeviceFile(io.RawIOBase):
         return len(data)
 
 
-def preloading(target: Target, program: str, libraries: list[str], *, wraps_dlopen: bool = True) -> str:
-    """Shell lines that preload `libraries` into `program`, which is as `command -v` gave it."""
-    lines = [f"export LD_PRELOAD={quote(':'.join(libraries))}${{LD_PRELOAD:+:$LD_PRELOAD}}"]
+def preloading(target: Target, program: str, libraries: list[str], *, wraps_dlopen: bool = True) -> Variables:
+    """What makes supervisor.sh preload `libraries` into `program`, which is as `command -v` gave it."""
     folders = _run_path(target, program)
-    if folders and wraps_dlopen:
-        lines.append(f"export LD_LIBRARY_PATH=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{quote(folders)}")
-    return "\n".join(lines)
+    return {"preload": ":".join(libraries), "run_path": folders if wraps_dlopen else None}
 
 
 def _run_path(target: Target, program: str) -> str:

@@ -18,6 +18,7 @@ from oetrace.codecs import recording
 from oetrace.codecs.recording import Facts
 from oetrace.record.engines import ENGINES
 from oetrace.record.engines.base import NothingRecordedError, Result
+from oetrace.record.presets import PRESETS
 from oetrace.record.transports.base import Target, last_line
 
 _PREFIX = "oetrace-"
@@ -60,16 +61,17 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
     names = (recording.FACTS, "limit", "reason", "log", "focus", "pids")
     said = target.sections(f"cd {quote(folder)} || exit\n" + "".join(f"section {n}; cat {n}\n" for n in names))
     facts = recording.parse_facts(said[recording.FACTS], f"{folder} on {target.name}")
-    if facts.engine not in ENGINES:
-        raise OetraceError(f"{folder} on {target.name} is of the engine '{facts.engine}': upgrade oetrace")
+    if facts.engine not in ENGINES or facts.recipe not in PRESETS:
+        raise OetraceError(f"{folder} on {target.name} is of '{facts.recipe}' with '{facts.engine}': upgrade oetrace")
+    preset = PRESETS[facts.recipe]
     engine, reason, limit = ENGINES[facts.engine], said["reason"].decode().strip(), int(said["limit"])
     if reason == "failure":
         raise NothingRecordedError(f"{engine.name} did not start: {_cause_in(said['log']) or 'it gave no message'}")
     ending = f"it ended with {reason}" if reason.startswith("status") and reason != "status 0" else ""
-    if facts.traced_command and engine.takes_every_process(facts.recipe):
-        # perf starts the command itself, which then notes its PID. The other engines' is the launched process.
+    if facts.traced_command and engine.takes_every_process(preset):
+        # Unless the engine starts it, the command is the launched process, which is the last of those.
         facts.focus += [int(pid) for pid in (said["focus"] or said["pids"]).split()[-1:]]
-        if engine.name == "perf" and not said["focus"]:
+        if engine.starts_the_command and not said["focus"]:
             facts.warnings.append("the recording was stopped before the command had started")
 
     with _fetched(target, folder, engine.output, output) as members:
@@ -80,7 +82,7 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
             )
         name, path = next(iter(members.items()))
         root = path.parents[name.count("/")] / engine.output
-        result = Result(target, folder, facts, root, said["log"].decode(errors="replace"), ending)
+        result = Result(target, folder, facts, preset, root, said["log"].decode(errors="replace"), ending)
         amount = engine.examine(result)
         if reason == "size" or (not facts.ring and sum(p.stat().st_size for p in members.values()) >= limit):
             facts.warnings.append(_SIZE_WARNING.format(limit >> 20))

@@ -4,36 +4,32 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
-from pathlib import Path
-from shlex import quote
+from shlex import join, quote
 
+from oetrace.record import shell
 from oetrace.record.engines.base import Job, Script
 from oetrace.record.transports.base import Target
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # A link that is cut closes nothing, so the device stops when it has not heard from us for a while.
 _SECONDS_BETWEEN_CALLS, _PATIENCE_SECONDS = 5, 60
-_STILL_RUNNING = 3
+_SHORT_PAUSE_SECONDS, _LONG_PAUSE_SECONDS = 1, 3
+_STILL_RUNNING = 3  # The status that supervisor.sh ends with then.
 
 
 def install(job: Job, script: Script, extra_files: dict[str, str]) -> None:
     settings = {
         # Each look of the guard starts processes, which show in the trace. A ring grows slowly, if at all.
-        "pause": 1 if script.grows and not job.request.ring else 3,
-        "limit_kb": job.limit_bytes >> 10 if script.grows else "",
-        "duration": "" if script.keeps_time else job.request.seconds,
-        "patience": "" if job.target.is_local else _PATIENCE_SECONDS,
+        "pause": _SHORT_PAUSE_SECONDS if script.grows and not job.request.ring else _LONG_PAUSE_SECONDS,
+        "limit_kb": job.limit_bytes >> 10 if script.grows else None,
+        "duration": None if script.keeps_time else job.request.seconds,
+        "patience": None if job.target.is_local else _PATIENCE_SECONDS,
+        "command": join(job.request.command),
+        "tracefs": job.device.tracefs,
+        "needs_mount": job.device.needs_mount,
     }
-    functions = {
-        "prepare": script.prepare,
-        "launch": script.launch,
-        "has_begun": script.has_begun,
-        "conclude": script.conclude,
-    }
-    engine = [f"{name}={value}" for name, value in settings.items()]
-    engine += [script.shared, *(f"{name}() {{\n{body}\n}}" for name, body in functions.items())]
-    supervisor = Path(__file__).with_suffix(".sh").read_text(encoding="utf-8")
-    files = {"supervisor.sh": supervisor, "engine.sh": "\n".join(engine) + "\n", **script.files, **extra_files}
+    engine = shell.assignments({**settings, **script.variables}) + shell.script(f"engines/{script.name}")
+    files = {"supervisor.sh": shell.script("supervisor.sh"), "engine.sh": engine, **script.files, **extra_files}
     writes = [f"printf %s {quote(content)} >{name}" for name, content in files.items()]
     job.target.run(" &&\n".join([f"mkdir -m 700 {quote(job.folder)}", f"cd {quote(job.folder)}", *writes]))
 

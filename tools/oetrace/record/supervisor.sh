@@ -4,30 +4,71 @@
 #     sh supervisor.sh FOLDER run        records until the launched process ends or standard input closes
 #     sh supervisor.sh FOLDER finish     completes what a killed supervisor left; status 3 if it still runs
 #
-# FOLDER/engine.sh sets pause, in seconds; limit_kb, duration and patience, each of which may be empty; and defines
+# FOLDER/engine.sh sets the variables below, and may replace these functions:
 #     prepare    starts the tracer. The process that will become `launch` exists already, as $launched.
 #     launch     becomes the process whose end is the end of the recording.
 #     has_begun  succeeds once the tracer runs, where it is `launch` that starts it.
 #     conclude   stops the tracer and saves its output.
+#
+# Several processes take part, and any may be killed. So they keep their state in files of FOLDER:
+#     boot       the ID of this boot. After another, there is nothing left to put back.
+#     pids       those of the supervisor, its guard and the launched process
+#     gate       a FIFO at which the launched process waits until the tracer is prepared
+#     errors     a FIFO for standard error, which is read on even when the link is gone
+#     undo       the commands that put the device back, to be run from the last to the first
+#     kept.N     an earlier value of a setting
+#     heard      not empty if the host has called since the guard last looked
+#     reason     why the recording ends. The first that is written stands.
+#     log        what `prepare`, `conclude` and the undoing printed
+#     prepared, concluded, finished    each exists once that stage is over
 folder=$1
-pause=1 limit_kb='' duration='' patience='' launched=''
+pause=1        # Seconds between two looks of the guard.
+limit_kb=''    # Stop when the folder has this size.
+duration=''    # Stop after so many seconds.
+patience=''    # Stop after so many seconds without a call from the host.
+command=''     # What to launch, quoted for the shell.
+preload=''     # Libraries for it,
+run_path=''    # and the folders in which it then no longer finds its own.
+tracefs=''
+needs_mount=''
+launched=''
+
+NAPS_BEFORE_KILLING=600              # For a process that was asked to end, and may have a large file to write.
+SECONDS_BEFORE_KILLING_CHILDREN=10   # These two count from when the recording was told to stop.
+SECONDS_BEFORE_KILLING_LAUNCHED=60
+FOREVER_SECONDS=2000000000
+STILL_RUNNING=3
+
+prepare() { :; }
+launch() { become_command; }
+has_begun() { :; }
+conclude() { :; }
+
 # shellcheck source=/dev/null
 . "$folder/engine.sh"
+
+# Without a command it waits, until the recording is stopped.
+become_command() {
+    [ -z "$preload" ] || export LD_PRELOAD="$preload${LD_PRELOAD:+:$LD_PRELOAD}"
+    [ -z "$run_path" ] || export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$run_path"
+    eval "exec ${command:-sleep $FOREVER_SECONDS}"
+}
 
 alive() {
     { read -r stat <"/proc/$1/stat"; } 2>/dev/null || return 1
     case ${stat##*) } in Z*) return 1 ;; esac
 }
 
+# A tenth of a second, where `sleep` takes fractions.
 nap() {
     sleep 0.1 2>/dev/null || sleep 1
 }
 
-# end_process PID: asks first.
+# end_process PID: asks it to end, and kills it if it does not.
 end_process() {
     kill -TERM "$1" 2>/dev/null || return 0
     tries=0
-    while alive "$1" && [ $((tries += 1)) -lt 600 ]; do nap; done
+    while alive "$1" && [ $((tries += 1)) -lt $NAPS_BEFORE_KILLING ]; do nap; done
     ! alive "$1" || kill -KILL "$1"
 }
 
@@ -36,7 +77,7 @@ undo_later() {
     printf '%s\n' "$1" >>"$folder/undo"
 }
 
-# What tracefs shows is not always what it takes.
+# value_of FILE: a setting in the form in which tracefs takes it, which is not always the one that it shows.
 value_of() {
     case $1 in
     */trace_clock) sed 's/.*\[\(.*\)\].*/\1/' "$1" ;;
@@ -66,6 +107,23 @@ change() {
     keep "$1" && echo "$2" >"$1"
 }
 
+mount_tracefs() {
+    [ "$needs_mount" ] || return 0
+    undo_later "umount $tracefs" && mount -t tracefs tracefs "$tracefs"
+}
+
+# add_functions FILE PATTERNS: to one of tracefs's lists. The patterns are for the kernel, and not for this shell.
+add_functions() (
+    set -f
+    for pattern in $2; do
+        if ! echo "$pattern" 2>/dev/null >>"$1"; then
+            echo "the kernel has no function '$pattern' that can be traced: available_filter_functions in tracefs lists them"
+            return 1
+        fi
+    done
+)
+
+# stop REASON
 stop() {
     [ -e "$folder/pids" ] && [ ! -e "$folder/finished" ] || return 0
     [ -e "$folder/reason" ] || echo "$1" >"$folder/reason"
@@ -102,8 +160,8 @@ guard() {
     while sleep "$pause" || :; alive $$; do
         if [ -e "$folder/reason" ]; then
             stopping=$((stopping + pause))
-            [ "$stopping" -lt 10 ] || kill_children "$launched"
-            [ "$stopping" -lt 60 ] || ! alive "$launched" || kill -KILL "$launched"
+            [ "$stopping" -lt $SECONDS_BEFORE_KILLING_CHILDREN ] || kill_children "$launched"
+            [ "$stopping" -lt $SECONDS_BEFORE_KILLING_LAUNCHED ] || ! alive "$launched" || kill -KILL "$launched"
         elif [ "$limit_kb" ] && used=$(du -sk "$folder") && [ "${used%%[!0-9]*}" -ge "$limit_kb" ]; then
             stop size
         elif [ -s "$folder/heard" ]; then
@@ -174,7 +232,7 @@ take_over() {
     [ ! -e "$folder/finished" ] && cmp -s "$folder/boot" /proc/sys/kernel/random/boot_id || exit 0
     read -r first second launched <"$folder/pids" || exit 0
     for pid in "$first" "$second"; do
-        case $(tr '\0' ' ' <"/proc/$pid/cmdline") in *"$folder"*) exit 3 ;; esac
+        case $(tr '\0' ' ' <"/proc/$pid/cmdline") in *"$folder"*) exit $STILL_RUNNING ;; esac
     done
     # Its PID may have gone to another process, but that one would not be in our process group.
     { read -r stat <"/proc/$launched/stat"; } 2>/dev/null || stat=''

@@ -52,7 +52,7 @@ class Server(QuietServer):
         try:
             super().__init__((host, port), _Handler)
         except OSError as error:
-            hint = ": choose another with --port" * (error.errno == errno.EADDRINUSE)
+            hint = ": choose another with --port" if error.errno == errno.EADDRINUSE else ""
             raise OetraceError(f"cannot listen on port {port} of {host}: {error.strerror}{hint}") from None
         self.is_private = is_loopback(str(self.server_address[0]))
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"

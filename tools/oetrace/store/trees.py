@@ -98,7 +98,8 @@ def _sysroot(tree: _Tree, build_id: str, manifests: list[Manifest]) -> None:
     (manifest,) = manifests
     debug, code = (file_for(tree.store, build_id, role) for role in ("debuginfo", "executable"))
     paths = [path for file in manifest.files if file.build_id == build_id for path in file.paths]
-    paths += ["/boot/vmlinux"] * bool(manifest.kernel and manifest.kernel.build_id == build_id)
+    if manifest.kernel and manifest.kernel.build_id == build_id:
+        paths.append("/boot/vmlinux")
     for path in paths:
         tree.copy(code or debug, re.sub(r"(?<=\.ko)\.(gz|xz|zst)$", "", path))
     tree.copy(debug, f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")

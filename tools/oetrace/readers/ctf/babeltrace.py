@@ -1,4 +1,4 @@
-"""Run babeltrace2, as the reader of its own format."""
+"""Run babeltrace2, for the forms of CTF that we do not read ourselves."""
 
 import shutil
 import subprocess
@@ -8,30 +8,28 @@ from pathlib import Path
 
 from oetrace.base.errors import OetraceError
 from oetrace.readers.ctf import printed
-from oetrace.readers.lines import MAX_LINE_LENGTH, line_blocks
 
 _PROGRAM = "babeltrace2"
-_MAX_LINE_LENGTH = 64 * MAX_LINE_LENGTH  # Arrays are printed at many times their size.
 _MAX_COMPLAINT_BYTES = 1 << 24
 
 
 class Babeltrace:
-    def __init__(self, folders: list[Path], name: str) -> None:
+    def __init__(self, folder: Path, name: str) -> None:
         if not shutil.which(_PROGRAM):
-            raise OetraceError(f"reading {name} needs the program {_PROGRAM}: install the package of that name")
+            raise OetraceError(f"{name} is not LTTng's CTF 1.8, so reading it needs {_PROGRAM}: install that package")
         self.status = 0
         self.complaints = ""  # Its standard error.
-        self._command = [_PROGRAM, *printed.OPTIONS, *(str(folder.absolute()) for folder in folders)]
+        self._command = [_PROGRAM, *printed.OPTIONS, str(folder.absolute())]
         self._name = name
 
-    def line_blocks(self) -> Iterator[list[str]]:
+    def lines(self) -> Iterator[str]:
         with tempfile.TemporaryFile() as errors:
             with subprocess.Popen(
                 self._command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
             ) as process:
                 assert process.stdout is not None
                 try:
-                    yield from line_blocks(process.stdout, self._name, _MAX_LINE_LENGTH)
+                    yield from (line.decode(errors="replace").rstrip() for line in process.stdout)
                 except BaseException:
                     process.kill()
                     raise

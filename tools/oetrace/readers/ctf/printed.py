@@ -1,10 +1,10 @@
 """Events as babeltrace2 prints them."""
 
 import re
-from typing import NamedTuple
 
 from oetrace.model.fields import Value
 from oetrace.model.rows import MAX_TIME
+from oetrace.readers.ctf.events import Event
 from oetrace.readers.lines import nanoseconds
 
 OPTIONS = ["--clock-seconds", "--no-delta", "--names=all", "--color=never", "--fields=trace:domain"]
@@ -17,27 +17,12 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _FIELDS = ", event.fields = {"
 
 
-class Printed(NamedTuple):
-    time: int
-    is_kernel: bool
-    name: str
-    context: dict[str, Value]
-    fields: dict[str, Value]
-
-
-def time_in(head: str) -> int | None:
-    """`head` is a line up to its first comma."""
-    digits = head.removeprefix("timestamp = ").replace(".", "")
-    time = int(digits) if digits.isdecimal() else None
-    return time if time is None or time <= MAX_TIME else MAX_TIME
-
-
-def parse(line: str) -> Printed | None:
+def parse(line: str) -> Event | None:
     head = _HEAD.match(line)
     if head is None:
         return None
     context, _, fields = line[head.end() :].partition(_FIELDS)
-    return Printed(
+    return Event(
         min(nanoseconds(head[1], head[2]), MAX_TIME), head[3] == "kernel", head[4], _fields(context), _fields(fields)
     )
 

@@ -8,27 +8,16 @@ import numpy as np
 
 from oetrace.base.console import Progress
 from oetrace.base.errors import OetraceError
-from oetrace.model.rows import MAX_ID
 from oetrace.model.trace import Trace
-from oetrace.readers.ctf import printed
+from oetrace.readers.ctf import metadata, printed
 from oetrace.readers.ctf.babeltrace import Babeltrace
-from oetrace.readers.ctf.user_space import UserSpace, number_in
+from oetrace.readers.ctf.events import Events
+from oetrace.readers.ctf.streams import Streams
+from oetrace.readers.ctf.user_space import UserSpace
 from oetrace.readers.events.collector import Collector
-from oetrace.readers.events.log import UNKNOWN_THREAD, Occurrences
 from oetrace.readers.source import Source
 
-_MAX_REMEMBERED = 1 << 19
-_METADATA_HEAD_BYTES = 1 << 16
-# LTTng's names for the fields of scheduling events, and the kernel's.
-_KERNEL_NAMES = {
-    "tid": "pid",
-    "prev_tid": "prev_pid",
-    "next_tid": "next_pid",
-    "parent_tid": "parent_pid",
-    "parent_pid": "parent_tgid",
-    "child_tid": "child_pid",
-    "child_pid": "child_tgid",
-}
+MAX_METADATA_BYTES = 64 << 20
 
 
 def metadata_among(files: list[Path]) -> list[Path]:
@@ -37,88 +26,61 @@ def metadata_among(files: list[Path]) -> list[Path]:
 
 def read_ctf(metadata_files: list[Path], source: Source) -> None:
     trace = source.trace
-    for path in metadata_files:
-        _note_device(path, trace)
-    printer, events = Babeltrace([path.parent for path in metadata_files], trace.name), _Events(trace)
-    with Progress(f"Events read from {trace.name}") as progress:
-        count = 0
-        for lines in printer.line_blocks():
-            events.take(lines)
-            progress.update(count := count + len(lines))
-    events.finish()
+    collector = Collector(trace)
+    events, user_space, faults = Events(collector), UserSpace(trace, collector), []
+    with Progress(f"Reading the events of {trace.name}"):
+        for path in metadata_files:
+            if path.stat().st_size > MAX_METADATA_BYTES:
+                raise OetraceError(f"{trace.name} has more metadata than the limit of {MAX_METADATA_BYTES >> 20} MiB")
+            text = metadata.text_of(path.read_bytes())
+            _note_device(text, trace)
+            try:
+                described = metadata.parse(text)
+            except metadata.UnknownFormError:
+                faults += _read_printed(path.parent, trace, events)
+            else:
+                faults += _read_streams(path, Streams(described, events), trace)
+        for event in events.finish():
+            user_space.take(event)
+        user_space.finish()
+    collector.finish()
+    if faults and not len(trace.events):
+        raise OetraceError(faults[0])
+    trace.warnings += [f"{fault}. This is what it holds up to there." for fault in faults]
 
-    if printer.status and not len(trace.events):
-        raise OetraceError(printer.failure())
-    if printer.status:
-        trace.warnings.append(f"{printer.failure()}. This is what it holds up to there.")
-    for unit in ("event", "packet"):
-        if lost := sum(map(int, re.findall(rf"Tracer discarded (\d+) {unit}", printer.complaints))):
-            trace.warnings.append(f"LTTng lost {lost} {unit}s while recording: give it a larger buffer")
-    if events.skipped:
-        trace.warnings.append(f"{events.skipped} events of {trace.name} have no time, and were left out")
 
-
-def _note_device(metadata: Path, trace: Trace) -> None:
-    with metadata.open("rb") as file:
-        head = file.read(_METADATA_HEAD_BYTES).decode(errors="replace")
-    found = dict(re.findall(r'\b(hostname|kernel_release)"? ?[=:] "([^"\n]*)"', head))
+def _note_device(text: str, trace: Trace) -> None:
+    found = dict(re.findall(r'\b(hostname|kernel_release)"? ?[=:] ?"([^"\n]*)"', text[: 1 << 16]))
     trace.hostname = trace.hostname or found.get("hostname", "")
     trace.kernel_release = trace.kernel_release or found.get("kernel_release", "")
 
 
-class _Events:
-    """Most of the kernel's differ from an earlier one only in their time, and are not parsed again."""
+def _warn_of_losses(trace: Trace, events: int, packets: int) -> None:
+    for unit, lost in (("events", events), ("packets", packets)):
+        if lost:
+            trace.warnings.append(f"LTTng lost {lost} {unit} while recording: give it a larger buffer")
 
-    def __init__(self, trace: Trace) -> None:
-        self.skipped = 0
-        self._collector = Collector(trace)
-        self._user_space = UserSpace(trace, self._collector)
-        self._variants: list[tuple[int, int, int, int]] = []  # The CPU, thread, kind and content of each.
-        self._variant_of: dict[str, int] = {}  # By a line's text after its time.
-        self._times, self._variant_column = array("q"), array("i")
 
-    def take(self, lines: list[str]) -> None:
-        variant_of, add_time, add_variant = self._variant_of, self._times.append, self._variant_column.append
-        for line in lines:
-            head, _, rest = line.partition(",")
-            variant = variant_of.get(rest)
-            if variant is not None and (time := printed.time_in(head)) is not None:
-                add_time(time)
-                add_variant(variant)
-            else:
-                self._take_new(line, rest)
-        if len(variant_of) > _MAX_REMEMBERED:
-            variant_of.clear()
+def _read_streams(metadata_file: Path, streams: Streams, trace: Trace) -> list[str]:
+    """Returns what kept it from reading everything."""
+    for path in sorted(metadata_file.parent.iterdir()):
+        if path.is_file() and path != metadata_file and not path.name.startswith("."):
+            streams.read(path)
+    _warn_of_losses(trace, *streams.losses())
+    return [f"{streams.damaged_files} files of {trace.name} are cut short or damaged"] if streams.damaged_files else []
 
-    def _take_new(self, line: str, rest: str) -> None:
-        event, threads = printed.parse(line), self._collector.threads
-        if event is None:
-            self.skipped += 1
-        elif not event.is_kernel:
-            self._user_space.take(event)
-        elif event.name == "lttng_statedump_process_state":
-            tid = number_in(event.fields, "tid")
-            threads.names[tid], threads.pids[tid] = str(event.fields.get("name", "")), number_in(event.fields, "pid")
-        elif not event.name.startswith("lttng_statedump_"):
-            self._variant_of[rest] = len(self._variants)
-            self._times.append(event.time)
-            self._variant_column.append(len(self._variants))
-            self._variants.append(self._variant(event))
 
-    def _variant(self, event: printed.Printed) -> tuple[int, int, int, int]:
-        fields, tid = event.fields, number_in(event.context, "tid", default=UNKNOWN_THREAD)
-        if event.name.startswith("sched_"):
-            fields = {_KERNEL_NAMES.get(name, name): value for name, value in fields.items()}
-        if tid > 0 and (pid := number_in(event.context, "pid")):
-            self._collector.threads.pids[tid] = pid
-        cpu = number_in(event.context, "cpu_id") & MAX_ID
-        return cpu, tid if 0 <= tid <= MAX_ID else UNKNOWN_THREAD, *self._collector.content(event.name, fields)
-
-    def finish(self) -> None:
-        variants = np.array(self._variants, np.int32).reshape(-1, 4)
-        cpu, tid, kind, content = (values[np.asarray(self._variant_column)] for values in variants.T)
-        self._collector.extend(
-            Occurrences.of(time=np.asarray(self._times), cpu=cpu, tid=tid, kind=kind, content=content)
-        )
-        self._user_space.finish()
-        self._collector.finish()
+def _read_printed(folder: Path, trace: Trace, events: Events) -> list[str]:
+    babeltrace, times, variants, skipped = Babeltrace(folder, trace.name), array("q"), array("i"), 0
+    for line in babeltrace.lines():
+        if event := printed.parse(line):
+            times.append(event.time)
+            variants.append(events.variant(event))
+        else:
+            skipped += 1
+    events.extend(np.asarray(times), variants)
+    lost = (re.findall(rf"Tracer discarded (\d+) {unit}", babeltrace.complaints) for unit in ("event", "packet"))
+    _warn_of_losses(trace, *(sum(map(int, numbers)) for numbers in lost))
+    if skipped:
+        trace.warnings.append(f"{skipped} events of {trace.name} have no time, and were left out")
+    return [babeltrace.failure()] if babeltrace.status else []

@@ -5,9 +5,8 @@ from collections import defaultdict
 from oetrace.codecs.elf import MAX_BUILD_ID_BYTES
 from oetrace.model.address_space import AddressSpace, Region
 from oetrace.model.code import Mapping, MappingKind, mapping_kind
-from oetrace.model.fields import Value
 from oetrace.model.trace import Trace
-from oetrace.readers.ctf.printed import Printed
+from oetrace.readers.ctf.events import Event, number_in
 from oetrace.readers.events.calls import Calls
 from oetrace.readers.events.collector import Collector
 from oetrace.readers.events.log import UNKNOWN_THREAD
@@ -19,17 +18,13 @@ _UNLOADS = ("lttng_ust_lib:unload", "lttng_ust_dl:dlclose")
 _OWN_LIBRARIES = "liblttng-ust"
 
 
-def number_in(fields: dict[str, Value], *names: str, default: int = 0) -> int:
-    return next((value for name in names if isinstance(value := fields.get(name), int)), default)
-
-
 class UserSpace:
     """A process tells of its files some time after it starts, so its events wait for `finish`."""
 
     def __init__(self, trace: Trace, collector: Collector) -> None:
         self._trace, self._collector = trace, collector
-        self._events: list[Printed] = []
-        self._files: list[tuple[int, Printed]] = []
+        self._events: list[Event] = []
+        self._files: list[tuple[int, Event]] = []
         self._latest: dict[tuple[int, int], int] = {}  # The index in `_files`, by process and address.
         self._unloaded: dict[int, int] = {}  # When each process last gave up a file.
         self._build_ids: dict[int, str] = {}
@@ -38,7 +33,7 @@ class UserSpace:
         self._heaps: dict[int, Blocks] = {}
         self._calls = Calls(trace, collector.threads)
 
-    def take(self, event: Printed) -> None:
+    def take(self, event: Event) -> None:
         pid = number_in(event.context, "vpid")
         place = pid, number_in(event.fields, "baddr")
         if event.name in _LOADS:
@@ -80,7 +75,7 @@ class UserSpace:
             trace.mappings[trace.sites[site].mapping].name.startswith(_OWN_LIBRARIES) for site in trace.stacks[stack]
         )
 
-    def _follow(self, event: Printed) -> None:
+    def _follow(self, event: Event) -> None:
         threads, context = self._collector.threads, event.context
         pid, cpu = number_in(context, "vpid"), number_in(context, "cpu_id")
         tid = number_in(context, "vtid", "vpid", default=UNKNOWN_THREAD)
@@ -111,7 +106,7 @@ class UserSpace:
             self._collector.renames.append(Rename(time, tid, earlier, name))
         self._names[tid] = self._collector.threads.names[tid] = name
 
-    def _allocation(self, event: Printed, function: str, pid: int, stack: int) -> None:
+    def _allocation(self, event: Event, function: str, pid: int, stack: int) -> None:
         if pid not in self._heaps:
             self._heaps[pid] = Blocks(self._trace, self._collector.threads.index(pid), event.time)
         heap, fields = self._heaps[pid], event.fields

@@ -9,7 +9,7 @@ import numpy as np
 from oetrace.base.console import Progress
 from oetrace.model.fields import EventKind, Field, Value
 from oetrace.model.rows import MAX_ID, MAX_TIME, NO_STACK
-from oetrace.model.table import Column, Interned, Rows
+from oetrace.model.table import Column, Growing, Interned, Rows
 from oetrace.model.trace import Trace
 from oetrace.readers.events.interpreter import interpret
 from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, NO_NAME, UNKNOWN_THREAD, Log, Occurrences
@@ -39,7 +39,7 @@ class Collector:
         self._bulk_contents: dict[int, list[list[Column]]] = defaultdict(list)
         self._bulk_sizes: dict[int, int] = defaultdict(int)
         self._rows = Rows(Occurrences, ("time", "cpu", "tid", "kind", "content", "context", "stack"))
-        self._tables: list[Occurrences] = []
+        self._events = Growing(Occurrences)
         self._late_stacks: dict[int, int] = {}
         self._count = 0
 
@@ -53,7 +53,7 @@ class Collector:
         forms = tuple((key, field.column.dtype, field.column.shape[1:]) for key, field in fields.items())
         pooled = {key: field.pool is not None for key, field in fields.items()}
         kind = self._kind(name, ("bulk", *forms), pooled)
-        self._bulk_contents[kind].append([field.column for field in fields.values()])
+        self._bulk_contents[kind].append([_narrowed(field.column) for field in fields.values()])
         self._bulk_sizes[kind] += count
         return kind, np.arange(self._bulk_sizes[kind] - count, self._bulk_sizes[kind], dtype=np.int32)
 
@@ -75,8 +75,8 @@ class Collector:
     def extend(self, events: Occurrences) -> int:
         """Returns the number of the first, for `set_stack`."""
         if len(self._rows):
-            self._tables.append(self._rows.take())
-        self._tables.append(events)
+            self._events.add(self._rows.take())
+        self._events.add(events)
         self._count += len(events)
         return self._count - len(events)
 
@@ -93,8 +93,8 @@ class Collector:
     def _fill_fields(self) -> None:
         for index, kind in enumerate(self._trace.kinds):
             if blocks := self._bulk_contents.pop(index, None):
-                for field, pieces in zip(kind.fields.values(), zip(*blocks, strict=True), strict=True):
-                    field.column = _narrowed(np.concatenate(pieces))
+                for field in kind.fields.values():
+                    field.column = _joined([block.pop(0) for block in blocks])
             else:
                 columns = zip(*self._single_contents.pop(index), strict=True)
                 kind.fields = dict(zip(kind.fields, map(self._field_of, columns), strict=True))
@@ -106,8 +106,8 @@ class Collector:
         return Field(np.array(list(map(self.pool.add, values)), np.int32), self.pool)
 
     def _in_order(self) -> Occurrences:
-        self._tables.append(self._rows.take())
-        events = Occurrences.joined(self._tables)
+        self._events.add(self._rows.take())
+        events = self._events.take()
         if self._late_stacks:
             events.stack = events.stack.copy()
             events.stack[list(self._late_stacks)] = list(self._late_stacks.values())
@@ -125,3 +125,9 @@ def _narrowed(numbers: Column) -> Column:
     """Most fields have small values, whatever their type."""
     dtype = _type_for(int(numbers.min(initial=0)), int(numbers.max(initial=0)))
     return numbers.astype(dtype, copy=False) if dtype and np.dtype(dtype).itemsize < numbers.itemsize else numbers
+
+
+def _joined(pieces: Sequence[Column]) -> Column:
+    """numpy itself would join signed and 64-bit unsigned numbers as fractions."""
+    is_unsigned = any(piece.dtype == np.uint64 for piece in pieces)
+    return np.concatenate(pieces, dtype=np.uint64 if is_unsigned else None, casting="unsafe")

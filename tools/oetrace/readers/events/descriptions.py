@@ -10,7 +10,7 @@ import numpy as np
 from oetrace.model.fields import Field, Value
 from oetrace.model.grouping import group
 from oetrace.model.table import Column, Interned
-from oetrace.readers.bulk import Buffer
+from oetrace.readers.bulk import Buffer, Heads
 
 _DESCRIPTION = re.compile(rb"name: (\w{1,200})\nID: (\d{1,9})\nformat:\n((?:\t.*\n|\n)*)(?:print fmt: (.*))?")
 _FIELD = re.compile(
@@ -62,7 +62,19 @@ class Description:
         return max((field.end for field in self.fields.values()), default=0)
 
     def decode(self, buffer: Buffer, starts: Column, ends: Column, pool: Interned[Value]) -> dict[str, Field]:
-        return {name: _decode(field, buffer, starts, ends, pool) for name, field in self.fields.items()}
+        heads, decoded = buffer.heads(starts, self.size), {}
+        for name, field in self.fields.items():
+            if field.is_located_text:
+                location = heads.numbers(field.offset, "u4").astype(np.int64)
+                first = starts + (location & 0xFFFF) + (field.end if field.type.startswith("__rel_loc") else 0)
+                decoded[name] = _texts(buffer.pieces(first, np.minimum(first + (location >> 16), ends)), pool)
+            elif field.is_text and not field.size:  # It takes the rest of the event.
+                decoded[name] = _texts(buffer.pieces(starts + field.offset, ends), pool)
+            elif not field.size:
+                decoded[name] = Field(np.full(len(starts), pool.add("()"), np.int32), pool)
+            else:
+                decoded[name] = _fixed(field, heads, pool)
+        return decoded
 
 
 def declared_in(text: bytes) -> list[Declared]:
@@ -80,20 +92,16 @@ def descriptions_in(text: bytes) -> dict[int, Description]:
     }
 
 
-def _decode(field: Declared, buffer: Buffer, starts: Column, ends: Column, pool: Interned[Value]) -> Field:
-    positions = starts + field.offset
-    if field.is_located_text:
-        location = buffer.numbers(positions, "u4").astype(np.int64)
-        base = positions + _LOCATION_BYTES if field.type.startswith("__rel_loc") else starts
-        first = base + (location & 0xFFFF)
-        return _texts(buffer.pieces(first, np.minimum(first + (location >> 16), ends)), pool)
-    if field.is_text and not field.size:  # It takes the rest of the event.
-        return _texts(buffer.pieces(positions, ends), pool)
+def _fixed(field: Declared, heads: Heads, pool: Interned[Value]) -> Field:
     if field.is_text:
-        return _fixed_texts(buffer, positions, field.size, pool)
+        return _fixed_texts(heads.field(field.offset, f"V{field.size}"), pool)
     if field.length is None and field.size in _NUMBER_SIZES:
-        return Field(buffer.numbers(positions, f"{'i' if field.is_signed else 'u'}{field.size}"))
-    return _lists(field, buffer, positions, pool)
+        return Field(heads.numbers(field.offset, f"{'i' if field.is_signed else 'u'}{field.size}"))
+    count = int(field.length) if field.length and field.length.isdecimal() and len(field.length) < 6 else 0
+    is_of_numbers = count and not field.size % count and field.size // count in _NUMBER_SIZES
+    code = f"u{field.size // count if is_of_numbers else 1}"
+    raw = heads.field(field.offset, f"V{field.size}")
+    return Field(raw.view(heads.order + code).astype(code, copy=False).reshape(len(raw), -1))
 
 
 def _text(raw: bytes) -> str:
@@ -105,18 +113,7 @@ def _texts(pieces: list[bytes], pool: Interned[Value]) -> Field:
     return Field(np.fromiter(map(indexes.__getitem__, pieces), np.int32, len(pieces)), pool)
 
 
-def _fixed_texts(buffer: Buffer, positions: Column, size: int, pool: Interned[Value]) -> Field:
-    raw = buffer.records(positions, f"V{size}")
-    words = raw.view(np.uint8 if size % 8 else np.uint64).reshape(len(raw), -1)
+def _fixed_texts(raw: Column, pool: Interned[Value]) -> Field:
+    words = raw.view(np.uint8 if raw.itemsize % 8 else np.uint64).reshape(len(raw), -1)
     groups = group(*np.ascontiguousarray(words.T))
     return Field(groups.spread([pool.add(_text(piece)) for piece in raw[groups.first].tolist()]), pool)
-
-
-def _lists(field: Declared, buffer: Buffer, positions: Column, pool: Interned[Value]) -> Field:
-    if not field.size:
-        return Field(np.full(len(positions), pool.add("()"), np.int32), pool)
-    count = int(field.length) if field.length and field.length.isdecimal() and len(field.length) < 6 else 0
-    is_of_numbers = count and not field.size % count and field.size // count in _NUMBER_SIZES
-    code = f"u{field.size // count if is_of_numbers else 1}"
-    items = buffer.records(positions, f"V{field.size}").view(buffer.order + code)
-    return Field(items.astype(code, copy=False).reshape(len(positions), -1))

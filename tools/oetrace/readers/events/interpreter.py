@@ -36,12 +36,13 @@ def interpret(
 
     changes = naming.Changes(log, renames)
     steps = steps_of(events, threads, thread, switches, wakeups, changes.marks())
-    shown_thread = threads.indexes(scheduler.with_first_threads(events, switches))
+    shown_thread = threads.indexes(scheduler.with_first_threads(events, switches)) if (events.tid < 0).any() else thread
     del switches, wakeups, handlers, thread  # A long trace needs the room.
     changes.replay(steps, threads, trace.focus)
     threads.finish()
     if has_cpus:
         trace.states = states.states_from(steps, events, threads)
+    del steps
 
     trace.events = Events.of(
         time=events.time,

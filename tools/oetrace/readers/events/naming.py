@@ -106,7 +106,7 @@ def _can_change_a_life(steps: Steps) -> Column:
 
     is_named_switch = (is_in | is_out) & is_named
     is_new_name = is_named_switch & (name != value_at(name, previous_marked(key, is_named_switch | is_mark), NO_NAME))
-    is_telling = is_new_name | (step == State.DEAD) | first_since_a_mark(is_in | is_out)
+    is_telling: Column = is_new_name | (step == State.DEAD) | first_since_a_mark(is_in | is_out)
     is_telling |= first_since_a_mark(is_out & (step != State.RUNNABLE))
     is_telling |= first_since_a_mark((step == State.WOKEN) & is_named)
     # When a name began to hold depends on the switch before.

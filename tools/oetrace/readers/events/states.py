@@ -9,7 +9,7 @@ import numpy as np
 from oetrace.model.grouping import group
 from oetrace.model.rows import NO_STACK, NOBODY, State, States
 from oetrace.model.sorting import NO_ROW, blocks_of_whole_keys, previous_marked, value_at
-from oetrace.model.table import Column
+from oetrace.model.table import Column, Growing
 from oetrace.readers.events.log import Occurrences
 from oetrace.readers.events.steps import FORKED, LOST, RENAMED, Steps, is_switch_out
 from oetrace.readers.events.threads import Threads
@@ -23,11 +23,11 @@ def states_from(steps: Steps, events: Occurrences, threads: Threads) -> States:
         return States()  # Wake-ups alone do not tell how long anything lasted.
     cpus = group(events.cpu)
     first_times = dict(cpus.keys(events.cpu, events.time))
-    parts = []
+    states = Growing(States)
     for block in blocks_of_whole_keys(steps.key):
         effective = _effective(steps[block], events)
-        parts.append(_intervals(_with_first_runs(effective, events, first_times), events, threads))
-    return States.joined(parts)
+        states.add(_intervals(_with_first_runs(effective, events, first_times), events, threads))
+    return states.take()
 
 
 def _is_asleep(step: Column) -> Column:
@@ -107,7 +107,7 @@ def _intervals(steps: Steps, events: Occurrences, threads: Threads) -> States:
         [is_asleep[rows], (is_woken & _of_previous(is_asleep, key, False))[rows]], [rows, rows - 1], NO_ROW
     )
     wakeup = np.select([is_woken[rows], next_step[rows] == State.WOKEN], [rows, rows + 1], NO_ROW)
-    wakers = np.where(is_woken, threads.entries_at(steps.waker, steps.time), NOBODY)
+    wakers = threads.entries_at(steps.waker, steps.time)
 
     time, following = steps.time[rows], next_step[rows]
     naming_time = np.where(step[rows] == _WAS_RUNNING, end[rows], time)

@@ -7,7 +7,7 @@ import numpy as np
 
 from oetrace.model.grouping import group
 from oetrace.model.rows import MAX_TIME
-from oetrace.model.sorting import latest_until
+from oetrace.model.sorting import blocks_of, latest_until
 from oetrace.model.table import Column, each_row
 from oetrace.model.trace import Thread, Trace
 from oetrace.readers.events.lives import Life
@@ -30,7 +30,7 @@ class Threads:
         self._indexes: dict[int, int] = {}
         self._replaced: list[tuple[int, int]] = []
         self._entries: dict[int, list[tuple[int, int]]] = defaultdict(list)  # Of each ID: since when, and the index.
-        self._changing = _Changing([])
+        self._changing = _Changing([], 0)
         self._idle = 0
         self.first_idle_key = 0  # Above all indexes that events have. `Steps` numbers the idle threads from here.
 
@@ -91,7 +91,9 @@ class Threads:
         for index, real in replaced.items():
             trace.threads[index] = trace.threads[real]
 
-        self._changing = _Changing([entries for entries in self._entries.values() if len(entries) > 1])
+        self._changing = _Changing(
+            [entries for entries in self._entries.values() if len(entries) > 1], len(trace.threads)
+        )
         for table in (trace.samples, trace.slices):
             table.thread = self.entries_at(table.thread, table.time)
         for heap in trace.heaps:
@@ -139,7 +141,7 @@ class Threads:
 class _Changing:
     """The IDs that have several entries."""
 
-    def __init__(self, histories: list[list[tuple[int, int]]]) -> None:
+    def __init__(self, histories: list[list[tuple[int, int]]], entries: int) -> None:
         """Each history has an ID's entries in order, with the time from which they hold."""
         rows = [
             (number, min(since, MAX_TIME) if position else -1, index)
@@ -149,15 +151,22 @@ class _Changing:
         self._history, self._since, self._index = (
             np.array(sorted(rows, key=itemgetter(0, 1)), np.int64).reshape(-1, 3).T
         )
-        # The last place is for all the threads that do not change.
-        self._history_of = np.full(self._index.max(initial=0) + 2, -1, np.int32)
+        # These three are by entry. Their last two places are for negative indexes, which stay as they are.
+        self._history_of = np.zeros(entries + 2, np.int32)
+        self._last_entry = np.append(np.arange(entries), [-2, -1]).astype(np.int32)
+        self._last_change = np.full(entries + 2, -1, np.int64)
+        last_rows = np.searchsorted(self._history, self._history, side="right") - 1
         self._history_of[self._index] = self._history
+        self._last_entry[self._index] = self._index[last_rows]
+        self._last_change[self._index] = self._since[last_rows]
 
     def entries_at(self, indexes: Column, times: Column) -> Column:
         if not len(self._index):
             return indexes
-        history = self._history_of.take(indexes, mode="clip")
-        rows = np.flatnonzero((history >= 0) & (indexes >= 0))
-        entries = indexes.copy()
-        entries[rows] = self._index[latest_until(self._history, self._since, history[rows], times[rows])]
+        entries = self._last_entry.take(indexes)
+        for block in blocks_of(len(indexes)):
+            # Most rows are from after their thread's last change.
+            rows = block.start + np.flatnonzero(times[block] < self._last_change.take(indexes[block]))
+            found = latest_until(self._history, self._since, self._history_of[indexes[rows]], times[rows])
+            entries[rows] = self._index[found]
         return entries

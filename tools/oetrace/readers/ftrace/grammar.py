@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, IN_INTERRUPT, IN_THREAD, context_in
-from oetrace.readers.lines import lines_in, nanoseconds
+from oetrace.readers.lines import count_signs, lines_in, nanoseconds
 
 # TID [(TGID)] [CPU] [FLAGS] TIME: REST. In the latency form, the flags follow the CPU without brackets or a space.
 _AFTER_THE_NAME = (
@@ -43,7 +43,9 @@ FRAME = re.compile(r"\s?=> +(\S+?)(?:\+0x\S*)?(?: .*)?")
 LOSS = re.compile(r"CPU:\d+ \[(?:LOST (\d{1,18} )?EVENTS|(\d{1,18} )?EVENTS DROPPED)\]")
 OVERWRITTEN = re.compile(r"# entries-in-buffer/entries-written: (\d{1,18})/(\d{1,18})")
 TRACER = re.compile(r"# tracer: (\w+)")
-HEADING = re.compile(r"#(?: .*|#.*)?|cpus=\d+|version = \d+|CPU \d+ is empty|Dumping ftrace buffer:|-+|")
+HEADING = re.compile(
+    r"#(?: .*|#.*)?|cpus=\d+|version = \d+|CPU \d+ is empty|Dumping ftrace buffer:|\(Overruns: \d+\)|-+|"
+)
 
 
 class Origin(NamedTuple):
@@ -107,9 +109,10 @@ def graph_line_on(line: str, *, may_lack_columns: bool) -> re.Match[str] | None:
     return match if match and match["call"] else None
 
 
-def looks_like_ftrace(head: bytes) -> bool:
-    for line in lines_in(head):
-        graph = graph_line_on(line, may_lack_columns=False)
-        if TRACER.match(line) or (graph and graph["whole"]) or (":" in line and event_on(line)):
-            return True
-    return False
+def lines_of_ftrace(head: bytes) -> int:
+    return count_signs(map(_is_a_sure_sign, lines_in(head)))
+
+
+def _is_a_sure_sign(line: str) -> bool:
+    graph = graph_line_on(line, may_lack_columns=False)
+    return bool(TRACER.match(line) or (graph and graph["whole"]) or (":" in line and event_on(line)))

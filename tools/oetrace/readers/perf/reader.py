@@ -13,9 +13,10 @@ from oetrace.base.console import Progress
 from oetrace.codecs import perf_file
 from oetrace.codecs.perf_file import Batch, PerfFile, Record
 from oetrace.model.rows import Samples
-from oetrace.model.table import each_row
+from oetrace.model.table import Growing, each_row
 from oetrace.readers.bulk import Buffer
 from oetrace.readers.perf.call_chains import CallChains
+from oetrace.readers.perf.framing import BulkFramer
 from oetrace.readers.perf.groups import Groups
 from oetrace.readers.perf.header import BuildIdTable, events_of
 from oetrace.readers.perf.processes import Processes
@@ -32,7 +33,7 @@ _MALFORMED = (struct.error, OverflowError)
 
 def read_perf(file: BinaryIO, source: Source) -> None:
     trace = source.trace
-    perf = PerfFile(file, trace.name)
+    perf = PerfFile(file, trace.name, BulkFramer)
     kept = _records_beside_samples(perf)
     trace.hostname = trace.hostname or perf.text_feature(perf_file.FEATURE_HOSTNAME)
     trace.machine = trace.machine or perf.text_feature(perf_file.FEATURE_ARCH)
@@ -112,14 +113,14 @@ class _Reader:
             )
 
     def read_samples(self) -> None:
-        perf, parts, count = self._perf, [], 0
+        perf, samples, count = self._perf, Growing(Samples), 0
         with Progress(f"Reading the samples and stacks of {perf.name}", perf.size) as progress:
             for batch in perf.batches():
-                parts.append(self._samples_in(batch, count))
+                samples.add(self._samples_in(batch, count))
                 count += len(batch.starts)
                 progress.update(perf.position)
-        parts.append(self._groups.samples(self._events))
-        self._trace.samples = Samples.joined(parts)
+        samples.add(self._groups.samples(self._events))
+        self._trace.samples = samples.take()
         self._trace.has_times = bool(self._trace.samples.time.any())
         self._tracepoints.finish(self._processes)
         self._warn()
@@ -133,6 +134,8 @@ class _Reader:
         for layout, its_records in self._layouts.split(buffer, records) if len(records) else ():
             samples = layout.decode(buffer, its_records)
             self._malformed += len(its_records) - len(samples)
+            if not len(samples):
+                continue
             times = samples.time if self._layouts.has_times else samples.record + np.int64(first_number)
             placed = self._stacks.place(layout, buffer, samples, times)
             self._tracepoints.add(layout, buffer, samples, placed)
@@ -152,7 +155,7 @@ class _Reader:
                     thread=placed.thread,
                     event=self._events[layout.index],
                     stack=placed.stack,
-                    weight=samples.period,
+                    weight=samples.period[0] if (samples.period == samples.period[0]).all() else samples.period,
                 )
             )
         self._tracepoints.end_batch()

@@ -115,7 +115,8 @@ class Layout:
     def decode(self, buffer: Buffer, records: Records) -> Decoded:
         """Leaves out the samples that do not fit their record."""
         kind, body = self._type, records.start + 8
-        fixed = {name: buffer.numbers(body + offset, code) for name, (code, offset) in self._fixed.items()}
+        heads = buffer.heads(body, self._fixed_size)
+        fixed = {name: heads.numbers(offset, code) for name, (code, offset) in self._fixed.items()}
         for name, highest in (("time", MAX_TIME), ("cpu", MAX_ID), ("period", LARGEST_NUMBER)):
             if name in fixed:
                 fixed[name] = np.minimum(fixed[name], np.uint64(highest)).astype(np.int64)
@@ -152,7 +153,7 @@ class Layout:
     def _branches_size(self, branches: Column) -> Column:
         flags = self._attribute.branch_sample_type
         each = 32 if flags & _BRANCH_COUNTERS else 24
-        return (16 if flags & _BRANCH_HW_INDEX else 8) + each * branches
+        return np.asarray((16 if flags & _BRANCH_HW_INDEX else 8) + each * branches)
 
     def _user_ends(self, buffer: Buffer, position: Column) -> tuple[Column, Column]:
         """With whether each has a stack dump."""

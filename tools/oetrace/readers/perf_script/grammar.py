@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from oetrace.readers.lines import lines_in, nanoseconds
+from oetrace.readers.lines import count_signs, lines_in, nanoseconds
 
 # COMM PID/TID [CPU] MISC TOD TIME: PERIOD EVENT: REST. Each may be missing, and COMM may be any text.
 _THREAD = r"(?:(?P<pid>-?\d{1,9})/)?(?P<tid>-?\d{1,9})"
@@ -19,6 +19,8 @@ _START = r"\s*(?:(?P<comm>\S.{0,63}?) +)??"
 _TIMED = re.compile(
     rf"{_START}{_COLUMNS}{_TIME}(?: +{_PERIOD}(?= +[A-Za-z_]\S*:(?: |$)|$| {{2}}))?(?: +{_EVENT})?(?P<rest>.*)"
 )
+# Tried first, since a name may itself look like the columns of a line that has fewer.
+_WITH_ALL = re.compile(rf"{_START}{_THREAD} +(?:{_CPU} +)?{_MISC_AND_DAY}{_TIME}(?: +{_PERIOD})? +{_EVENT}(?P<rest>.*)")
 _WITH_ID_AND_EVENT = re.compile(
     rf"\s*(?:(?P<comm>\S.{{0,63}}?) +)?{_THREAD} +(?:{_CPU} +)?{_MISC_AND_DAY}(?:{_PERIOD} +)?{_EVENT}(?P<rest>.*)"
 )
@@ -80,7 +82,7 @@ def header_on(line: str) -> Header | None:
     """One that has a time or an event. Those tell it from a frame, and a number in the thread's name from its ID."""
     if ":" not in line and SIDE_BAND not in line:
         return None
-    if match := _TIMED.fullmatch(line):
+    if match := _WITH_ALL.fullmatch(line) or _TIMED.fullmatch(line):
         return _header(match)
     if line.startswith(("# ", "\t")):
         return None
@@ -104,7 +106,8 @@ def frame_on(line: str) -> Frame | None:
     text = " " + _AFTER_THE_FRAME.sub("", f" {rest}").strip()
     bare = text.removesuffix(")").removesuffix(" (deleted)")
     split = bare.find(" (/") if " (/" in bare else bare.rfind(" (")
-    if split >= 0 and text.endswith(")"):
+    is_in_the_symbol = " (/" not in bare and ")" in bare[split:]  # As in "(anonymous namespace)::f(int)".
+    if split >= 0 and text.endswith(")") and not is_in_the_symbol:
         return Frame(int(address, 16), _OFFSET.sub("", bare[:split].strip()), _OFFSET.sub("", bare[split + 2 :]))
     # Without its file, only the indentation tells a frame from a sentence that starts with "a" or "added".
     return Frame(int(address, 16), _OFFSET.sub("", text.strip()), None) if line[:1].isspace() else None
@@ -140,9 +143,9 @@ def is_sample_alone(frame_line: str) -> bool:
     return address is not None and address.end() <= _ADDRESS_WIDTH + 1
 
 
-def looks_like_perf_script(head: bytes) -> bool:
+def lines_of_perf_script(head: bytes) -> int:
     lines = [line for line in lines_in(head) if line]
-    return any(_is_a_sure_sign(line, following) for line, following in pairwise([*lines, ""]))
+    return count_signs(_is_a_sure_sign(line, following) for line, following in pairwise([*lines, ""]))
 
 
 def _is_a_sure_sign(line: str, following: str) -> bool:

@@ -1,4 +1,4 @@
-"""The recorders that we drive. Each says what it needs of a device, writes its shell script, and checks its output."""
+"""The recorders that we drive. Each says what it needs of a device, has a shell script, and checks its output."""
 
 from oetrace.record.engines.base import Engine
 from oetrace.record.engines.ftrace import Ftrace

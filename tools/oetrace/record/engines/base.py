@@ -1,6 +1,5 @@
 """What every engine provides."""
 
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,8 +8,10 @@ from typing import NamedTuple
 
 from oetrace.base.errors import CheckFailedError
 from oetrace.codecs.recording import Facts
+from oetrace.record.presets import Preset
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
+from oetrace.record.shell import Variables
 from oetrace.record.transports.base import Target
 
 
@@ -42,20 +43,13 @@ class Job:
         """For all processors together. The default leaves the device most of its memory."""
         return self.request.buffer_bytes or max(1 << 20, min(default, self.device.memory_bytes // 8))
 
-    def command_or_wait(self) -> str:
-        """For a tracer that runs by itself. The supervisor ends either when the duration is over."""
-        return f"exec {shlex.join(self.request.command or ['sleep', '2000000000'])}"
-
 
 @dataclass
 class Script:
-    """The bodies of the functions that supervisor.sh describes."""
+    """An engine's part of what runs on the device, as supervisor.sh describes it."""
 
-    launch: str
-    prepare: str = ":"
-    conclude: str = ":"
-    shared: str = ""  # Variables and functions for all of them.
-    has_begun: str = ":"
+    name: str  # Of its file in this folder.
+    variables: Variables
     files: dict[str, str] = field(default_factory=dict)
     grows: bool = False  # Its output has no bound of its own.
     keeps_time: bool = False  # It ends by itself after the duration.
@@ -68,6 +62,7 @@ class Result:
     target: Target
     folder: str
     facts: Facts
+    preset: Preset
     output: Path
     log: str
     ending: str  # Why it ended, for a message about an empty recording.
@@ -77,15 +72,16 @@ class Result:
 class Engine(ABC):
     name: str
     output: str  # In the folder on the device, and in the recording.
+    starts_the_command = False  # If so, the command notes its own PID in the file "focus".
     why_nothing = "it was stopped before it began"  # When there is no output, and no message either.
 
     def questions(self, request: Request) -> dict[str, str]:
         """Shell commands, whose output `Device.answers` will have."""
         return {}
 
-    def takes_every_process(self, recipe: str) -> bool:
+    def takes_every_process(self, preset: Preset) -> bool:
         """Whatever was asked for. The report then picks that out."""
-        return recipe not in ("cpu", "heap")
+        return not (preset.samples_stacks or preset.watches_heap)
 
     @abstractmethod
     def faults(self, request: Request, device: Device) -> Iterator[Fault]: ...

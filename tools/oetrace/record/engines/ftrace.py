@@ -6,17 +6,15 @@ from shlex import quote
 
 from oetrace.record import tracefs
 from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError, Result, Script
+from oetrace.record.presets import Preset
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
 
 # From here on, function_graph can have a buffer of its own, and follows that buffer's PIDs.
 _FIRST_KERNEL_WITH_GRAPH_INSTANCES = (6, 11)
 _TEXT_BYTES_PER_BUFFER_BYTE = 4
-_OPTIONS = {
-    **dict.fromkeys(("funcgraph-abstime", "funcgraph-cpu", "funcgraph-duration", "funcgraph-proc"), 1),
-    **dict.fromkeys(("funcgraph-tail", "context-info", "function-fork", "sleep-time"), 1),
-    **dict.fromkeys(("funcgraph-overrun", "funcgraph-flat", "funcgraph-args", "latency-format"), 0),
-}
+_SMALLEST_BUFFER_KB = 16
+_BLOCK_BYTES = 512  # The unit of ulimit -f.
 
 
 def _has_instances(device: Device) -> bool:
@@ -26,26 +24,29 @@ def _has_instances(device: Device) -> bool:
 class Ftrace(Engine):
     name, output = "ftrace", "ftrace.txt"
 
-    def takes_every_process(self, recipe: str) -> bool:
+    def takes_every_process(self, preset: Preset) -> bool:
         return False
 
     def faults(self, request: Request, device: Device) -> Iterator[Fault]:
-        yield from tracefs.faults(request.recipe, device)
+        yield from tracefs.faults(request.preset, device)
         if device.main_buffer_use and not (_has_instances(device) or device.graph_is_in_use):
             yield tracefs.in_use(device, device.main_buffer_use)
 
     def script(self, job: Job) -> Script:
-        top = job.device.tracefs
-        buffer = f"{top}/instances/{job.folder.rpartition('/')[2]}" if _has_instances(job.device) else top
-        conclude = f"""
-            echo 0 >{buffer}/tracing_on
-            cat {buffer}/per_cpu/cpu*/stats >"$folder/statistics"
-            cat {top}/saved_cmdlines >"$folder/names"
-            (ulimit -f {job.limit_bytes >> 9}; exec cat {buffer}/trace >"$folder/{self.output}")
-        """
-        steps = _steps(job, str(top), str(buffer))
-        prepare = "\n".join([tracefs.mount(job.device), *(f"{step} || return" for step in steps)])
-        return Script(job.command_or_wait(), prepare, conclude, shared=tracefs.ADD_FUNCTION)
+        request, device = job.request, job.device
+        size = min(job.buffer_bytes(16 << 20), job.limit_bytes // _TEXT_BYTES_PER_BUFFER_BYTE)
+        instance = f"{device.tracefs}/instances/{job.folder.rpartition('/')[2]}"
+        variables = {
+            "buffer": instance if _has_instances(device) else device.tracefs,
+            "buffer_kb": max(_SMALLEST_BUFFER_KB, size // device.cpus >> 10),
+            "overwrite": int(request.ring),
+            "depth": request.depth,
+            "roots": " ".join(request.roots),
+            "filters": " ".join(request.filters + request.roots if request.filters else []),
+            "pids": " ".join(map(str, job.pids)),
+            "limit_blocks": job.limit_bytes // _BLOCK_BYTES,
+        }
+        return Script("ftrace.sh", variables)
 
     def examine(self, result: Result) -> str:
         with result.output.open("rb") as file:
@@ -64,33 +65,3 @@ class Ftrace(Engine):
                 "record less with --root, --filter or --depth, or raise --buffer"
             )
         return f"{calls} calls"
-
-
-def _steps(job: Job, top: str, buffer: str) -> Iterator[str]:
-    request = job.request
-    size = min(job.buffer_bytes(16 << 20), job.limit_bytes // _TEXT_BYTES_PER_BUFFER_BYTE)
-    if buffer != top:
-        yield f"undo_later 'rmdir {buffer}' && mkdir {buffer}"
-    yield f"change {buffer}/tracing_on 0"
-    yield f"change {buffer}/buffer_size_kb {max(16, size // job.device.cpus >> 10)}"
-    for name, value in {**_OPTIONS, "overwrite": int(request.ring)}.items():
-        yield f"change {buffer}/options/{name} {value}"
-    yield f"change {top}/max_graph_depth {request.depth}"
-    lists = {
-        f"{top}/set_graph_function": request.roots,
-        f"{top}/set_graph_notrace": [],
-        f"{buffer}/set_ftrace_filter": request.filters + request.roots if request.filters else [],
-        f"{buffer}/set_ftrace_notrace": [],
-        f"{buffer}/set_ftrace_pid": [],
-    }
-    for path, names in lists.items():
-        yield f"change {path} ''"
-        yield from (f"add {path} {quote(name)}" for name in names)
-    if job.pids:
-        tasks = " ".join(f"/proc/{pid}/task/*" for pid in job.pids)
-        yield f'for task in {tasks}; do echo "${{task##*/}}"; done >"$folder/tasks"'
-        yield f'cat "$folder/tasks" >{buffer}/set_ftrace_pid'
-    elif request.command:
-        yield f'echo "$launched" >{buffer}/set_ftrace_pid'
-    yield f"change {buffer}/current_tracer function_graph"
-    yield f"undo_later 'echo 0 >{buffer}/tracing_on' && echo 1 >{buffer}/tracing_on"

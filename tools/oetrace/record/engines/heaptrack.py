@@ -24,8 +24,7 @@ class Heaptrack(Engine):
 
     def script(self, job: Job) -> Script:
         preloading = runpath.preloading(job.target, job.device.answers["command"], [str(job.device.library(_LIBRARY))])
-        output = f'export DUMP_HEAPTRACK_OUTPUT="$folder/{self.output}"'
-        return Script("\n".join([output, preloading, job.command_or_wait()]), grows=True)
+        return Script("heaptrack.sh", preloading, grows=True)
 
     def examine(self, result: Result) -> str:
         allocations, version, paths = 0, 0, set()

@@ -8,34 +8,11 @@ from oetrace.record.engines import base
 from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError, Result, Script
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
+from oetrace.record.shell import Variables
 
 _MALLOC_WRAPPER = "liblttng-ust-libc-wrapper.so"
 _SUBBUFFERS = 8
-_SCHEDULING = "sched_switch,sched_waking,sched_wakeup_new,sched_process_fork,lttng_statedump_process_state"
-# LTTng's events do not say whether they fired in an interrupt, so only these tell who woke a thread. On x86 the timer's
-# interrupt has no irq_handler events.
-_INTERRUPTS = (
-    "irq_handler_entry,irq_handler_exit,irq_softirq_entry,irq_softirq_exit,"
-    "timer_hrtimer_expire_entry,timer_hrtimer_expire_exit"
-)
-_HEAP = "'lttng_ust_libc:*,lttng_ust_statedump:*,lttng_ust_dl:*,lttng_ust_lib:*'"
-
-# LTTNG_HOME keeps the choice of a current session out of the user's home, which may be read-only.
-_SHARED = """
-session=${folder##*/}
-control() { LTTNG_HOME="$folder" lttng --no-sessiond "$@"; }
-in_session() { action=$1; shift; control "$action" --session="$session" "$@"; }
-"""
-# A daemon that runs already is someone else's, and serves any number of sessions.
-_START_DAEMON = """
-if ! control list >/dev/null 2>&1; then
-    LTTNG_HOME="$folder" lttng-sessiond {options} &
-    daemon=$!
-    undo_later "end_process $daemon"
-    until control list >/dev/null 2>&1; do alive "$daemon" || return; nap; done
-fi
-undo_later 'control destroy "$session" 2>/dev/null'
-"""
+_SMALLEST_SUBBUFFER_BYTES = 64 << 10
 
 
 class Lttng(Engine):
@@ -49,7 +26,7 @@ class Lttng(Engine):
         fix = base.add_feature("tracing-lttng")
         if not {"lttng", "lttng-sessiond"} <= device.programs:
             yield Fault("there is no lttng", fix)
-        elif request.recipe == "heap":
+        elif request.preset.watches_heap:
             if not device.library(_MALLOC_WRAPPER):
                 yield Fault("there is no lttng-ust", fix)
         elif not device.answers["lttng modules"]:
@@ -58,20 +35,20 @@ class Lttng(Engine):
             yield Fault("LTTng traces the kernel only for root", "record as root")
 
     def script(self, job: Job) -> Script:
-        request, launch = job.request, job.command_or_wait()
-        if request.recipe == "heap":
-            wrapper = str(job.device.library(_MALLOC_WRAPPER))
+        request, preset, wrapper = job.request, job.request.preset, job.device.library(_MALLOC_WRAPPER)
+        variables: Variables = {
+            "subbuffers": _SUBBUFFERS,
+            "subbuffer_bytes": _subbuffer_bytes(job),
+            "is_ring": request.ring,
+            "watches_heap": preset.watches_heap,
+            "has_system_calls": preset.has_system_calls,
+            "counts_page_faults": preset.counts_page_faults,
+            "has_user_space": wrapper is not None,
+        }
+        if preset.watches_heap and wrapper:
             libraries = [wrapper, wrapper.replace("-libc-wrapper", "-dl")]
-            # Without every allocation the sums are wrong, so the program waits for the tracer.
-            patient = 'export LTTNG_HOME="$folder" LTTNG_UST_ALLOW_BLOCKING=1 LTTNG_UST_REGISTER_TIMEOUT=60000'
-            launch = "\n".join(
-                [patient, runpath.preloading(job.target, job.device.answers["command"], libraries), launch]
-            )
-        prepare = _START_DAEMON.format(options="--no-kernel" * (request.recipe == "heap"))
-        prepare += "\n".join(f"{step} || return" for step in _steps(job))
-        snapshot = 'control snapshot record --session="$session"\n' * request.ring
-        conclude = f'control stop "$session"\n{snapshot}control destroy "$session"'
-        return Script(launch, prepare, conclude, _SHARED, grows=not request.ring)
+            variables = {**variables, **runpath.preloading(job.target, job.device.answers["command"], libraries)}
+        return Script("lttng.sh", variables, grows=not request.ring)
 
     def examine(self, result: Result) -> str:
         streams = [path for path in result.output.rglob("*") if path.is_file() and path.parent.name != "index"]
@@ -83,27 +60,8 @@ class Lttng(Engine):
         return f"{size >> 10} KiB of events"
 
 
-def _steps(job: Job) -> Iterator[str]:
-    request, device = job.request, job.device
-    size = job.buffer_bytes(device.cpus * (2 << 20 if request.recipe == "sched" and not request.ring else 8 << 20))
-    size = min(size, job.limit_bytes // 2) // device.cpus
-    subbuffer = base.power_of_two_below(max(64 << 10, size // _SUBBUFFERS))
-    yield f'control create "$session" --output="$folder/{Lttng.output}"' + " --snapshot" * request.ring
-
-    channel = f"in_session enable-channel --subbuf-size={subbuffer} --num-subbuf={_SUBBUFFERS}"
-    contexts = "in_session add-context --userspace --channel=user --type=ip --type=vpid --type=vtid --type=procname"
-    if request.recipe == "heap":
-        yield f"{channel} --userspace --blocking-timeout=inf user && {contexts}"
-        yield f"in_session enable-event --userspace --channel=user {_HEAP}"
-    else:
-        kernel = "in_session enable-event --kernel --channel=kernel"
-        yield f"{channel} --kernel kernel && {kernel} {_SCHEDULING},{_INTERRUPTS}"
-        yield "in_session add-context --kernel --channel=kernel --type=pid --type=tid"
-        if request.recipe == "system":
-            yield f"{kernel} --syscall --all"
-            # Few architectures have a tracepoint for page faults.
-            yield f"{{ {kernel} --probe=handle_mm_fault page_fault || :; }}"
-        if device.library(_MALLOC_WRAPPER):
-            yield f"in_session enable-channel --userspace user && {contexts}"
-            yield "in_session enable-event --userspace --channel=user --all"
-    yield 'control start "$session"'
+def _subbuffer_bytes(job: Job) -> int:
+    request, cpus = job.request, job.device.cpus
+    is_busy = request.ring or request.preset.has_system_calls or request.preset.watches_heap
+    size = min(job.buffer_bytes(cpus * (8 << 20 if is_busy else 2 << 20)), job.limit_bytes // 2) // cpus
+    return base.power_of_two_below(max(_SMALLEST_SUBBUFFER_BYTES, size // _SUBBUFFERS))

@@ -15,27 +15,18 @@ from oetrace.record import device as devices
 from oetrace.record import tracefs
 from oetrace.record.engines import base
 from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError, Result, Script
+from oetrace.record.presets import SYSTEM_CALLS
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
 
 DEFAULT_FREQUENCY = 999  # Not 1000, which would keep step with the timer tick.
 _FIRST_KERNEL_WITH_BUILD_ID_MMAP = (5, 12)
 _DEFAULT_BUFFER_BYTES = 512 << 10  # For each CPU.
-_WITH_STACKS = ("cpu", "blocked")
 _HIDDEN_ADDRESSES = Fault(
     "the kernel hides its addresses, so its frames will have no names",
     "record as root, after: sysctl -w kernel.kptr_restrict=1",
     is_fatal=False,
 )
-# perf forks early, and lets its child become the command once it records. A script that is called perf may have other
-# children before perf makes its file.
-_HAS_STARTED_COMMAND = """
-[ -e "$folder/perf.data" ] || return
-for child in $(children_of "$launched"); do
-    cmp -s "/proc/$child/cmdline" "/proc/$launched/cmdline" || return 0
-done
-return 1
-"""
 
 
 def default_unwinding(machine: str) -> str:
@@ -45,75 +36,91 @@ def default_unwinding(machine: str) -> str:
 
 class Perf(Engine):
     name, output = "perf", "perf.data"
+    starts_the_command = True
 
     def questions(self, request: Request) -> dict[str, str]:
-        options = {"perf build": "perf version --build-options"} if request.recipe != "cpu" else {}
+        options = {"perf build": "perf version --build-options"} if not request.preset.samples_stacks else {}
         return {"perf usage": "perf record -h", "perf registers": "perf record '--user-regs=?'", **options}
 
     def faults(self, request: Request, device: Device) -> Iterator[Fault]:
         if "perf" not in device.programs:
             yield Fault("there is no perf", base.add_feature("tracing-minimal"))
         paranoia = device.sysctls.get("perf_event_paranoid")
-        allowed = -1 if request.recipe != "cpu" else 2 if request.command or request.processes else 0
+        allowed = _highest_paranoia(request)
         if paranoia is None:
             yield Fault("the kernel lacks CONFIG_PERF_EVENTS", base.add_kernel_group("perf"))
         elif paranoia > allowed and not device.is_root:
             fix = f"record as root, or run: sysctl -w kernel.perf_event_paranoid={allowed}"
             yield Fault("perf is restricted for this user", fix, is_fatal=False)  # It may have CAP_PERFMON.
-        if request.recipe != "cpu":
-            yield from tracefs.faults(request.recipe, device)
+        if not request.preset.samples_stacks:
+            yield from tracefs.faults(request.preset, device)
             if re.search(r"libtraceevent: \[ *OFF", device.answers["perf build"]):
                 fix = 'add to local.conf: PACKAGECONFIG:append:pn-perf = " libtraceevent"'
                 yield Fault("perf was built without libtraceevent", fix)
-        if request.recipe in _WITH_STACKS and device.sysctls.get("kptr_restrict", 0) > device.is_root:
+        if request.preset.has_stacks and device.sysctls.get("kptr_restrict", 0) > device.is_root:
             yield _HIDDEN_ADDRESSES
 
     def script(self, job: Job) -> Script:
         request = job.request
         job.device.facts.command = command = _command(job)
         return Script(
-            prepare=":" if request.recipe == "cpu" else tracefs.mount(job.device),
-            launch=f"exec {shlex.join(command)}",
-            has_begun=_HAS_STARTED_COMMAND,
+            "perf.sh",
+            {
+                "command": shlex.join(command),
+                "needs_mount": job.device.needs_mount and not request.preset.samples_stacks,
+            },
             grows="--max-size" not in command,
             keeps_time=not request.command,
         )
 
     def examine(self, result: Result) -> str:
         survey, facts = _survey(result.output), result.facts
-        noun = "samples" if facts.recipe == "cpu" else "events"
+        noun = "samples" if result.preset.samples_stacks else "events"
         if not survey.samples:
             raise NothingRecordedError(
                 f"perf recorded no {noun}: {result.ending or 'what it watched used no CPU time'}"
             )
         if survey.lost:
             console.warn(f"the kernel dropped {survey.lost} records, since perf did not keep up: raise --buffer")
-        if facts.recipe != "sched":
+        if result.preset.has_stacks or result.preset.counts_page_faults:
             since = f"{result.folder}/prepared"
             facts.file_build_ids = devices.read_build_ids(result.target, survey.unidentified, since)
-        if facts.recipe in _WITH_STACKS:
+        if result.preset.has_stacks:
             devices.read_kernel_build_ids(result.target, facts)
             result.kallsyms = devices.read_kallsyms(result.target)
         return f"{survey.samples} {noun}"
 
 
+def _highest_paranoia(request: Request) -> int:
+    """The value of kernel.perf_event_paranoid that still lets any user record this."""
+    if not request.preset.samples_stacks:
+        return -1
+    return 2 if request.command or request.processes else 0
+
+
 def _events(request: Request, device: Device) -> list[str]:
-    if request.recipe == "cpu":
+    if request.preset.samples_stacks:
         # The timer, not the cycle counter, whose interrupt many boards leave unconnected.
         return ["-e", "cpu-clock", "-F", str(request.frequency or DEFAULT_FREQUENCY)]
     arguments = ["-c", "1"]
-    for event in tracefs.events_for(request.recipe, device):
+    for event in tracefs.events_for(request.preset, device):
+        arguments += ["-e", event.replace("/", ":")]
         # Each of perf's own system calls would give it more to write.
-        arguments += ["-e", event.replace("/", ":"), *["--exclude-perf"] * event.startswith("raw_syscalls")]
-    return arguments + ["-e", "page-faults"] * (request.recipe == "system")
+        if event in SYSTEM_CALLS:
+            arguments.append("--exclude-perf")
+    if request.preset.counts_page_faults:
+        arguments += ["-e", "page-faults"]
+    return arguments
 
 
 def _buffer_bytes(job: Job, unwind: str) -> int | None:
     """None for perf's own, which holds only 60 stack dumps. But only root may lock more."""
     request, cpus = job.request, job.device.cpus
     size = _DEFAULT_BUFFER_BYTES * cpus
-    if request.buffer_bytes or (job.device.is_root and (request.ring or request.recipe != "cpu" or unwind == "dwarf")):
-        size = job.buffer_bytes(cpus * (8 << 20 if request.ring or request.recipe == "system" else 2 << 20))
+    if request.buffer_bytes or (
+        job.device.is_root and (request.ring or not request.preset.samples_stacks or unwind == "dwarf")
+    ):
+        size = job.buffer_bytes(cpus * (8 << 20 if request.ring or request.preset.has_system_calls else 2 << 20))
     # perf looks at its limit only after writing a whole buffer, and its file is of little use without its end.
     size = min(size, job.limit_bytes // (1 if request.ring else 4))
     return None if size == _DEFAULT_BUFFER_BYTES * cpus else size
@@ -129,7 +136,7 @@ def _command(job: Job) -> list[str]:
     command += _events(request, device)
     if "--sample-cpu" in usage:
         command.append("--sample-cpu")
-    if request.recipe in _WITH_STACKS:
+    if request.preset.has_stacks:
         command += ["--call-graph", "fp" if unwind == "fp" else f"dwarf,{request.stack_bytes}"]
         # A leaf function has its caller in the link register alone, which only newer versions of perf keep unasked.
         # Those that have no names for registers can only keep them all.
@@ -147,13 +154,15 @@ def _command(job: Job) -> list[str]:
         command.append("--buildid-mmap")
 
     # What wakes a thread, or takes its processor, is mostly outside it. So only samples are limited to it.
-    if request.recipe != "cpu" or not (job.pids or request.command):
+    if not request.preset.samples_stacks or not (job.pids or request.command):
         command.append("-a")
     elif job.pids:
         command += ["-p", ",".join(map(str, job.pids))]
     if request.command:
-        noting_pid = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{job.folder}/focus"]
-        command += ["--", *noting_pid * (request.recipe != "cpu"), *request.command]
+        command.append("--")
+        if not request.preset.samples_stacks:
+            command += ["sh", "-c", 'echo $$ >"$0" && exec "$@"', f"{job.folder}/focus"]
+        command += request.command
     elif request.duration:
         # perf starts this once it is recording, so its own start-up is not counted.
         command += ["--", "sleep", request.seconds]

@@ -17,7 +17,6 @@ DEFAULT_SAMPLING_INTERVAL, DEFAULT_DUMP_INTERVAL = 4096, 1
 _DEFAULT_BUFFER_BYTES = 64 << 20
 # Each sample takes 64 KiB of a ring, so this holds 256.
 _DEFAULT_RING_BYTES, _SMALLEST_RING_BYTES = 16 << 20, 256 << 10
-_SAMPLERS = {"cpu": 1, "blocked": 2}
 _USUAL_CPUS, _USUAL_PAGE_BYTES = 4, 4096
 _PAGE_FAULTS = "exceptions/page_fault_user"
 _FIRST_VERSION_WITH_KPROBES = 49
@@ -68,10 +67,10 @@ def without_unknown_depth(config: str, device: Device) -> tuple[str, int | None]
 def sources_for(request: Request) -> list[str]:
     if request.config is not None:
         return data_sources(request.config)
-    if request.recipe == "heap":
+    if request.preset.watches_heap:
         # The kernel's events name the processes that a command starts.
         return [HEAP] if request.processes else [HEAP, KERNEL_EVENTS]
-    return [KERNEL_EVENTS, SAMPLER] if request.recipe in _SAMPLERS else [KERNEL_EVENTS]
+    return [KERNEL_EVENTS, SAMPLER] if request.preset.has_stacks else [KERNEL_EVENTS]
 
 
 def kernel_functions(config: str) -> list[str]:
@@ -86,7 +85,7 @@ class _Buffers(NamedTuple):
 
 def _buffers(request: Request, job: Job | None) -> _Buffers:
     """Where there are rings, they get half of the memory."""
-    samplers = _SAMPLERS.get(request.recipe, 0)
+    samplers = 1 if request.preset.samples_stacks else len(request.preset.stacks_at)
     if request.config is not None:
         samplers = _without_comments(request.config).count("perf_event_config")
     rings = samplers * (job.device.cpus if job else _USUAL_CPUS)
@@ -124,12 +123,12 @@ def config_for(request: Request, job: Job | None) -> str:
     can_probe = device and device.has_kprobes and (_version(device) or 0) >= _FIRST_VERSION_WITH_KPROBES
     pids = job.pids if job else [int(name) for name in request.processes if name.isdigit()]
     programs = [] if job else [name.rpartition("/")[2] for name in request.processes if not name.isdigit()]
-    return environment.get_template(f"{request.recipe}.cfg").render(
+    return environment.get_template(f"{request.preset.name}.cfg").render(
         request=request,
         buffer_kb=buffers.trace_bytes >> 10,
         ring_pages=buffers.ring_pages,
         has_kernel_events=KERNEL_EVENTS in sources_for(request),
-        events=tracefs.events_for(request.recipe, device),
+        events=tracefs.events_for(request.preset, device),
         probe_page_faults=can_probe and device and _PAGE_FAULTS not in device.events,
         pids=pids,
         programs=programs,

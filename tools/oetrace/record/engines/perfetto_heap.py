@@ -1,7 +1,6 @@
 """heapprofd, as this layer's tracebox has it: one daemon, to which a preloaded library connects."""
 
 from collections.abc import Iterator
-from shlex import quote
 
 from oetrace.base.errors import OetraceError
 from oetrace.record import runpath
@@ -9,9 +8,9 @@ from oetrace.record.engines import base
 from oetrace.record.engines.base import Fault, Job
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
+from oetrace.record.shell import Variables
 
 _LIBRARY = "libheapprofd_glibc_preload.so"
-_SOCKET_VARIABLE = "PERFETTO_HEAPPROFD_SOCK_NAME"
 _DORMANT_MAPPING = "/memfd:heapprofd-doorbell"
 
 
@@ -42,21 +41,13 @@ def check_dormant(job: Job) -> None:
         )
 
 
-def _socket(job: Job) -> str:
+def socket(job: Job) -> str:
     """A service may run as another user, or have a /tmp of its own."""
     if job.request.command or not job.device.is_root:
         return f"{job.folder}/heapprofd"
     return f"/run/{job.folder.rpartition('/')[2]}.heapprofd"
 
 
-def steps(job: Job) -> list[str]:
-    """For `prepare`."""
-    socket = quote(_socket(job))
-    return [f"undo_later {quote(f'rm -f {socket}')}", f"daemon heapprofd {_SOCKET_VARIABLE}={socket}"]
-
-
-def preloading(job: Job) -> str:
-    """Shell lines for before the command."""
+def preloading(job: Job) -> Variables:
     libraries = [str(job.device.library(_LIBRARY))]
-    preload = runpath.preloading(job.target, job.device.answers["command"], libraries, wraps_dlopen=False)
-    return f"export {_SOCKET_VARIABLE}={quote(_socket(job))}\n{preload}"
+    return runpath.preloading(job.target, job.device.answers["command"], libraries, wraps_dlopen=False)

@@ -76,8 +76,8 @@ class BareLines:
         program, root = self._dwarf.line_program_for_CU(unit), unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
         # Before DWARF 5, both lists count from 1, and folder 0 is the compiler's.
         is_old = program["version"] < 5
-        folders = [b""] * is_old + list(program["include_directory"])
-        files: list[str | None] = [None] * is_old
+        folders = [b"", *program["include_directory"]] if is_old else list(program["include_directory"])
+        files: list[str | None] = [None] if is_old else []
         for entry in program["file_entry"]:
             path = posixpath.join(root.value if root else b"", folders[entry.dir_index], entry.name)
             files.append(posixpath.normpath(path.decode(errors="replace")))

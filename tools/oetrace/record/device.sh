@@ -1,0 +1,38 @@
+# shellcheck shell=sh disable=SC2154 # device.py sets $since, a file as old as the recording, or leaves it empty.
+# Functions that print what holds a Build ID. `section NAME` starts each answer.
+
+HEAD_BYTES=16384 # Linkers put the Build ID right after the program headers.
+
+[ -z "$since" ] || started=$(stat -c %Z "$since")
+
+# has_changed FILE: during the recording. On a device without a clock, the image's files are from the future.
+has_changed() {
+    [ "$since" ] && time=$(stat -Lc %Z "$1") && [ "$time" -gt "$started" ] && [ "$time" -le "$(date +%s)" ]
+}
+
+kernel_notes() {
+    for file in /sys/kernel/notes /sys/module/*/notes/.note.gnu.build-id /sys/module/*/sections/.*text*; do
+        [ -r "$file" ] && section "$file" && cat "$file" 2>/dev/null
+    done
+}
+
+# head_of_unchanged KEY PATH
+head_of_unchanged() {
+    has_changed "$2" || { section "$1"; dd if="$2" bs=$HEAD_BYTES count=1; }
+}
+
+# head_of_mapped KEY INODE PATH MAP_FILE
+# /proc/PID/map_files still reaches a file that was deleted or replaced. A path is believed only if its inode matches,
+# and if it has not been written since the recording began: cp keeps the inode.
+head_of_mapped() {
+    key=$1 inode=$2
+    shift 2
+    ! has_changed "$1" || shift
+    for file in "$@"; do
+        listing=$(ls -diL "$file" 2>/dev/null) || continue
+        listing=${listing#"${listing%%[0-9]*}"}
+        [ "${listing%% *}" = "$inode" ] || continue
+        section "$key"
+        dd if="$file" bs=$HEAD_BYTES count=1 2>/dev/null && return
+    done
+}

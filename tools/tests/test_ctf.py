@@ -1,0 +1,56 @@
+"""Our own reading of CTF 1.8, against what babeltrace2 prints of the same traces."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from oetrace.readers.ctf import metadata
+from support.commands import refusal
+from support.forms import loaded, rows
+from support.samples import DATA, outside
+
+COLUMNS = ("time", "cpu", "tid", "thread", "name", "fields")
+
+
+def through_babeltrace(path, monkeypatch):
+    def refuse(_):
+        raise metadata.UnknownFormError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(metadata, "parse", refuse)
+        return loaded(path)
+
+
+@pytest.mark.parametrize(
+    "name", ["lttng-ust.tar.xz", "format-1/lttng.oetrace", "public/ctf_lttng_kernel", "public/ctf_ust_debuginfo"]
+)
+def test_each_event_with_its_fields(monkeypatch, name):
+    path = outside(name) if name.startswith("public/") else DATA / name
+    theirs = through_babeltrace(path, monkeypatch)
+    monkeypatch.setenv("PATH", "")
+    ours = loaded(path)
+    assert sorted(rows(ours, "events", *COLUMNS)) == sorted(rows(theirs, "events", *COLUMNS)) != []
+    assert (ours.start, ours.warnings) == (theirs.start, theirs.warnings)
+
+
+@pytest.fixture
+def unpacked(tmp_path):
+    subprocess.run(["tar", "-xf", DATA / "lttng-ust.tar.xz", "-C", tmp_path], check=True)
+    return next(tmp_path.rglob("metadata")).parent
+
+
+def test_a_stream_that_was_cut_off_gives_what_it_holds(unpacked):
+    whole = rows(loaded(unpacked), "events", *COLUMNS)
+    stream = max((path for path in unpacked.iterdir() if path.is_file()), key=lambda path: path.stat().st_size)
+    stream.write_bytes(stream.read_bytes()[:20000])
+    part = loaded(unpacked)
+    assert 0 < len(part.table("events")["time"]) < len(whole)
+    assert "cut short" in part.warnings[-1]
+
+
+def test_another_version_names_the_program_that_reads_it(unpacked, monkeypatch):
+    (unpacked / "metadata").write_text('\x1e{"type": "preamble", "version": 2}\n')
+    assert shutil.which("babeltrace2")
+    monkeypatch.setenv("PATH", "")
+    assert "needs babeltrace2" in refusal("report", unpacked)
