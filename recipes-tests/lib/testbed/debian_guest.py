@@ -75,7 +75,9 @@ def assemble(machine: Machine, folder: Path) -> Image:
     for name, content in _FILES.items():
         (tree / name).write_text(content)
         (tree / name).chmod(0o755)
-    shutil.copytree(CHECKOUT / "tools/oetrace", tree / "opt/oetrace/oetrace")
+    shutil.copytree(
+        CHECKOUT / "tools/oetrace", tree / "opt/oetrace/oetrace", ignore=shutil.ignore_patterns("__pycache__")
+    )
 
     image = Image(folder / "kernel", folder / "root.cpio", folder / "store")
     _add_kernel(archive.download([archive.dependency_of(machine.kernel_package)]), folder, tree, image.kernel)
