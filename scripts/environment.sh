@@ -3,3 +3,5 @@
 cd "$(dirname "$0")/.." || exit
 scripts/setup "${purpose:?}"
 export PATH="$PWD/.venv/bin:$PATH" PYTHONPATH="$PWD/recipes-tests/lib"
+# As pip does for users. With PYTHONDONTWRITEBYTECODE set, every start of oetrace would compile it again.
+python -m compileall -q tools/oetrace

@@ -26,7 +26,7 @@ def of_perf(scratch: Path, runs: int) -> Iterator[Row]:
     for events, bar in ((_MILLION, 5), (10 * _MILLION, 4)):
         count = long_traces.repeated(recorded.sched, events, long)
         timehist = [*perf, "sched", "timehist", "--force", "-s", "-i", long]
-        ours, theirs = from_cold([_report(long, "--view", "sched"), timehist], runs, b"worker47")
+        ours, theirs = from_cold([_report(long, "--view", "sched"), timehist], runs, b"worker")
         yield Row(
             f"`sched` view of {count:,} events in perf.data; peer: `perf sched timehist -s`",
             ours.seconds,
@@ -64,7 +64,7 @@ def of_other_formats(scratch: Path, runs: int) -> Iterator[Row]:
         count = sum(b": sched_" in line for line in text)
     reports = [_report(path, "--view", "sched") for path in (dat, same.text, same.perfetto, same.ctf)]
     printers: list[Command] = [["trace-cmd", "report", "-i", dat], ["babeltrace2", same.ctf]]
-    of_dat, of_text, of_perfetto, of_ctf, trace_cmd, babeltrace = from_cold([*reports, *printers], runs, b"worker47")
+    of_dat, of_text, of_perfetto, of_ctf, trace_cmd, babeltrace = from_cold([*reports, *printers], runs, b"worker")
     yield Row(
         f"`sched` view of {count:,} events in trace.dat; peer: `trace-cmd report`",
         of_dat.seconds,
