@@ -2,6 +2,7 @@
 
 import lzma
 import subprocess
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -69,12 +70,19 @@ def test_records_that_are_no_samples_are_counted(script):
     assert "PERF_RECORD lines" in warning
 
 
+def time_in_states(trace):
+    """Not row by row: perf.data tells when a thread took a new name, and a state is split there."""
+    totals = Counter()
+    for tid, state, duration in rows(trace, "states", "tid", "state", "duration"):
+        totals[tid, state] += duration
+    return totals
+
+
 @pytest.mark.parametrize("options", ["", "--hide-call-graph", "-G -F comm,pid,tid,cpu,time,event,trace"])
 def test_tracepoints_give_the_sched_view(script, forms, options):
     for source in (recording("offcpu-fp-buildid-mmap"), forms / "marked.data"):
         trace, native = loaded(script(source, "--ns", "--no-inline", *options.split())), loaded(source)
-        columns = ("time", "duration", "tid", "state")
-        assert rows(trace, "states", *columns) == rows(native, "states", *columns) != []
+        assert time_in_states(trace) == time_in_states(native) != {}
         assert trace.warnings == []
     assert ODD_NAME in trace.table("samples")["thread"]
 
