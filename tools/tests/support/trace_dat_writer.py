@@ -21,8 +21,11 @@ def small_file(order="<", long_size=8, page_size=4096):
     def event(number):
         return pack("HBBii", 300, 0, 0, 7, number)
 
-    page = field("local_t commit", 8, long_size) + field("char data", 8 + long_size, page_size - 8 - long_size)
-    description = f'name: tick\nID: 300\nformat:\n{field("int number", 8, 4)}\nprint fmt: "%d", REC->number\n'
+    page = field("u64 timestamp", 0, 8) + field("local_t commit", 8, long_size) + field("int overwrite", 8, 1)
+    page += field("char data", 8 + long_size, page_size - 8 - long_size)
+    common = field("unsigned short common_type", 0, 2) + field("int common_pid", 4, 4)
+    own = field("int number", 8, 4)
+    description = f'name: tick\nID: 300\nformat:\n{common}\n{own}\nprint fmt: "%d", REC->number\n'
     data = (
         head(3, 5) + event(-1) + head(30, 1) + pack("I", 2) + head(0, 4) + pack("I", 124) + event(2).ljust(120, b"\0")
     )
