@@ -7,6 +7,7 @@ import pytest
 from oetrace.base import compression
 from oetrace.messages.perfetto import protos
 from support.commands import STACK_A, folded, functions, oetrace, report
+from support.forms import loaded, rows
 from support.samples import DATA
 
 CPU = (DATA / "cpu.pftrace").read_bytes()
@@ -149,3 +150,13 @@ def test_a_call_takes_as_long_as_the_kernel_says(tmp_path):
         {"timestamp": 480, "pid": 7, "funcgraph_exit": {"func": 1, "calltime": 5000, "rettime": 5231}},
     ]
     assert folded(written(tmp_path, {"ftrace_events": {"event": events}})).total() == 231
+
+
+def test_a_counters_steps_add_up_as_written_and_start_again_when_the_state_is_cleared(tmp_path):
+    def step(time, value, **packet):
+        event = {"type": protos.TrackEvent.TYPE_COUNTER, "track_uuid": 9, "counter_value": value}
+        return {"timestamp": time, "trusted_packet_sequence_id": 2, "track_event": event, **packet}
+
+    track = {"track_descriptor": {"uuid": 9, "name": "work", "counter": {"is_incremental": True}}}
+    path = written(tmp_path, track, step(200, 5), step(100, 2), step(300, 1, incremental_state_cleared=True))
+    assert rows(loaded(path), "counters", "time", "value") == [(0, 7), (100, 5), (200, 1)]

@@ -1,12 +1,13 @@
 """The spans and counters that programs wrote through Perfetto's SDK."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
 from oetrace.messages.perfetto import OWN_SPANS, protos, text
-from oetrace.model.rows import MAX_TIME, NO_TRACK
+from oetrace.model.rows import NO_TRACK
 from oetrace.model.trace import KERNEL_ACTIVITIES, Trace, Track
 from oetrace.readers.events.spans import Spans
 from oetrace.readers.events.threads import Threads
@@ -23,9 +24,9 @@ _THREADS_OWN_COUNTERS = {
 _MAX_TRACK_DEPTH = 100
 
 
-@dataclass
+@dataclass(eq=False)
 class _Writer:
-    """What a sequence has declared."""
+    """What a sequence has declared since it last cleared its state."""
 
     names: dict[int, str] = field(default_factory=dict)
     defaults: protos.TrackEventDefaults = field(default_factory=protos.TrackEventDefaults)
@@ -38,6 +39,7 @@ class _Entry(NamedTuple):
     type: int
     name: str = ""
     value: float = 0
+    writer: _Writer | None = None  # Of a counter's value, which may be a step from that writer's last one.
 
 
 class TrackEvents:
@@ -75,7 +77,7 @@ class TrackEvents:
         track = event.track_uuid if event.HasField("track_uuid") else writer.defaults.track_uuid
         if event.type == _Type.TYPE_COUNTER:
             value = event.double_counter_value if event.HasField("double_counter_value") else event.counter_value
-            self._entries.append(_Entry(time, clock, track, event.type, value=value))
+            self._entries.append(_Entry(time, clock, track, event.type, value=value, writer=writer))
         elif event.type not in _SLICE_TYPES:
             self.left_out += 1
         # Our own bundles draw the kernel's activities so, and have the events that those follow from as well.
@@ -90,22 +92,32 @@ class TrackEvents:
             ),
         ):
             for uuid, extra in zip(tracks, values, strict=False):
-                self._entries.append(_Entry(time, clock, uuid, _Type.TYPE_COUNTER, value=extra))
+                self._entries.append(_Entry(time, clock, uuid, _Type.TYPE_COUNTER, value=extra, writer=writer))
+
+    def _absolute_entries(self) -> Iterator[_Entry]:
+        """Steps add up in the order in which they were written, which need not be that of their times."""
+        totals = defaultdict[tuple[_Writer | None, int], float](float)
+        for entry in self._entries:
+            value = entry.value
+            if entry.type == _Type.TYPE_COUNTER:
+                counter = self._tracks[entry.track].counter
+                value *= counter.unit_multiplier or 1
+                if counter.is_incremental:
+                    totals[entry.writer, entry.track] += value
+                    value = totals[entry.writer, entry.track]
+            yield entry._replace(time=self._clocks.since_boot(entry.clock, entry.time), value=value)
 
     def finish(self, points: Points) -> None:
-        entries = [e._replace(time=min(self._clocks.since_boot(e.clock, e.time), MAX_TIME)) for e in self._entries]
-        entries.sort(key=attrgetter("time"))
-        spans, totals = Spans(self._trace), defaultdict[int, float](float)
+        entries = sorted(self._absolute_entries(), key=attrgetter("time"))
+        spans = Spans(self._trace)
         openings = (entry for entry in entries if entry.type in (_Type.TYPE_SLICE_BEGIN, _Type.TYPE_INSTANT))
         places = {uuid: self._place(uuid) for uuid in dict.fromkeys(entry.track for entry in openings)}
         counters = {
             uuid: self._counter(uuid) for uuid in dict.fromkeys(e.track for e in entries if e.type not in _SLICE_TYPES)
         }
-        for time, _, uuid, kind, name, value in entries:
+        for time, _, uuid, kind, name, value, _ in entries:
             if kind == _Type.TYPE_COUNTER:
-                counter = self._tracks[uuid].counter
-                totals[uuid] = value * (counter.unit_multiplier or 1) + (totals[uuid] if counter.is_incremental else 0)
-                points.add(time, counters[uuid], totals[uuid])
+                points.add(time, counters[uuid], value)
                 continue
             if uuid not in places:
                 continue  # Nothing that we read began there.
