@@ -39,6 +39,7 @@ def verdicts_at_calls(path):
     return verdicts
 
 
+@pytest.mark.slow
 def test_debians_c_library(tmp_path):
     debian.unpack(debian.Archive("trixie", "armhf").download(["libc6", "libc6-dbg"]), tmp_path)
     library = tmp_path / f"usr/lib/{TRIPLET}/libc.so.6"

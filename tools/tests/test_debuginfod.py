@@ -20,6 +20,8 @@ from support.releases import SOURCES, served
 from support.samples import recording
 from testbed import free_port, workload
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def plugin(root):

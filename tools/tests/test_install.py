@@ -10,6 +10,8 @@ from support.commands import folded, oetrace
 from support.samples import recording
 from testbed import CHECKOUT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):

@@ -13,6 +13,8 @@ from support.commands import folded
 from support.forms import ODD_NAME, loaded, rows
 from support.samples import recording
 
+pytestmark = pytest.mark.slow
+
 SAMPLES, IN_CRC_LEAF = 1016, 285
 
 

@@ -14,6 +14,7 @@ from support.samples import outside
 
 SLICES = "select ts, dur, ifnull(name, '') from slice where dur >= 0"
 COUNTERS = "select ts, value from counter"
+CLOCK_OFFSETS = "select min(clock_value - ts), max(clock_value - ts) from clock_snapshot where clock_name = 'BOOTTIME'"
 
 
 def finished_slices(trace):
@@ -105,13 +106,14 @@ def from_the_sdk(tmp_path_factory):
     return folder / "trace"
 
 
-def in_microseconds(slices):
-    """From the first. Perfetto keeps Chromium's own clock, which is some nanoseconds off ours at each snapshot."""
+def starts_and_ends(slices):
+    """By name and then by time, each as a name and a time."""
     slices = list(slices)
-    start = min(slices)[0]
-    return Counter((round((time - start) / 1000), round(duration / 1000), name) for time, duration, name in slices)
+    starts = sorted((name, time) for time, _, name in slices)
+    return starts + sorted((name, time + duration) for time, duration, name in slices)
 
 
+@pytest.mark.slow
 def test_the_sdks_spans_and_counters_are_those_that_perfetto_finds(from_the_sdk, perfetto_ui, tmp_path):
     trace = loaded(from_the_sdk)
     oetrace("report", from_the_sdk, "-o", tmp_path / "whole.tar")
@@ -119,8 +121,12 @@ def test_the_sdks_spans_and_counters_are_those_that_perfetto_finds(from_the_sdk,
     ours = finished_slices(trace)
     assert ours.total() > 100
     with Engine(perfetto_ui, tmp_path / "whole.tar") as engine:
-        theirs = engine.query(SLICES)
-        assert in_microseconds(theirs) == in_microseconds(ours.elements())
+        # Perfetto keeps Chromium's clock and we take BOOTTIME. Each snapshot has the two a little differently apart.
+        ((least, most),) = engine.query(CLOCK_OFFSETS)
+        pairs = zip(starts_and_ends(ours.elements()), starts_and_ends(engine.query(SLICES)), strict=True)
+        for (name, time), (their_name, their_time) in pairs:
+            assert name == their_name
+            assert least <= time - their_time <= most
         assert sorted(value for _, value in engine.query(COUNTERS)) == sorted(trace.table("counters")["value"]) != []
     with Engine(perfetto_ui, tmp_path / "converted.tar") as engine:
         assert not ours - Counter(engine.query(SLICES))

@@ -17,6 +17,8 @@ from support import binaries
 from support.commands import OETRACE, oetrace, wait_until
 from support.releases import snapshot
 
+pytestmark = pytest.mark.slow
+
 KILLS = 200
 _SYSTEM_CALLS = {"open", "write", "flush", "close", "__exit__", "sendfile", "replace", "rename", "link", "symlink"}
 _SYSTEM_CALLS |= {"unlink", "mkdir", "rmdir", "chmod", "flock", "waitpid"}

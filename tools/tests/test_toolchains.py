@@ -16,6 +16,8 @@ from support.commands import folded, oetrace
 from support.generated import Program
 from support.perf_writer import PerfWriter
 
+pytestmark = pytest.mark.slow
+
 ICF, GC = "-Wl,--icf=all", "-Wl,--gc-sections"
 
 

@@ -11,6 +11,8 @@ from support.commands import oetrace
 from support.samples import DATA, recording
 from testbed import CHECKOUT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sysroot(store, tmp_path):
