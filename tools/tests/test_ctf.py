@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from oetrace.readers.ctf import metadata
+from oetrace.base.errors import OetraceError
+from oetrace.readers.ctf import babeltrace, metadata
 from support.commands import refusal
 from support.forms import loaded, rows
 from support.samples import DATA, outside
@@ -54,3 +55,18 @@ def test_another_version_names_the_program_that_reads_it(unpacked, monkeypatch):
     assert shutil.which("babeltrace2")
     monkeypatch.setenv("PATH", "")
     assert "needs babeltrace2" in refusal("report", unpacked)
+
+
+def test_metadata_that_was_cut_off(unpacked):
+    whole = (unpacked / "metadata").read_bytes()
+    (unpacked / "metadata").write_bytes(whole[: whole.index(b"fields := struct {") + 10])
+    assert "is cut short" in refusal("report", unpacked)
+
+
+def test_a_babeltrace_that_never_answers_is_stopped(unpacked, tmp_path, monkeypatch):
+    (tmp_path / "babeltrace2").write_text(f"#!/bin/sh\nexec {shutil.which('sleep')} 1000\n")
+    (tmp_path / "babeltrace2").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(babeltrace, "MAX_SILENT_SECONDS", 0.1)
+    with pytest.raises(OetraceError, match="found no event"):
+        through_babeltrace(unpacked, monkeypatch)

@@ -14,7 +14,7 @@ from oetrace.base.errors import OetraceError
 from oetrace.codecs import recording as recordings
 from oetrace.codecs.elf import ElfFile
 from oetrace.model.selection import Selection
-from oetrace.readers.ctf import printed
+from oetrace.readers.ctf import babeltrace, printed
 from oetrace.session import load
 from oetrace.store import ingest
 from oetrace.store.manifest import Manifest
@@ -145,7 +145,8 @@ def test_archives(tmp_path, changes, cut):
 
 @pytest.mark.parametrize("part", ["metadata", "stream"])
 @given(changes=edits, cut=cuts)
-def test_ctf(tmp_path, library, part, changes, cut):
+def test_ctf(tmp_path, monkeypatch, library, part, changes, cut):
+    monkeypatch.setattr(babeltrace, "MAX_SILENT_SECONDS", 1)
     with tarfile.open(DATA / "lttng-ust.tar.xz") as archive:
         files = sorted((entry for entry in archive if entry.isfile()), key=lambda entry: entry.size)
         metadata = next(entry for entry in files if entry.name.endswith("/metadata"))

@@ -1,5 +1,6 @@
 """Run babeltrace2, for the forms of CTF that we do not read ourselves."""
 
+import select
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from oetrace.readers.ctf import printed
 
 _PROGRAM = "babeltrace2"
 _MAX_COMPLAINT_BYTES = 1 << 24
+MAX_SILENT_SECONDS = 60  # Before its first line. Version 2.0 never ends on some damaged metadata.
 
 
 class Babeltrace:
@@ -29,6 +31,11 @@ class Babeltrace:
             ) as process:
                 assert process.stdout is not None
                 try:
+                    if not select.select([process.stdout], [], [], MAX_SILENT_SECONDS)[0]:
+                        raise OetraceError(
+                            f"{_PROGRAM} found no event in {self._name} in {MAX_SILENT_SECONDS} s: "
+                            "its metadata may be damaged"
+                        )
                     yield from (line.decode(errors="replace").rstrip() for line in process.stdout)
                 except BaseException:
                     process.kill()

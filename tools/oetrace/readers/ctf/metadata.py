@@ -43,15 +43,21 @@ class Metadata:
     offset: int  # Of the clock, in its cycles.
 
 
-def text_of(content: bytes) -> str:
+class Text(NamedTuple):
+    text: str
+    is_cut_short: bool
+
+
+def text_of(content: bytes) -> Text:
     """LTTng writes it in packets."""
-    pieces, position = [], 0
+    pieces, position, end = [], 0, 0
     while order := _PACKET_MAGICS.get(content[position : position + 4]):
         sizes = content[position + _SIZES_OFFSET :][:8].ljust(8, b"\0")
         content_bits, packet_bits = struct.unpack(order + "II", sizes)
-        pieces.append(content[position + _PACKET_HEADER_BYTES : position + content_bits // 8])
+        end = position + max(content_bits // 8, _PACKET_HEADER_BYTES)
+        pieces.append(content[position + _PACKET_HEADER_BYTES : end])
         position += max(packet_bits // 8, _PACKET_HEADER_BYTES)
-    return (b"".join(pieces) if pieces else content).decode(errors="replace")
+    return Text((b"".join(pieces) if pieces else content).decode(errors="replace"), end > len(content))
 
 
 def parse(text: str) -> Metadata:

@@ -32,11 +32,14 @@ def read_ctf(metadata_files: list[Path], source: Source) -> None:
         for path in metadata_files:
             if path.stat().st_size > MAX_METADATA_BYTES:
                 raise OetraceError(f"{trace.name} has more metadata than the limit of {MAX_METADATA_BYTES >> 20} MiB")
-            text = metadata.text_of(path.read_bytes())
+            text, is_cut_short = metadata.text_of(path.read_bytes())
             _note_device(text, trace)
             try:
                 described = metadata.parse(text)
             except metadata.UnknownFormError:
+                if is_cut_short:
+                    faults.append(f"a metadata file of {trace.name} is cut short")
+                    continue
                 faults += _read_printed(path.parent, trace, events)
             else:
                 faults += _read_streams(path, Streams(described, events), trace)
