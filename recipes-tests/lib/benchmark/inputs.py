@@ -99,6 +99,7 @@ def wide_recording(folder: Path, scratch: Path) -> tuple[Path, Path]:
             workload.install(ARM64, program, image.store, guest, "/opt")
             options = "-q -e cpu-clock:u -F 1000 --call-graph dwarf,1024 --buildid-mmap -o /tmp/perf.data"
             guest.run(f"perf record {options} -- timeout 20 /opt/wide; :")
-            shutil.copytree(image.store, store, symlinks=True, dirs_exist_ok=True)
+            shutil.rmtree(store, ignore_errors=True)  # Of a run that was interrupted.
+            shutil.copytree(image.store, store, symlinks=True)
             shutil.move(guest.get("/tmp/perf.data", scratch / "perf.data"), recording)
     return recording, store
