@@ -46,7 +46,8 @@ def recordings(folder: Path, scratch: Path) -> Recordings:
         image = debian_guest.assemble(_MACHINE, scratch)
         with qemu.boot(_MACHINE, image.kernel, image.root, scratch / "console.log", cpus=2) as guest:
             workload.install(_MACHINE, programs, image.store, guest, "/opt")
-            shutil.copytree(image.store, folder / "store", symlinks=True, dirs_exist_ok=True)
+            shutil.rmtree(folder / "store", ignore_errors=True)  # Of a run that was interrupted.
+            shutil.copytree(image.store, folder / "store", symlinks=True)
             for name, script in _RECORDINGS.items():
                 guest.run(f"rm -f /tmp/out; {script}; trace-cmd reset")
                 shutil.move(guest.get("/tmp/out", scratch / name), folder / name)
