@@ -53,6 +53,8 @@ def test_system_calls_have_the_kernels_entry_as_their_caller(device):
 
 
 def test_over_ssh_against_dropbear(device):
+    if device.guest.run("command -v sshd; :"):
+        pytest.skip("this image has OpenSSH, which the other tests then go through")
     assert device.guest.run("pidof dropbear")
     assert_workload_is_named(device, device.record("--", "wl", "cpu", ROUNDS))
     assert device.leftovers() == []

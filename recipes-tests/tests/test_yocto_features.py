@@ -95,9 +95,7 @@ def test_the_recipe_depends_on_each_module_that_the_device_imports(build, tmp_pa
         wanted += set(manifest[package]["rdepends"]) - installed
 
     owners = packages_by_module(manifest)
-    # The others are compiled into the interpreter.
-    needed = {
-        name: owners.get(name) for name in imported_on_the_device(tmp_path) - {"errno", "itertools", "sys", "time"}
-    }
+    in_the_interpreter = {"atexit", "errno", "gc", "itertools", "sys", "time"}
+    needed = {name: owners.get(name) for name in imported_on_the_device(tmp_path) - in_the_interpreter}
     assert needed["tempfile"] == "io"
     assert {name: package for name, package in needed.items() if package not in installed} == {}

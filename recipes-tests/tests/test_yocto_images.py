@@ -152,4 +152,8 @@ class TestInTheGuest:
         if (device.machine.name, unwind) == ("armhf", "fp"):
             pytest.skip("the kernel cannot follow frame pointers in 32-bit ARM code")
         stacks = device.folded(device.record("--unwind", unwind, *LARGE_BUFFER, "--", "wl", "vdso", "3000000"))
-        assert stacks.through(f"main;app::run_vdso;{VDSO_CALLS[device.machine.name]}") > 0.7 * stacks.total(), stacks
+        calls = VDSO_CALLS[device.machine.name]
+        in_the_vdso = stacks.through(calls.partition(";")[2])
+        # How the time is split between the vDSO and its callers depends on the host that runs QEMU.
+        assert in_the_vdso > 0.4 * stacks.total(), stacks
+        assert stacks.through(f"main;app::run_vdso;{calls}") > 0.9 * in_the_vdso, stacks

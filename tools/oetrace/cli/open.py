@@ -2,10 +2,8 @@
 
 import argparse
 import io
-import webbrowser
 from contextlib import suppress
 from pathlib import Path
-from threading import Thread
 
 from oetrace.base import console
 from oetrace.base.errors import OetraceError
@@ -41,6 +39,5 @@ def run(arguments: argparse.Namespace) -> None:
         print(server.url, flush=True)
         console.note("Serving the trace until Ctrl-C.")
         if not arguments.no_browser:
-            # Some browsers do not return until they are closed.
-            Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+            viewer.open_in_browser(server.url)
         server.serve_forever()

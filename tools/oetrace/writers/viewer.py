@@ -2,9 +2,11 @@
 
 import errno
 import secrets
+import webbrowser
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
+from threading import Thread
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +16,11 @@ from oetrace.store.server import QuietServer
 PUBLIC_UI = "https://ui.perfetto.dev"
 PORT = 9001  # The only one on loopback that the public UI's content security policy allows.
 _HOST = "127.0.0.1"
+
+
+def open_in_browser(url: str) -> None:
+    # Some browsers do not return until they are closed.
+    Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
 
 class Viewer(QuietServer):
