@@ -29,6 +29,8 @@ from support import binaries
 from support.samples import DATA, recording
 from support.trace_dat_writer import small_file
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = b"wl 7/8 [001] 2.5: 100 cpu-clock:\n\t 620 mix (inlined)\n\t 620 hot+0x4 (/p.so)\n\t ff [unknown] (?)\n\n"
 edits = st.lists(st.tuples(st.floats(0, 1), st.binary(min_size=1, max_size=8)), min_size=1, max_size=6)
 cuts = st.one_of(st.just(1.0), st.floats(0, 1))

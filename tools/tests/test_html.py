@@ -10,6 +10,8 @@ from support.commands import oetrace
 from support.perf_writer import PerfWriter
 from support.samples import DATA, heap_dump, recording
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def show(browser, store, tmp_path):
