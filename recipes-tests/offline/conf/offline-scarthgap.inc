@@ -1,0 +1,15 @@
+# What scarthgap needs beside offline.inc.
+DISTRO_FEATURES_DEFAULT = "ipv4"
+DISTRO_FEATURES_BACKFILL_CONSIDERED += "gobject-introspection-data ldconfig pulseaudio"
+MACHINE_FEATURES_BACKFILL_CONSIDERED += "qemu-usermode"
+
+OFFLINE_SOURCE_NAME:pn-gcc-source-13.4.0 = "gcc"
+BINV:forcevariable = "13.3.0"
+PV:pn-linux-offline = "6.1"
+
+# The mirror does not serve the source of pkg-config.
+PROVIDES:append:pn-pkgconf-native = " pkgconfig-native"
+PREFERRED_PROVIDER_pkgconfig-native = "pkgconf-native"
+
+# Here GN is built by the layer's own recipe.
+HOSTTOOLS:remove = "gn"
