@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from support.commands import folded, oetrace, report
-from support.planted import PLANTED
+from support.planted import planted_on
 from testbed import debian_guest, qemu, workload, yocto
 from testbed.machines import DEBIAN_MACHINES, Machine
 
@@ -40,7 +40,7 @@ class Device(NamedTuple):
 
     def find_planted(self, recipe, *options):
         """Records the workload and checks the answer. Returns the recording and its report."""
-        arguments, check = PLANTED[recipe]
+        arguments, check = planted_on(self.machine.name)[recipe]
         recording = self.record(*options, *arguments, recipe=recipe)
         check(found := self.report(recording))
         return recording, found
@@ -95,11 +95,11 @@ def boot(request, tmp_path_factory, debian_image):
     """Takes the name of a Debian architecture, or of a Yocto image."""
 
     @contextmanager
-    def booted(name, cpus=1):
+    def booted(name, cpus=1, kernel=None):
         build = None if name in DEBIAN_MACHINES else request.getfixturevalue("build")
         machine, folder = build.machine if build else DEBIAN_MACHINES[name], tmp_path_factory.mktemp(name)
         image = build.image(name) if build else debian_image(machine)
-        with qemu.boot(machine, image.kernel, image.root, folder / "console.log", cpus) as guest:
+        with qemu.boot(machine, kernel or image.kernel, image.root, folder / "console.log", cpus) as guest:
             device = Device(name, machine, guest, image.store, folder)
             if name in DEBIAN_MACHINES:
                 guest.run(f"ln -s {device.install(workload.build(machine, folder / 'workload'))}/wl /usr/bin/wl")

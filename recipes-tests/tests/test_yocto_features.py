@@ -10,7 +10,7 @@ import pytest
 
 from support.binaries import run
 from support.commands import functions
-from support.planted import PLANTED
+from support.planted import planted_on
 from testbed import CHECKOUT, recipes
 
 ON_THE_DEVICE = ["cpu", "sched", "system", "blocked", "funcgraph"]
@@ -20,12 +20,6 @@ ALONE = {
     "tracing-test-image-lttng": [("sched", "lttng"), ("system", "lttng")],
     "tracing-test-image-perfetto": [(recipe, "perfetto") for recipe in ON_THE_DEVICE],
 }
-
-
-@pytest.fixture(scope="module")
-def arm64(build):
-    if build.machine.name != "arm64":
-        pytest.skip("the planted answers have aarch64's function names")
 
 
 @pytest.mark.parametrize("device", ["tracing-demo-image"], indirect=True)
@@ -41,18 +35,25 @@ def test_the_demo_image_records_by_itself(device):
 
 @pytest.mark.parametrize("recipe", ON_THE_DEVICE)
 @pytest.mark.parametrize("device", ["tracing-test-image-recorder"], indirect=True)
-def test_the_recorder_alone(arm64, device, recipe):
-    arguments, check = PLANTED[recipe]
+def test_the_recorder_alone(device, recipe):
+    arguments, check = planted_on(device.machine.name)[recipe]
     device.guest.run(f"oetrace doctor {recipe} && oetrace record {recipe} -o /tmp/out {shlex.join(arguments)}")
     check(device.report(device.guest.get("/tmp/out", device.new_path())))
 
 
 @pytest.mark.parametrize("image", ALONE)
-def test_a_feature_alone(arm64, boot, image):
+def test_a_feature_alone(boot, image):
     with boot(image) as device:
         assert device.guest.run("command -v python3; :") == ""
         for recipe, engine in ALONE[image]:
             device.find_planted(recipe, "--engine", engine)
+
+
+def test_a_kernel_with_the_group_perf_alone_is_enough(build, boot):
+    with boot("tracing-test-image-minimal", kernel=build.kernel_with("perf")) as device:
+        assert device.guest.run("cd /sys/kernel/tracing; cat available_tracers; ls | grep probe_events; :") == "nop\n"
+        for recipe in ("cpu", "sched", "blocked"):
+            device.find_planted(recipe, "--engine", "perf")
 
 
 def imported_on_the_device(folder):

@@ -37,7 +37,7 @@ def test_warnings_count_only_what_was_asked_for(store):
 
 @pytest.mark.parametrize("recipe", ["blocked", "funcgraph", "heap"])
 def test_the_planted_answer(store, recipe):
-    _, check = planted.PLANTED[recipe]
+    _, check = planted.planted_on("arm64")[recipe]
     check(report(recording(recipe), "--store", store))
 
 

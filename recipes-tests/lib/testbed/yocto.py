@@ -85,6 +85,12 @@ class Build:
     def untraced_deploy_folder(self) -> Path:
         return self.deploy_folder_in("tmp-untraced")
 
+    def kernel_with(self, groups: str) -> Path:
+        """Builds a kernel with only these groups of options, beside the images' own. The next call replaces it."""
+        conf = f'TRACING_KERNEL_FEATURES = "{groups}"\nTMPDIR = "${{TOPDIR}}/tmp-groups"\n'
+        self.tasks_run_by("-c", "deploy", "virtual/kernel", conf=conf)
+        return next(self.deploy_folder_in("tmp-groups").glob("*Image"))
+
     def image(self, name: str) -> Image:
         stem = self.deploy_folder / f"{name}-{self.machine_name}.rootfs"
         root = next(self.deploy_folder.glob(f"{stem.name}.ext4*"), None)

@@ -26,12 +26,6 @@ def previous_marked(keys: _Column, is_marked: _Column) -> _Column:
     return found
 
 
-def next_marked(keys: _Column, is_marked: _Column) -> _Column:
-    """The same, after each row."""
-    from_the_end = previous_marked(keys[::-1], is_marked[::-1])[::-1]
-    return np.where(from_the_end == NO_ROW, NO_ROW, len(keys) - 1 - from_the_end)
-
-
 def value_at(values: _Column, rows: _Column, default: int) -> _Column:
     """With `default` for NO_ROW."""
     return np.append(values, values.dtype.type(default)).take(rows)  # NO_ROW counts from the end.

@@ -1,10 +1,13 @@
 """For each recipe, a command of the workload and a check that its JSON report has the planted answer."""
 
+from functools import partial
+
 import pytest
 
 from support.commands import STACK_A, STACK_B, STACK_C, by_name, functions
 
-READ = "__arm64_sys_read"
+READ_CALLS = {"arm64": "__arm64_sys_read", "armhf": "sys_read", "amd64": "__x64_sys_read"}
+READ = READ_CALLS["arm64"]
 STAGES = ("app::stage_a", "app::stage_b", "app::recurse")
 
 
@@ -46,13 +49,13 @@ def blocked(report):
     assert sleep["woken_by"] == "interrupt"
 
 
-def funcgraph(report):
+def funcgraph(read, report):
     calls = by_name(report["calls"])
-    assert calls.keys() == {READ, "vfs_read", "read_zero"}
-    assert (calls["read_zero"]["count"], 50 <= calls[READ]["count"] <= 60) == (50, True)
-    totals = [calls[name]["total"] for name in (READ, "vfs_read", "read_zero")]
+    assert calls.keys() == {read, "vfs_read", "read_zero"}
+    assert (calls["read_zero"]["count"], 50 <= calls[read]["count"] <= 60) == (50, True)
+    totals = [calls[name]["total"] for name in (read, "vfs_read", "read_zero")]
     assert totals[0] > totals[1] > totals[2] >= calls["read_zero"]["worst"]
-    assert f"{READ};vfs_read;read_zero" in {functions(stack["frames"]) for stack in report["stacks"]}
+    assert f"{read};vfs_read;read_zero" in {functions(stack["frames"]) for stack in report["stacks"]}
 
 
 def heap(report):
@@ -69,12 +72,14 @@ def heap(report):
     assert use["end_bytes"] < 110000
 
 
-_GRAPH = ["--root", READ, "--filter", "vfs_read", "--filter", "read_zer*"]
-PLANTED = {
-    "cpu": (["--", "wl", "cpu", "40"], cpu),
-    "sched": (["--", "wl", "lock"], sched),
-    "system": (["--", "wl", "sys", "500"], system),
-    "blocked": (["--", "wl", "lock"], blocked),
-    "funcgraph": ([*_GRAPH, "--", "wl", "sys", "50"], funcgraph),
-    "heap": (["--", "wl", "heap"], heap),
-}
+def planted_on(machine_name):
+    read = READ_CALLS[machine_name]
+    graph = ["--root", read, "--filter", "vfs_read", "--filter", "read_zer*"]
+    return {
+        "cpu": (["--", "wl", "cpu", "40"], cpu),
+        "sched": (["--", "wl", "lock"], sched),
+        "system": (["--", "wl", "sys", "500"], system),
+        "blocked": (["--", "wl", "lock"], blocked),
+        "funcgraph": ([*graph, "--", "wl", "sys", "50"], partial(funcgraph, read)),
+        "heap": (["--", "wl", "heap"], heap),
+    }
