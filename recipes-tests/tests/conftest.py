@@ -95,14 +95,15 @@ def boot(request, tmp_path_factory, debian_image):
     """Takes the name of a Debian architecture, or of a Yocto image."""
 
     @contextmanager
-    def booted(name, cpus=1, kernel=None):
+    def booted(name, cpus=1, kernel=None, **options):
         build = None if name in DEBIAN_MACHINES else request.getfixturevalue("build")
         machine, folder = build.machine if build else DEBIAN_MACHINES[name], tmp_path_factory.mktemp(name)
         image = build.image(name) if build else debian_image(machine)
-        with qemu.boot(machine, kernel or image.kernel, image.root, folder / "console.log", cpus) as guest:
+        with qemu.boot(machine, kernel or image.kernel, image.root, folder / "console.log", cpus, **options) as guest:
             device = Device(name, machine, guest, image.store, folder)
             if name in DEBIAN_MACHINES:
                 guest.run(f"ln -s {device.install(workload.build(machine, folder / 'workload'))}/wl /usr/bin/wl")
+                guest.run(f"cp {device.install(workload.build_controller(machine, folder / 'questions'))}/* /usr/bin")
             yield device
         shutil.rmtree(folder)
 

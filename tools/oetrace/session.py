@@ -1,11 +1,14 @@
 """The way from a file to what a view is given: read, unwind, name, select."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
+
 from oetrace.base import console
-from oetrace.model.cutting import cut
+from oetrace.model.cutting import bounds, cut
+from oetrace.model.rows import Slices, States
 from oetrace.model.selection import Selection
 from oetrace.model.table import Column
 from oetrace.model.trace import Trace
@@ -29,6 +32,17 @@ class Part:
     @property
     def whole(self) -> Trace:
         return self.names.trace
+
+    @cached_property
+    def origin(self) -> int:
+        """The whole trace's first moment, from which reports count."""
+        return self.whole.extent()[0]
+
+    def has_end_of(self, table: States | Slices) -> Column:
+        """For each row of the whole trace's table, whether it is of a chosen thread, and ends in the selected time."""
+        start, end = bounds(self.origin, self.selection.start, self.selection.end)
+        ends = table.time + table.duration
+        return np.asarray(self.is_chosen[table.thread] & (ends >= start) & (ends < end))
 
 
 def load(path: Path, library: Library, kallsyms: Path | None = None) -> Symbolizer:

@@ -51,7 +51,7 @@ def report_everything(path, library):
         assert 0 <= profile.coverage.named <= profile.coverage.frames
         assert all(render(name, profile) is not None for name in ("text", "json", "folded", "pprof"))
         assert not len(names.trace.events) or timeline_of(profile)
-        write_bundle(profile.parts[0], io.BytesIO())
+        write_bundle(profile, io.BytesIO())
         assert all(len({len(c) for c in make().values()}) == 1 for make in tables_of(profile.parts[0]).values())
         profile_of([names], selection=Selection(start=0.001, end=0.1))
 

@@ -21,7 +21,7 @@ _PERFETTO_WRAPPER = """#!/bin/sh
 libraries=/opt/sid/usr/lib/aarch64-linux-gnu
 exec $libraries/ld-linux-aarch64.so.1 --library-path $libraries:$libraries/../perfetto /opt/sid/usr/*bin/"${0##*/}" "$@"
 """
-_MODULES = ["virtio_mmio", "virtio_pci", "virtio-rng", "virtio_net"]
+_MODULES = ["virtio_mmio", "virtio_pci", "virtio-rng", "virtio_net", "virtio_blk"]
 # lttng-sessiond needs its schema, in usr/share/xml.
 _UNUSED = ["usr/share/[!x]*", "usr/lib/*/gconv", "usr/lib/*/perl", "usr/lib/*/perl-base", "usr/lib/python3*/config-*"]
 _FILES = {
@@ -32,15 +32,18 @@ _FILES = {
 /usr/bin/busybox --install -s /usr/bin
 mkdir -p /dev /proc /root /run /sys /tmp /var/run
 chmod 1777 /tmp
-mount -t devtmpfs dev /dev
-mkdir -p /dev/shm
-mount -t proc proc /proc
-mount -t sysfs sys /sys
-mount -t tracefs tracefs /sys/kernel/tracing
+if [ $$ = 1 ]; then
+    mount -t devtmpfs dev /dev
+    mkdir -p /dev/shm
+    mount -t proc proc /proc
+    mount -t sysfs sys /sys
+    mount -t tracefs tracefs /sys/kernel/tracing
+fi
 for module in /modules/*/*.ko; do insmod "$module"; done
 hostname debian-guest
 ip address add 10.0.2.15/24 dev eth0
 ip link set eth0 up
+! grep -q trace_event /proc/cmdline || [ $$ != 1 ] || echo boot finished >/sys/kernel/tracing/trace_marker
 if [ -x /usr/sbin/sshd ]; then
     mkdir /run/sshd
     ssh-keygen -q -t ed25519 -N '' -f /etc/key
@@ -49,6 +52,13 @@ fi
 dropbearkey -t ed25519 -f /etc/key
 exec dropbear -B -E -F -r /etc/key
 """,
+}
+# For rdinit=/usr/lib/systemd/systemd. One service holds the boot up for five seconds.
+_SYSTEMD_FILES = {
+    "etc/machine-id": "0123456789abcdef0123456789abcdef\n",
+    "etc/systemd/system/default.target": "[Unit]\nWants=multi-user.target calibrate.service shell.service\n",
+    "etc/systemd/system/calibrate.service": "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=busybox sleep 5\n",
+    "etc/systemd/system/shell.service": "[Unit]\nAfter=calibrate.service\n[Service]\nExecStart=/init\n",
 }
 
 
@@ -61,7 +71,7 @@ class Image(NamedTuple):
 def assemble(machine: Machine, folder: Path) -> Image:
     """The store has the C library with its debug files. The kernel is named by kallsyms."""
     archive, tree = debian.Archive(machine.suite, machine.name), folder / "tree"
-    packages = [*_PACKAGES, "openssh-server" if machine.has_openssh else "dropbear-bin"]
+    packages = [*_PACKAGES, *machine.further_packages, "openssh-server" if machine.has_openssh else "dropbear-bin"]
     if machine.suite == "bullseye":
         packages += ["bash", "linux-base"]  # There, perf is a script that chooses the kernel's own.
     if machine.has_all_recorders:
@@ -72,7 +82,8 @@ def assemble(machine: Machine, folder: Path) -> Image:
         for name in ("perfetto", "traced", "traced_probes"):
             (tree / "usr/bin" / name).write_text(_PERFETTO_WRAPPER)
             (tree / "usr/bin" / name).chmod(0o755)
-    for name, content in _FILES.items():
+    for name, content in (_FILES | (_SYSTEMD_FILES if "systemd" in packages else {})).items():
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
         (tree / name).write_text(content)
         (tree / name).chmod(0o755)
     shutil.copytree(

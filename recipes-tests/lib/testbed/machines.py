@@ -13,6 +13,7 @@ class Machine(NamedTuple):
     has_all_recorders: bool = False  # And not only perf.
     suite: str = "trixie"  # Of its kernel and its programs.
     has_openssh: bool = False  # In place of Dropbear.
+    further_packages: tuple[str, ...] = ()
 
 
 # The processor "max" signs return addresses; Debian's libraries ask for that.
@@ -49,7 +50,10 @@ DEBIAN_MACHINES["arm64-recorders"] = _RECORDERS
 # With perf 5.10, and with heaptrack 1.2 as scarthgap has it.
 DEBIAN_MACHINES["linux-5.10"] = _RECORDERS._replace(suite="bullseye")
 DEBIAN_MACHINES["linux-6.1-openssh"] = _RECORDERS._replace(suite="bookworm", has_openssh=True)
-DEBIAN_MACHINES["linux-6.1-rt"] = _RECORDERS._replace(suite="bookworm", kernel_package="linux-image-rt-arm64")
+DEBIAN_MACHINES["linux-6.1-rt"] = _RECORDERS._replace(
+    suite="bookworm", kernel_package="linux-image-rt-arm64", further_packages=("rt-tests",)
+)
+DEBIAN_MACHINES["arm64-systemd"] = ARM64._replace(qemu=QEMUARM64.qemu, further_packages=("systemd",))
 # A function that is on the kernel's stack in every system call.
 KERNEL_ENTRIES = {
     "arm64": "el0t_64_sync",

@@ -49,8 +49,19 @@ def plain_copy(image: Path, copy: Path) -> Path:
 
 
 @contextmanager
-def boot(machine: Machine, kernel: Path, root: Path, log: Path, cpus: int = 1) -> Iterator[Guest]:
-    """`root` is an ext4 image, of which the guest gets a copy beside `log`, or else an initramfs."""
+def boot(
+    machine: Machine,
+    kernel: Path,
+    root: Path,
+    log: Path,
+    cpus: int = 1,
+    command_line: str = "",
+    slow_disk: bool = False,
+) -> Iterator[Guest]:
+    """`root` is an ext4 image, of which the guest gets a copy beside `log`, or else an initramfs.
+
+    The slow disk has the serial number "slow", and takes ten writes a second.
+    """
     port, no_boot_rom = free_port(), ",romfile=" if machine.bus == "pci" else ""
     command = [
         *(*machine.qemu, "-m", "1024", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
@@ -62,9 +73,14 @@ def boot(machine: Machine, kernel: Path, root: Path, log: Path, cpus: int = 1) -
     if ".ext4" in root.suffixes:
         root = plain_copy(root, log.with_name("root.ext4"))
         command += ["-drive", f"if=none,id=root,format=raw,file={str(root).replace(',', ',,')}"]
-        command += ["-device", f"virtio-blk-{machine.bus},drive=root", "-append", f"{arguments} root=/dev/vda rw"]
+        command += ["-device", f"virtio-blk-{machine.bus},drive=root"]
+        arguments += " root=/dev/vda rw"
     else:
-        command += ["-initrd", str(root), "-append", arguments]
+        command += ["-initrd", str(root)]
+    if slow_disk:
+        command += ["-drive", "if=none,id=slow,driver=null-co,read-zeroes=on,throttling.iops-write=10"]
+        command += ["-device", f"virtio-blk-{machine.bus},drive=slow,serial=slow"]
+    command += ["-append", f"{arguments} {command_line}"]
     with log.open("wb") as output:
         qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:

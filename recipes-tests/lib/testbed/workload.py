@@ -11,6 +11,8 @@ from testbed.machines import Machine
 from testbed.qemu import Guest
 
 SOURCES = CHECKOUT / "recipes-tests/recipes-workload/tracing-workload/files"
+CONTROLLER = CHECKOUT / "recipes-tests/recipes-workload/tracing-test-questions/files/controller.c"
+MARKER_HEADER = CHECKOUT / "meta-tracing/recipes-devtools/oetrace-marker/files/marker.h"
 # For every recording with stack dumps. Once they have filled the default buffer, a slow guest drops whatever comes
 # next, be it a plugin's mapping or a thread's name.
 LARGE_BUFFER = ("--buffer", "64")
@@ -24,6 +26,20 @@ def build(machine: Machine, folder: Path, flags: str = "") -> Path:
     linking = _older_libraries(machine, folder / "src/sysroot") if machine.suite == "bullseye" else []
     subprocess.run([*command, " ".join(["LDFLAGS=-Wl,--build-id", *linking])], cwd=folder, check=True)
     shutil.rmtree(folder / "src")
+    return folder
+
+
+def build_controller(machine: Machine, folder: Path) -> Path:
+    """The program of tracing-test-questions, as its recipe builds it."""
+    (headers := folder / "include/oetrace").mkdir(parents=True)
+    shutil.copy(MARKER_HEADER, headers)
+    flags = ["-marm"] if machine.name == "armhf" else []
+    if machine.suite == "bullseye":
+        flags += _older_libraries(machine, folder / "src/sysroot")
+    command = [f"{machine.triplet}-gcc", "-O2", "-g", "-Iinclude", "-pthread", str(CONTROLLER), "-o", "controller"]
+    subprocess.run([*command, *flags], cwd=folder, check=True)
+    for scratch in ("include", "src"):
+        shutil.rmtree(folder / scratch, ignore_errors=True)
     return folder
 
 

@@ -13,3 +13,10 @@ PREFERRED_PROVIDER_pkgconfig-native = "pkgconf-native"
 
 # Here GN is built by the layer's own recipe.
 HOSTTOOLS:remove = "gn"
+
+HOSTTOOLS += "xz"
+IMAGE_FSTYPES:remove = "tar.bz2"
+
+# Python 3.13 has no module that needs the first two, and GCC has the third's operations built in.
+DEPENDS:remove = "libnsl2 libnsl2-native libtirpc libtirpc-native libatomic-ops"
+VIRTUAL-RUNTIME_dev_manager = "busybox-mdev"

@@ -35,6 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
             print(printable(f"{'':<9}{fault.problem}"), printable(f"{'':<9}fix: {fault.fix}"), sep="\n")
     sys.stdout.flush()
     passed = {check.subject for check in checks if check.has_passed}
+    if not arguments.presets:
+        passed.update(preset.name for preset in presets if not preset.is_essential)
     if failed := list(dict.fromkeys(check.subject for check in checks if check.subject not in passed)):
         raise CheckFailedError(f"not ready: {', '.join(failed)}")
 

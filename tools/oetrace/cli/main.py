@@ -13,7 +13,9 @@ from oetrace.base.errors import OetraceError, writing_to
 _COMMANDS = {
     "record": "record on this device, or on another over ssh",
     "doctor": "check what each preset needs of a device, and say how to fix what is missing",
+    "stacks": "show where each thread of a running process is, and what it waits for",
     "report": "turn a recording into a table, a flame graph or a file for another viewer",
+    "annotate": "show which lines of a function took the time",
     "query": "run SQL over the tables of a recording",
     "open": "show a recording in the Perfetto UI",
     "symbolize": "name addresses of one ELF file",

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     profile, bundle = profile_of([names], selection=selection), io.BytesIO()
     naming.conclude(profile)
     with console.Progress("Writing the bundle"):
-        write_bundle(profile.parts[0], bundle)
+        write_bundle(profile, bundle)
     with viewer.Viewer(bundle.getvalue(), arguments.ui, arguments.port) as server, suppress(KeyboardInterrupt):
         print(server.url, flush=True)
         console.note("Serving the trace until Ctrl-C.")

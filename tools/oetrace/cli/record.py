@@ -1,14 +1,16 @@
 """Record a command given after --, the processes of -p, or else the whole system."""
 
 import argparse
+import re
 import time
+from functools import partial
 from pathlib import Path
 
 from oetrace.base import console
 from oetrace.base.errors import OetraceError
 from oetrace.cli import connecting
 from oetrace.record import recorder
-from oetrace.record.engines import ENGINES, perf, perfetto_config
+from oetrace.record.engines import ENGINES, perf_command, perfetto_config
 from oetrace.record.presets import PRESETS, preset_called
 from oetrace.record.request import Request
 
@@ -35,13 +37,48 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-size", metavar="MIB", type=int, help="stop at this size (default: half the room in the device's /tmp)")
     add("--recover", action="store_true", help="fetch a recording that a dropped link left on the device")
 
-    add = parser.add_argument_group("cpu and blocked").add_argument
+    add(
+        "-e",
+        "--event",
+        action="append",
+        default=[],
+        help="a further tracepoint or counter, as perf names it; for cpu, what to sample; may repeat",
+    )
+    add("--no-markers", action="store_true", help="leave out what programs write to trace_marker")
+    add("--stop-on-marker", metavar="TEXT", help="stop once a program writes a marker with this text in it")
+    add(
+        "--stop-on-delay",
+        metavar="TIME",
+        type=_nanoseconds,
+        help="stop once a thread waits that long for a processor: 5ms",
+    )
+
+    add = parser.add_argument_group("calls").add_argument
+    add(
+        "--function",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="of a program, a library or the kernel; may repeat",
+    )
+    add("--args", metavar="A,B", default="", help="the parameters to show, by their names")
+    add(
+        "--in",
+        dest="files",
+        metavar="PATH",
+        action="append",
+        default=[],
+        help="the device's file that has the function",
+    )
+    add("--store", action="append", default=[], help="where the functions are looked up (default: $OETRACE_STORE)")
+
+    add = parser.add_argument_group("stacks").add_argument
     add(
         "-F",
         "--frequency",
         metavar="HZ",
         type=int,
-        help=f"default: {perf.DEFAULT_FREQUENCY}, or {perfetto_config.DEFAULT_FREQUENCY} with Perfetto",
+        help=f"default: {perf_command.DEFAULT_FREQUENCY}, or {perfetto_config.DEFAULT_FREQUENCY} with Perfetto",
     )
     add("--unwind", choices=["auto", "fp", "dwarf"], default="auto", help="auto: fp on aarch64, dwarf elsewhere")
     add(
@@ -112,9 +149,28 @@ def _request(arguments: argparse.Namespace) -> Request:
         sampling_interval=arguments.sampling_interval,
         dump_interval=arguments.dump_interval,
         config=None if arguments.config is None else _read_config(arguments.config),
+        events=arguments.event,
+        has_markers=not arguments.no_markers,
+        stop_marker=arguments.stop_on_marker,
+        stop_delay=arguments.stop_on_delay,
+        functions=arguments.function,
+        arguments=[name.strip() for name in arguments.args.split(",") if name.strip()],
+        probed_files=arguments.files,
     )
     request.check()
+    if request.functions:
+        from oetrace.symbolize.library import Library  # The device has the rest of this command, but not these.
+        from oetrace.symbolize.placing import place
+
+        request.find_probes = partial(place, Library(arguments.store), request.functions, request.arguments)
     return request
+
+
+def _nanoseconds(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?(s|ms|us|µs)", text)
+    if not found or not (time := round(float(found[1]) * {"s": 1e9, "ms": 1e6}.get(found[2], 1e3))):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a time above 0 with its unit, such as 5ms or 200us")
+    return time
 
 
 def _read_config(path: Path) -> str:

@@ -2,13 +2,14 @@
 
 import argparse
 import gc
+import re
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 from oetrace.base import atomic, console
-from oetrace.base.errors import OetraceError
+from oetrace.base.errors import CheckFailedError, OetraceError
 from oetrace.cli import naming
 from oetrace.model.selection import GROWTH, HEAP_MEASURES, Selection
 from oetrace.session import load
@@ -19,6 +20,7 @@ from oetrace.views.result import Profile
 from oetrace.views.table import VIEWS
 from oetrace.views.weights import SAMPLES
 from oetrace.writers.formats import FORMATS, format_for, render
+from oetrace.writers.tables import growth_sentence
 
 # Nearly all that is made lives to the end, so looking for garbage at the usual rate only takes time.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
@@ -49,6 +51,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the heap's growth between two moments, in seconds",
     )
     add("--diff", action="store_true", help="compare two inputs: BEFORE AFTER")
+    add("--fail-above", metavar="PERCENT", type=_percent, help="with --diff: exit 1 if the total grew by more: 10%%")
+    add("--function", metavar="NAME", help="with --fail-above: judge this function, with what it calls")
+
+
+def _percent(text: str) -> float:
+    if not re.fullmatch(r"\d{1,9}(\.\d{1,9})? ?%?", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage, such as 10%")
+    return float(text.rstrip("%"))
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -56,6 +66,10 @@ def run(arguments: argparse.Namespace) -> None:
     name = arguments.format or format_for(output)
     inputs = arguments.inputs
     _check(name, inputs, output, arguments.diff)
+    if (arguments.fail_above is not None and not arguments.diff) or (
+        arguments.function and arguments.fail_above is None
+    ):
+        raise OetraceError("--fail-above is for --diff, and --function for --fail-above")
     selection = _selection(arguments)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     library = Library(arguments.store, arguments.image)
@@ -76,12 +90,21 @@ def run(arguments: argparse.Namespace) -> None:
         destination.flush()
     for prefix, profile in profiles.items():
         naming.conclude(profile, prefix)
+    if arguments.fail_above is not None:
+        _judge(Comparison.of(*profiles.values()), arguments.function, arguments.fail_above)
+
+
+def _judge(comparison: Comparison, function: str | None, limit: float) -> None:
+    sentence = growth_sentence(comparison, function)
+    if comparison.total_growth(function).exceeds(limit):
+        raise CheckFailedError(f"the growth is above {limit:g} %. {sentence}")
+    console.note(f"Passed. {sentence}")
 
 
 def _write_bundle(profile: Profile, destination: BinaryIO) -> None:
     from oetrace.writers.perfetto.bundle import write_bundle  # Its messages take long to import.
 
-    write_bundle(profile.parts[0], destination)
+    write_bundle(profile, destination)
     if profile.view == "cpu" and profile.unit != SAMPLES:
         profile.warnings.append("Perfetto's flame graphs count samples, and these are not all of one weight")
 

@@ -5,7 +5,9 @@ Only the bytes asked for are read, which keeps a scan of a whole root file syste
 
 import enum
 import io
+import re
 import struct
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -25,7 +27,8 @@ MAX_SECTIONS = 1 << 20
 MAX_BUILD_ID_BYTES = 64
 _MAX_NOTE_BYTES = 1 << 16
 _MAX_DYNAMIC_BYTES, _MAX_DYNAMIC_STRING_BYTES = 1 << 16, 4096
-_DT_STRTAB, _NT_GNU_BUILD_ID = 5, 3
+_DT_STRTAB, _NT_GNU_BUILD_ID, _NT_GO_BUILD_ID = 5, 3, 4
+_GO_BUILD_ID = re.compile(rb"(?:[\w-]{20}/){3}([\w-]{20})\0*")
 _SHN_XINDEX = 0xFFFF
 
 
@@ -75,15 +78,30 @@ class Section(NamedTuple):
 
 def build_id_in_notes(notes: bytes, order: str, alignment: int = 4) -> str | None:
     """The GNU Build ID in a run of ELF notes, such as /sys/kernel/notes. `order` is struct's < or >."""
+    for name, kind, content in notes_in(notes, order, alignment):
+        if (name, kind) == (b"GNU", _NT_GNU_BUILD_ID) and 2 <= len(content) <= MAX_BUILD_ID_BYTES:
+            return content.hex()
+    return None
+
+
+def _go_build_id_in_notes(notes: bytes, order: str, alignment: int) -> str | None:
+    """Go's own has four parts, of which the last is a hash of the program. Its 20 letters stand for a Build ID."""
+    for name, kind, content in notes_in(notes, order, alignment):
+        if (name, kind) == (b"Go", _NT_GO_BUILD_ID) and (found := _GO_BUILD_ID.fullmatch(content)):
+            return found[1].hex()
+    return None
+
+
+def notes_in(notes: bytes, order: str, alignment: int = 4) -> Iterator[tuple[bytes, int, bytes]]:
+    """The name, the type and the content of each that is whole."""
     position = 0
     while position + 12 <= len(notes):
         name_size, size, kind = struct.unpack_from(order + "III", notes, position)
         name = notes[position + 12 : position + 12 + name_size]
         start = -(-(position + 12 + name_size) // alignment) * alignment
-        if kind == _NT_GNU_BUILD_ID and name == b"GNU\0" and 2 <= size <= MAX_BUILD_ID_BYTES:
-            return notes[start : start + size].hex() if start + size <= len(notes) else None
+        if start + size <= len(notes):
+            yield name.rstrip(b"\0"), kind, notes[start : start + size]
         position = -(-(start + size) // alignment) * alignment
-    return None
 
 
 class ElfFile:
@@ -170,16 +188,22 @@ class ElfFile:
     @cached_property
     def build_id(self) -> str | None:
         """Lower-case hex. Segments are tried first, so that the first page of a program is enough."""
-        found = self._build_id_among([(s.offset, s.file_size, s.alignment) for s in self.segments if s.type == PT_NOTE])
-        return found or self._build_id_among(
-            [(s.offset, s.size, s.alignment) for s in self.sections if s.type == SHT_NOTE]
-        )
+        areas = [(s.offset, s.file_size, s.alignment) for s in self.segments if s.type == PT_NOTE]
+        if found := self._build_id_among(areas, build_id_in_notes):
+            return found
+        go_build_id = self._build_id_among(areas, _go_build_id_in_notes)
+        if go_build_id and self.sections_offset > self.size:  # Only the head of the file is here.
+            return go_build_id
+        areas = [(s.offset, s.size, s.alignment) for s in self.sections if s.type == SHT_NOTE]
+        return self._build_id_among(areas, build_id_in_notes) or go_build_id
 
-    def _build_id_among(self, areas: list[tuple[int, int, int]]) -> str | None:
+    def _build_id_among(
+        self, areas: list[tuple[int, int, int]], find: Callable[[bytes, str, int], str | None]
+    ) -> str | None:
         for offset, size, alignment in areas:
             if offset < self.size:
                 notes = self.read(offset, min(size, _MAX_NOTE_BYTES, self.size - offset))
-                if found := build_id_in_notes(notes, self.order, 8 if alignment == 8 else 4):
+                if found := find(notes, self.order, 8 if alignment == 8 else 4):
                     return found
         return None
 

@@ -24,6 +24,11 @@ class Mmap(NamedTuple):
     generation: int = 0  # Tells apart files that had one inode in turn. 0 where the record has none.
 
     @property
+    def is_generated(self) -> bool:
+        """If it is code: whether the program wrote that itself."""
+        return self.path.startswith(("//anon", "/memfd:", "[anon", "[heap]", "/dev/zero"))
+
+    @property
     def is_file(self) -> bool:
         return self.path.startswith("/") and not self.path.startswith(("//anon", "/dev/zero", "/anon_", "/SYSV"))
 

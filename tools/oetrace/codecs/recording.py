@@ -12,9 +12,11 @@ from typing import IO, BinaryIO
 
 from oetrace.base import typed_json
 from oetrace.base.errors import OetraceError
+from oetrace.codecs.probes import Probe
 
 FORMAT = 1
 FACTS, KALLSYMS = "recording.json", "kallsyms"
+SIDE = "side/"  # What the device gave beside the engine's output lies under this name.
 MAX_TEXT_BYTES = 256 << 20
 
 
@@ -41,6 +43,11 @@ class Facts:
     ring: bool = False
     thread_names: dict[str, str] = field(default_factory=dict)
     config: str | None = None
+    events: list[str] = field(default_factory=list)  # Those of -e.
+    stop_marker: str | None = None  # These two are what the recording was to stop at.
+    stop_delay: int | None = None  # In nanoseconds.
+    has_stopped_itself: bool = False
+    probes: list[Probe] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -49,13 +56,20 @@ def file_key(inode: int, path: str) -> str:
     return f"{inode}:{path}"
 
 
-def write(destination: BinaryIO, facts: Facts, kallsyms: bytes, members: dict[str, Path]) -> None:
+def write(
+    destination: BinaryIO,
+    facts: Facts,
+    kallsyms: bytes,
+    members: dict[str, Path],
+    side_files: dict[str, bytes] | None = None,
+) -> None:
     # The lowest level: stack dumps shrink a great deal even so, and a device's processor is slow.
     with zipfile.ZipFile(destination, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
         # A device without a clock is in 1970, and zip's dates start in 1980.
         now = max(time.localtime()[:6], (1980, 1, 1, 0, 0, 0))
         document = json.dumps({"format": FORMAT, **asdict(facts)}, indent=1).encode()
-        for name, content in ((FACTS, document), (KALLSYMS, kallsyms)):
+        beside = [(SIDE + name, content) for name, content in (side_files or {}).items()]
+        for name, content in [(FACTS, document), (KALLSYMS, kallsyms), *beside]:
             entry = zipfile.ZipInfo(name, now)
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED, 1)
@@ -86,7 +100,14 @@ class Recording:
         if FACTS not in archive.namelist():
             raise OetraceError(f"{name} is a zip file, but not a recording: it has no {FACTS}")
         self.facts = parse_facts(self.text(FACTS), name)
-        self.outputs = [member for member in archive.namelist() if member not in (FACTS, KALLSYMS)]
+        self._side = [member for member in archive.namelist() if member.startswith(SIDE)]
+        others = {FACTS, KALLSYMS, *self._side}
+        self.outputs = [member for member in archive.namelist() if member not in others]
+
+    def side_files(self) -> dict[str, bytes]:
+        if sum(self._archive.getinfo(member).file_size for member in self._side) > MAX_TEXT_BYTES:
+            raise OetraceError(f"{self._name}: {SIDE} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        return {member.removeprefix(SIDE): self.text(member) for member in self._side}
 
     def text(self, member: str) -> bytes:
         with self.open(member) as stream:

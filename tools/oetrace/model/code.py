@@ -26,6 +26,7 @@ class Mapping(NamedTuple):
     bits: int = 0  # Of the process, for a vDSO: a 64-bit kernel may have two.
     is_virtual: bool = False  # Its sites have ELF virtual addresses, and `size` is where the last segment ends.
     is_ambiguous: bool = False  # Its path held several files, and the recording does not say which this is.
+    pid: int = 0  # Of the process that generated this code, where that listed its functions.
 
     @property
     def name(self) -> str:
@@ -33,6 +34,12 @@ class Mapping(NamedTuple):
 
 
 UNMAPPED = Mapping(MappingKind.UNMAPPED, "[unknown]")
+
+
+class Loaded(NamedTuple):
+    time: int
+    start: int  # In the process's memory.
+    mapping: int
 
 
 class Location(NamedTuple):

@@ -25,8 +25,7 @@ def cut(trace: Trace, from_seconds: float | None, to_seconds: float | None) -> T
     if not trace.has_times:
         raise OetraceError(f"{trace.name} has no times, so --from and --to cannot cut it")
     first, last = trace.extent()
-    start = first + round((from_seconds or 0) * _SECOND)
-    end = MAX_TIME + 1 if to_seconds is None else first + round(to_seconds * _SECOND)
+    start, end = bounds(first, from_seconds, to_seconds)
     if start > last:
         raise OetraceError(f"--from is after the end of {trace.name}, which is {(last - first) / _SECOND:g} s long")
     heaps = [_cut_heap(heap, start, end) for heap in trace.heaps]
@@ -40,6 +39,12 @@ def cut(trace: Trace, from_seconds: float | None, to_seconds: float | None) -> T
         heaps=[heap for heap in heaps if heap],
         perfetto=None,
     )
+
+
+def bounds(first: int, from_seconds: float | None, to_seconds: float | None) -> tuple[int, int]:
+    """On the clock of a trace whose first moment is `first`."""
+    end = MAX_TIME + 1 if to_seconds is None else first + round(to_seconds * _SECOND)
+    return first + round((from_seconds or 0) * _SECOND), end
 
 
 def _within(table: _Moments, start: int, end: int) -> _Moments:

@@ -40,6 +40,7 @@ class EventKind:
 
     name: str
     fields: dict[str, Field] = field(default_factory=dict)
+    print_format: str = ""  # The kernel's, in C, where the trace has it.
 
     def contents(self, rows: Column) -> list[dict[str, Value]]:
         if not self.fields:

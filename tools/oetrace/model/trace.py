@@ -1,13 +1,17 @@
 """What every reader produces: tables of numbers, and lists that hold once what those refer to."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from oetrace.model.code import Kernel, Location, Mapping, MappingKind, Site
+from oetrace.codecs.recording import Facts
+from oetrace.model.code import Kernel, Loaded, Location, Mapping, MappingKind, Site
 from oetrace.model.fields import EventKind
+from oetrace.model.matching import Matching
 from oetrace.model.rows import NO_STACK, Allocations, Counters, Events, Samples, Slices, States
+from oetrace.model.snapshots import OpenFiles, ThreadView
 from oetrace.model.sorting import NO_ROW
 from oetrace.model.table import Column, Interned, mask
 
@@ -27,7 +31,13 @@ class SampledEvent(NamedTuple):
     @property
     def tracepoint(self) -> str:
         """Without its group, which perf sets off with a colon and Perfetto with a slash. Empty for other events."""
-        return self.name.replace(":", "/").rpartition("/")[2] if self.is_tracepoint else ""
+        name = without_settings(self.name)
+        return name.replace(":", "/").rpartition("/")[2] if self.is_tracepoint else ""
+
+
+def without_settings(event: str) -> str:
+    """perf keeps them in an event's name, as in cpu-clock/freq=999/."""
+    return re.sub(r"/(period|freq|call-graph|(no-)?overwrite)\b.*", "", event)
 
 
 CLOCK_EVENTS = ("cpu-clock", "task-clock")  # Their periods are nanoseconds.
@@ -43,6 +53,9 @@ class Activity(NamedTuple):
 
 SYSTEM_CALL, HARD_INTERRUPT, SOFT_INTERRUPT, PAGE_FAULT = "system call", "interrupt", "soft interrupt", "page fault"
 CALL, SPAN, INSTANT = "call", "span", "instant"
+PROBED_CALL, BLOCK_REQUEST = "probed call", "block request"
+INITCALL, DRIVER_PROBE, MODULE_LOAD, SERVICE = "initcall", "driver probe", "module", "service"
+BOOT_STEPS = (INITCALL, DRIVER_PROBE, MODULE_LOAD, SERVICE)
 INTERRUPTS = (HARD_INTERRUPT, SOFT_INTERRUPT)
 KERNEL_ACTIVITIES = (SYSTEM_CALL, *INTERRUPTS, PAGE_FAULT)
 PROGRAMS_OWN = (SPAN, INSTANT)
@@ -129,6 +142,13 @@ class Trace:
     recorder_threads: set[int] = field(default_factory=set)  # That process's entries from before it was the command.
     hides_interrupts: bool = False  # A wake-up by an interrupt looks like one by the thread that it interrupted.
     has_times: bool = True  # If not, times only give an order.
+    ordinary_priority: int = 120  # The number that its events have for a thread with the niceness 0.
+    facts: Facts = field(default_factory=lambda: Facts("", "", []))  # Of the recording that it is in, if any.
+    # For each process: the files of code of its last program, by which the addresses of its data are placed too.
+    loaded: dict[int, list[Loaded]] = field(default_factory=dict)
+    thread_views: list[ThreadView] = field(default_factory=list)
+    open_files: list[OpenFiles] = field(default_factory=list)
+    boot_end: int | None = None  # As the init system tells it.
 
     warnings: list[str] = field(default_factory=list)
     perfetto: PerfettoOrigin | None = None
@@ -152,6 +172,9 @@ class Trace:
         is_asked_for = mask(self.threads, lambda thread: thread.pid in self.focus or thread.tid in self.focus)
         is_asked_for[list(self.recorder_threads)] = False
         return is_asked_for
+
+    def matching(self, pattern: str) -> Matching:
+        return Matching(self.kinds, self.events.kind, self.events.content, pattern)
 
     def slices_of(self, *kinds: str) -> Slices:
         """Their `parent` goes on referring to the rows of all slices."""

@@ -41,6 +41,12 @@ READERS = [
         _late("perf_script.reader:read_perf_script"),
         is_text=True,
     ),
+    Reader(
+        "a kernel's log with initcall_debug",
+        _late("kernel_log:lines_of_initcall_debug"),
+        _late("kernel_log:read_kernel_log"),
+        is_text=True,
+    ),
 ]
 FOLDER_READERS = [
     FolderReader("CTF", _late("ctf.reader:metadata_among"), _late("ctf.reader:read_ctf")),

@@ -30,7 +30,7 @@ def looks_like_heaptrack(head: bytes) -> bool:
 
 def read_heaptrack(file: BinaryIO, source: Source) -> None:
     trace = source.trace
-    reader, damaged = _Reader(trace, source.facts.file_build_ids), 0
+    reader, damaged = _Reader(trace, source.trace.facts.file_build_ids), 0
     with Progress(f"Lines read from {trace.name}") as progress:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), b"")):
             try:

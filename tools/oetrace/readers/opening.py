@@ -92,7 +92,8 @@ def _read_archive(file: BinaryIO, head: bytes, source: Source, depth: int) -> No
 def _read_recording(file: BinaryIO, source: Source, depth: int) -> None:
     trace = source.trace
     with recording.read(file, trace.name) as opened:
-        facts = source.facts = opened.facts
+        facts = trace.facts = opened.facts
+        source.side_files = opened.side_files()
         console.detail(f"{trace.name} is a recording of {facts.recipe} with {facts.engine}")
         trace.hostname, trace.machine, trace.kernel_release = facts.hostname, facts.machine, facts.kernel_release
         trace.focus, trace.warnings = set(facts.focus), [*trace.warnings, *facts.warnings]

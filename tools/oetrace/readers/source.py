@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from oetrace.codecs.recording import Facts
 from oetrace.model.trace import Trace
 from oetrace.model.unwinding import UnwinderFactory
 
@@ -14,5 +13,5 @@ class Source:
     trace: Trace  # To fill.
     file_name: str  # Without its folder.
     unwinders: UnwinderFactory
-    facts: Facts = field(default_factory=lambda: Facts("", "", []))  # Of the recording that the file is in, if any.
-    symbols: bytes = b""  # Likewise, of the bundle.
+    symbols: bytes = b""  # Of the bundle that the file is in, if any.
+    side_files: dict[str, bytes] = field(default_factory=dict)  # Likewise, of the recording.

@@ -32,7 +32,8 @@ class Check(NamedTuple):
 
 def examine(target: Target, presets: list[Preset]) -> tuple[Device, list[Check]]:
     pairs = [(Request(preset), ENGINES[name]) for preset in presets for name in preset.engines]
-    device = probe(target, {k: line for request, e in pairs for k, line in e.questions(request).items()}, [])
+    questions = {key: line for request, engine in pairs for key, line in engine.questions(request).items()}
+    device = probe(target, questions, [], {event for preset in presets for event in preset.tracepoints})
     checks = [
         Check(request.preset.name, engine.name, list(engine.faults(request, device))) for request, engine in pairs
     ]

@@ -75,6 +75,12 @@ def read_unchanged_build_ids(target: Target, paths: list[str], since: str) -> di
     return _build_ids_in(target, script, [file_key(0, path) for path in paths])
 
 
+def read_present_build_ids(target: Target, paths: list[str]) -> dict[str, str]:
+    """By path."""
+    heads = [f"head_of_unchanged {number} {quote(path)}" for number, path in enumerate(paths)]
+    return _build_ids_in(target, [_functions(), *heads], paths)
+
+
 def _build_ids_in(target: Target, script: list[str], keys: list[str]) -> dict[str, str]:
     """The script prints the head of each file, in a section named by its index in `keys`."""
     build_ids = {}

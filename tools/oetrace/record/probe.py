@@ -1,6 +1,7 @@
 """What a device can do, found in one round trip and without leaving a trace on it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from shlex import quote
 
@@ -31,6 +32,9 @@ class Device:
     tracers: list[str] = field(default_factory=list)
     events: set[str] = field(default_factory=set)  # As GROUP/NAME, of the groups that the presets use.
     has_kprobes: bool = False
+    has_uprobes: bool = False
+    has_triggers: bool = False
+    enabled_events: list[str] = field(default_factory=list)  # In the main buffer, as GROUP:NAME.
     main_buffer_use: str | None = None  # What someone else is doing with the kernel's main trace buffer.
     graph_is_in_use: bool = False
 
@@ -43,9 +47,10 @@ class Device:
         return next((path for path in self.libraries if name in path), None)
 
 
-def probe(target: Target, questions: dict[str, str], command: list[str]) -> Device:
-    """Each of `questions` is a shell command, whose output becomes an answer."""
+def probe(target: Target, questions: dict[str, str], command: list[str], events: Iterable[str] = ()) -> Device:
+    """Each of `questions` is a shell command, whose output becomes an answer. `events` are looked for."""
     script = [
+        shell.assignments({"further_events": " ".join(events)}),
         shell.script("probe.sh"),
         *(f"section {quote(key)}; {{ {line}; }} 2>&1" for key, line in questions.items()),
     ]
@@ -76,6 +81,8 @@ def _note_tracefs(device: Device, said: dict[str, str]) -> None:
         return
     device.tracefs, device.has_kprobes = said["tracefs"], "has_kprobes" in said
     device.tracers, device.events = said["tracers"].split(), set(said["events"].split())
+    device.has_uprobes, device.has_triggers = "has_uprobes" in said, "has_triggers" in said
+    device.enabled_events = said["set_event"].split()
     current = said["current"].split() or ["nop"]
     device.graph_is_in_use = "function_graph" in current
     if current[0] != "nop":

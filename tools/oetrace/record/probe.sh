@@ -48,7 +48,11 @@ if [ -r "$tracefs/trace" ]; then
     section tracefs; echo "$tracefs"
     section tracers; cat "$tracefs/available_tracers"
     section events
-    (cd "$tracefs/events" && echo sched/* irq/* raw_syscalls/* exceptions/*)
+    # shellcheck disable=SC2086,SC2154 # probe.py sets the list, which is meant to be split.
+    (cd "$tracefs/events" && echo sched/* irq/* raw_syscalls/* exceptions/* && ls -d . $further_events)
+    [ -e "$tracefs/uprobe_events" ] && section has_uprobes
+    [ -e "$tracefs/synthetic_events" ] && [ -e "$tracefs/events/ftrace/print/hist" ] && section has_triggers
+    section set_event; cat "$tracefs/set_event"
     [ -e "$tracefs/kprobe_events" ] && section has_kprobes
     section enabled; cat "$tracefs/events/enable"
     section current; cat "$tracefs/current_tracer" "$tracefs"/instances/*/current_tracer

@@ -8,12 +8,13 @@ from typing import BinaryIO
 
 from oetrace.base import atomic, console
 from oetrace.base.errors import CheckFailedError, OetraceError
-from oetrace.record import session, supervisor
+from oetrace.record import session, supervisor, tracefs
+from oetrace.record.aides import stopping
 from oetrace.record.device import find_processes
 from oetrace.record.engines import ENGINES
 from oetrace.record.engines.base import Engine, Job, NothingRecordedError
 from oetrace.record.engines.perfetto import Perfetto
-from oetrace.record.probe import Device, probe
+from oetrace.record.probe import probe
 from oetrace.record.request import Request
 from oetrace.record.transports.base import Target
 
@@ -25,6 +26,8 @@ def record(target: Target, request: Request, output: Path) -> str:
     """Write the recording, and say how much it holds."""
     engine, job = _plan(target, request)
     script, facts = engine.script(job), job.device.facts
+    script.aides += stopping.aides(job)
+    facts.events, facts.stop_marker, facts.stop_delay = request.events, request.stop_marker, request.stop_delay
     facts.recipe, facts.engine, facts.ring = request.preset.name, engine.name, request.ring
     facts.traced_command, facts.focus = request.command, job.pids if engine.takes_every_process(request.preset) else []
     # The output is opened first: a path that cannot be written should not cost a recording.
@@ -34,7 +37,8 @@ def record(target: Target, request: Request, output: Path) -> str:
         except OetraceError as error:
             session.remove(target, job.folder)
             raise NothingRecordedError(f"the recorder could not be set up {error}") from None
-        console.note(f"Recording with {engine.name} on {target.name}. Ctrl-C stops it and keeps the recording.")
+        if not request.preset.ends_at_once:
+            console.note(f"Recording with {engine.name} on {target.name}. Ctrl-C stops it and keeps the recording.")
         if not supervisor.run(target, job.folder):
             _await_end(target, job.folder)
         return session.collect(target, job.folder, output, destination)
@@ -60,25 +64,28 @@ def perfetto_config(target: Target, request: Request) -> str:
 def _plan(target: Target, request: Request, *, insist: bool = True) -> tuple[Engine, Job]:
     engines = [ENGINES[name] for name in request.engines]
     questions = {key: line for engine in engines for key, line in engine.questions(request).items()}
-    device = probe(target, questions, request.command)
-    engine = _fit_engine(engines, request, device) if insist else engines[0]
+    device = probe(target, questions, request.command, [*request.preset.tracepoints, *request.tracepoints])
+    # Half, since the device has its own work to do, and the finished recording may go to the same place.
+    limit = request.max_bytes or min(device.free_bytes // 2, _DEFAULT_LIMIT_BYTES)
+    pids = find_processes(target, request.processes) if request.processes else []
+    job = Job(target, request, device, session.new_folder(device.scratch or ""), pids, limit)
+    engine = _fit_engine(engines, job) if insist else engines[0]
     if insist and request.command and not device.answers["command"]:
         raise OetraceError(f"there is no command '{request.command[0]}' on {target.name}")
     if device.scratch is None:
         raise OetraceError(f"{target.name} has no folder to record into. Run there: mount -t tmpfs tmpfs /tmp")
-    # Half, since the device has its own work to do, and the finished recording may go to the same place.
-    limit = request.max_bytes or min(device.free_bytes // 2, _DEFAULT_LIMIT_BYTES)
     if not _SMALLEST_LIMIT_BYTES <= limit <= device.free_bytes:
         raise OetraceError(
             f"{device.scratch} on {target.name} has only {device.free_bytes >> 10} KiB free: "
             "make room, lower --max-size, or name another folder in its TMPDIR"
         )
-    pids = find_processes(target, request.processes) if request.processes else []
-    return engine, Job(target, request, device, session.new_folder(device.scratch), pids, limit)
+    return engine, job
 
 
-def _fit_engine(engines: list[Engine], request: Request, device: Device) -> Engine:
-    faults = {engine: list(engine.faults(request, device)) for engine in engines}
+def _fit_engine(engines: list[Engine], job: Job) -> Engine:
+    request, device = job.request, job.device
+    of_any = [*stopping.faults(request, device), *tracefs.missing_events(request, device)]
+    faults = {engine: [*engine.faults(request, device), *engine.process_faults(job), *of_any] for engine in engines}
     for engine, found in faults.items():
         if not any(fault.is_fatal for fault in found):
             for fault in found:

@@ -2,15 +2,27 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from oetrace.base.errors import OetraceError
+from oetrace.codecs.probes import Candidates, Placement
 from oetrace.record.presets import Preset
 
 MAX_STACK_BYTES = 65528
 _MAX_SECONDS, _MAX_SIZE_BYTES, _MAX_DEPTH = 10**6, 1 << 40, 1000
 # tracefs would take other characters for commands, such as "vfs_read:traceoff".
 _FUNCTION_PATTERN = re.compile(r"[\w.*?\[\]]+(:mod:[\w*]+)?", re.ASCII)
+_TRACEPOINT = re.compile(r"(?!mem:)([\w-]+):(?![ukhIGHpPSDWeb]{1,4}$)(\w+)", re.ASCII)  # Not a counter with modifiers.
+_EVENT = re.compile(r"\w[\w.:,=/@*-]{0,199}", re.ASCII)
+_MAX_MARKER_BYTES = 100
+_ENGINES_FOR_A_RUNNING_HEAP = ("perfetto", "perf")
+
+
+def tracepoint_in(event: str) -> str | None:
+    """As GROUP/NAME, if that is what perf's name of an event stands for."""
+    found = _TRACEPOINT.fullmatch(event)
+    return f"{found[1]}/{found[2]}" if found else None
 
 
 @dataclass
@@ -35,6 +47,16 @@ class Request:
     sampling_interval: int | None = None  # In bytes of the heap.
     dump_interval: float | None = None
 
+    events: list[str] = field(default_factory=list)  # As perf names them.
+    has_markers: bool = True
+    stop_marker: str | None = None
+    stop_delay: int | None = None  # In nanoseconds.
+
+    functions: list[str] = field(default_factory=list)
+    arguments: list[str] = field(default_factory=list)
+    probed_files: list[str] = field(default_factory=list)  # Where to look for the functions, on the device.
+    find_probes: Callable[[Candidates], Placement] | None = None  # It needs a store, and the recorder knows of none.
+
     config: str | None = None  # The user's own, for Perfetto.
 
     @property
@@ -42,15 +64,26 @@ class Request:
         """Those that could do it, in order of preference."""
         if self.engine:
             return (self.engine,)
-        return ("perfetto",) if self._needs_heapprofd else self.preset.engines
+        if self.preset.watches_heap and self._has_heap_intervals:
+            return ("perfetto",)
+        if self.preset.watches_heap and self.processes:
+            return _ENGINES_FOR_A_RUNNING_HEAP
+        needs_perf = self.counters or (self.events and self.preset.samples_stacks)
+        return ("perf",) if needs_perf else self.preset.engines
+
+    @property
+    def tracepoints(self) -> list[str]:
+        """Those among `events`."""
+        return list(filter(None, map(tracepoint_in, self.events)))
+
+    @property
+    def counters(self) -> list[str]:
+        """The rest of `events`."""
+        return [event for event in self.events if not tracepoint_in(event)]
 
     @property
     def _has_heap_intervals(self) -> bool:
         return self.sampling_interval is not None or self.dump_interval is not None
-
-    @property
-    def _needs_heapprofd(self) -> bool:
-        return self.preset.watches_heap and (bool(self.processes) or self._has_heap_intervals)
 
     @property
     def seconds(self) -> str:
@@ -61,6 +94,9 @@ class Request:
         if self.engine not in (None, *self.preset.engines):
             raise OetraceError(f"the engines for {self.preset.name} are: {', '.join(self.preset.engines)}")
         self._check_numbers()
+        self._check_events()
+        self._check_stopping()
+        self._check_subject()
         if (self.roots or self.filters or self.depth) and not self.preset.follows_kernel_calls:
             raise OetraceError("--root, --filter and --depth are for funcgraph")
         for pattern in [*self.roots, *self.filters]:
@@ -75,16 +111,57 @@ class Request:
         if self.config is not None and self._has_heap_intervals:
             raise OetraceError("with --config, intervals are set in that file")
 
+    def _check_events(self) -> None:
+        if not self.events:
+            return
+        for event in self.events:
+            if not _EVENT.fullmatch(event):
+                raise OetraceError(f"'{event}' is not the name of an event: 'perf list' on the device shows them")
+        if not self.preset.tracepoints:
+            raise OetraceError(f"-e is not for {self.preset.name}")
+        if self.config is not None:
+            raise OetraceError("with --config, events are set in that file")
+        if self.engine not in (None, "perf") and (self.counters or self.preset.samples_stacks):
+            raise OetraceError(f"only --engine perf can sample '{(self.counters or self.events)[0]}'")
+
+    def _check_stopping(self) -> None:
+        marker = self.stop_marker
+        if (marker is not None or self.stop_delay is not None) and self.preset.ends_at_once:
+            raise OetraceError(
+                f"{self.preset.name} ends at once, so it has no use for --stop-on-marker or --stop-on-delay"
+            )
+        if marker is None:
+            return
+        if not (marker.isprintable() and 0 < len(marker.encode()) <= _MAX_MARKER_BYTES):
+            raise OetraceError(f"--stop-on-marker takes one line of 1 to {_MAX_MARKER_BYTES} bytes")
+        if '"' in marker and "'" in marker:
+            raise OetraceError("the kernel cannot look for both kinds of quotation mark: give a part of the marker")
+
+    def _check_subject(self) -> None:
+        preset = self.preset
+        if (self.functions or self.arguments or self.probed_files) and not preset.probes_functions:
+            raise OetraceError("--function, --args and --in are for calls")
+        if preset.probes_functions and not self.functions:
+            raise OetraceError("calls needs --function NAME")
+        if preset.probes_functions and self.processes and self.command:
+            raise OetraceError("calls takes a command or -p, and not both")
+        if preset.stops_threads and (self.command or self.duration or self.ring or not self.processes):
+            raise OetraceError("stacks takes running processes with -p, and no command, --duration or --ring")
+        if preset.reads_boot and (self.command or self.processes or self.duration or self.ring):
+            raise OetraceError("boot fetches what the kernel has recorded, so it takes no command, -p, -d or --ring")
+
     def _check_heap(self) -> None:
         if self.processes and self.command:
             raise OetraceError("heap takes a command or -p, and not both")
         if not (self.processes or self.command or self.config):
             raise OetraceError("heap needs a program: give a command after --, or a running process with -p")
-        if self._needs_heapprofd and self.engine not in (None, "perfetto"):
+        if self.engine not in (None, *_ENGINES_FOR_A_RUNNING_HEAP) and (self.processes or self._has_heap_intervals):
             raise OetraceError(
                 f"{self.engine} has to start the program, and sees all that it allocates: "
                 "-p, --sampling-interval and --dump-interval are for --engine perfetto"
             )
+        if self.engine == "perf" and self._has_heap_intervals:
+            raise OetraceError("perf sees every allocation: --sampling-interval and --dump-interval are for Perfetto")
         if self.ring:
             raise OetraceError("heap needs every allocation from the start, so it cannot use --ring")
 

@@ -16,6 +16,7 @@ from oetrace.base import console
 from oetrace.base.errors import OetraceError
 from oetrace.codecs import recording
 from oetrace.codecs.recording import Facts
+from oetrace.record.aides import markers, stopping
 from oetrace.record.engines import ENGINES
 from oetrace.record.engines.base import NothingRecordedError, Result
 from oetrace.record.presets import PRESETS
@@ -86,12 +87,25 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
         amount = engine.examine(result)
         if reason == "size" or (not facts.ring and sum(p.stat().st_size for p in members.values()) >= limit):
             facts.warnings.append(_SIZE_WARNING.format(limit >> 20))
-        recording.write(destination, facts, result.kallsyms, members)
+        facts.has_stopped_itself = reason == "fault"
+        side_files = _side_files(target, folder)
+        facts.warnings += [*markers.warnings(facts, side_files), *stopping.warnings(facts, side_files)]
+        recording.write(destination, facts, result.kallsyms, members, side_files)
+    if facts.has_stopped_itself:
+        console.note("The recording stopped itself.")
     for warning in facts.warnings:
         console.warn(warning)
     if ending:
         console.warn(f"the command or {engine.name} ended with {reason}")
     return amount
+
+
+def _side_files(target: Target, folder: str) -> dict[str, bytes]:
+    script = f"""
+        cd {quote(folder)}/side || exit 0
+        for name in *; do [ -s "$name" ] && section "$name" && cat "./$name"; done
+    """
+    return target.sections(script)
 
 
 def _cause_in(log: bytes) -> str:

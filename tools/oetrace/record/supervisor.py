@@ -27,8 +27,11 @@ def install(job: Job, script: Script, extra_files: dict[str, str]) -> None:
         "command": join(job.request.command),
         "tracefs": job.device.tracefs,
         "needs_mount": job.device.needs_mount,
+        "aides": " ".join(aide.name for aide in script.aides),
     }
     engine = shell.assignments({**settings, **script.variables}) + shell.script(f"engines/{script.name}")
+    for aide in script.aides:
+        engine += shell.assignments(aide.variables) + shell.script(f"aides/{aide.name}.sh")
     files = {"supervisor.sh": shell.script("supervisor.sh"), "engine.sh": engine, **script.files, **extra_files}
     writes = [f"printf %s {quote(content)} >{name}" for name, content in files.items()]
     job.target.run(" &&\n".join([f"mkdir -m 700 {quote(job.folder)}", f"cd {quote(job.folder)}", *writes]))

@@ -9,6 +9,7 @@
 #     launch     becomes the process whose end is the end of the recording.
 #     has_begun  succeeds once the tracer runs, where it is `launch` that starts it.
 #     conclude   stops the tracer and saves its output.
+# For each NAME in $aides it also has NAME_prepare and NAME_conclude, which run after `prepare` and before `conclude`.
 #
 # Several processes take part, and any may be killed. So they keep their state in files of FOLDER:
 #     boot       the ID of this boot. After another, there is nothing left to put back.
@@ -20,6 +21,7 @@
 #     heard      not empty if the host has called since the guard last looked
 #     reason     why the recording ends. The first that is written stands.
 #     log        what `prepare`, `conclude` and the undoing printed
+#     side/      what the aides found
 #     prepared, concluded, finished    each exists once that stage is over
 folder=$1
 pause=1        # Seconds between two looks of the guard.
@@ -31,6 +33,7 @@ preload=''     # Libraries for it,
 run_path=''    # and the folders in which it then no longer finds its own.
 tracefs=''
 needs_mount=''
+aides=''
 launched=''
 
 NAPS_BEFORE_KILLING=600              # For a process that was asked to end, and may have a large file to write.
@@ -109,6 +112,7 @@ change() {
 
 mount_tracefs() {
     [ "$needs_mount" ] || return 0
+    needs_mount=''
     undo_later "umount $tracefs" && mount -t tracefs tracefs "$tracefs"
 }
 
@@ -132,6 +136,7 @@ stop() {
 
 finish() {
     if [ -e "$folder/prepared" ] && [ ! -e "$folder/concluded" ]; then
+        for aide in $aides; do "${aide}_conclude"; done
         conclude
         : >"$folder/concluded"
     fi
@@ -180,12 +185,20 @@ listen() {
     stop asked
 }
 
-keep_time() {
+await_beginning() {
     until has_begun; do
         alive "$launched" || return
         nap
     done
-    sleep "$duration" && stop duration
+}
+
+keep_time() {
+    await_beginning && sleep "$duration" && stop duration
+}
+
+prepare_all() {
+    mkdir "$folder/side" && prepare || return
+    for aide in $aides; do "${aide}_prepare" || return; done
 }
 
 run() {
@@ -207,7 +220,7 @@ run() {
     guardian=$!
     echo "$$ $guardian $launched" >"$folder/pids"
 
-    if prepare </dev/null >>"$folder/log" 2>&1 3<&-; then
+    if prepare_all </dev/null >>"$folder/log" 2>&1 3<&-; then
         : >"$folder/prepared"
         # Opened for reading too, so that this cannot wait for a process that has been stopped meanwhile.
         exec 4<>"$folder/gate"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from oetrace.record.engines.base import Fault, add_kernel_group
 from oetrace.record.presets import SWITCH, SYSTEM_CALLS, WAKING, Preset
 from oetrace.record.probe import Device
+from oetrace.record.request import Request
 
 
 def events_for(preset: Preset, device: Device | None) -> list[str]:
@@ -30,8 +31,23 @@ def faults(preset: Preset, device: Device) -> Iterator[Fault]:
             yield in_use(device, "the function_graph tracer is on")
     elif SWITCH not in device.events:
         yield Fault("the kernel has no tracepoints (CONFIG_EVENT_TRACING)", add_kernel_group(group))
-    elif preset.has_system_calls and SYSTEM_CALLS[0] not in device.events:
+    elif preset.has_system_calls and SYSTEM_CALLS[0] not in device.events and not preset.names_files:
         yield Fault("the kernel has no events for system calls", add_kernel_group(group), is_fatal=False)
+    elif any(map(_is_named_call, preset.tracepoints)) and not any(map(_is_named_call, device.events)):
+        loss = "" if preset.names_files else ", so locks will be told apart only by their callers"
+        yield Fault(f"the kernel lacks CONFIG_FTRACE_SYSCALLS{loss}", add_kernel_group("ftrace"), preset.names_files)
+
+
+def _is_named_call(event: str) -> bool:
+    return event.startswith("syscalls/")
+
+
+def missing_events(request: Request, device: Device) -> Iterator[Fault]:
+    if request.tracepoints and device.tracefs is None:
+        yield Fault("tracepoints need tracefs, which this user cannot reach", "record as root")
+    for event in request.tracepoints:
+        if event not in device.events:
+            yield Fault(f"the kernel has no tracepoint {event.replace('/', ':')}", "'perf list' there shows all")
 
 
 def in_use(device: Device, use: str) -> Fault:

@@ -56,6 +56,18 @@ class Binary:
                 addresses.append(segment.address + inside)
         return addresses[0] if len(addresses) == 1 else None
 
+    def offset_of(self, address: int) -> int | None:
+        """In the file that runs."""
+        inside = (s for s in self._segments if self.code_path and 0 <= address - s.address < s.file_size)
+        return next((address - segment.address + segment.offset for segment in inside), None)
+
+    def mapped_address(self, mapping: Mapping) -> int | None:
+        """That of the first byte of a mapping of its code."""
+        for segment in (s for s in self._segments if self.code_path and s.flags & PF_X):
+            if segment.offset < mapping.offset + mapping.size and mapping.offset < segment.offset + segment.file_size:
+                return mapping.offset - segment.offset + segment.address
+        return None
+
     def code(self, address: int, size: int) -> bytes:
         """Empty where the store lacks it."""
         for segment in self._segments:

@@ -1,9 +1,10 @@
 """Name the sites of a trace, each once."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from oetrace.model.code import Location, Mapping, MappingKind
+from oetrace.model.code import Location, Mapping, MappingKind, Site
 from oetrace.model.trace import Trace
 from oetrace.symbolize.binary import Binary
 from oetrace.symbolize.demangle import readable
@@ -38,16 +39,17 @@ class Named(NamedTuple):
     frames: tuple[Frame, ...]  # Innermost first, and never empty.
     reason: str | None  # Why it has no name.
     binary: Binary | None  # Where its names came from, if from a store.
+    address: int = 0  # In that.
 
 
 class Symbolizer:
     def __init__(self, trace: Trace, library: Library) -> None:
         self.trace = trace
-        self.site = cache(self._site)
+        self.site: Callable[[int], Named] = cache(lambda index: self._named(trace.sites[index]))
         self._module = cache(self._describe_module)
-        self._locator = Locator(trace, library)
-        self._kernel = KernelNames(self._locator)
-        if differing := self._locator.contradictions():
+        self.locator = Locator(trace, library)
+        self._kernel = KernelNames(self.locator)
+        if differing := self.locator.contradictions():
             trace.warnings.append(
                 f"the manifest is not of the image that ran: {', '.join(differing[:3])} had another Build ID. "
                 "Names of files that were matched by path may be wrong."
@@ -58,16 +60,21 @@ class Symbolizer:
         site = self.site
         return tuple([frame for number in self.trace.stacks[index] for frame in site(number).frames][::-1])
 
-    def _site(self, index: int) -> Named:
-        site = self.trace.sites[index]
+    def kernel_function(self, address: int) -> str | None:
+        """For a pointer in an event's field."""
+        mappings = (index for index, mapping in enumerate(self.trace.mappings) if mapping.kind == MappingKind.KERNEL)
+        kernel = next(mappings, None)
+        return None if kernel is None else self._named(Site(kernel, address)).frames[-1].function
+
+    def _named(self, site: Site) -> Named:
         mapping = self.trace.mappings[site.mapping]
         is_kernel = mapping.kind in _KERNEL_KINDS
         if is_kernel:
             mapping = self._kernel.owner(mapping, site.address)
         try:
-            binary, address = self._kernel.place(mapping, site.address) if is_kernel else self._locator.place(site)
+            binary, address = self._kernel.place(mapping, site.address) if is_kernel else self.locator.place(site)
             if locations := binary.locations(address):
-                return Named(self._frames(locations, mapping, site.address), None, binary)
+                return Named(self._frames(locations, mapping, site.address), None, binary, address)
             reason = binary.why_unnamed()
         except MissingError as error:
             reason = str(error)
@@ -95,6 +102,6 @@ class Symbolizer:
     def _describe_module(self, mapping: Mapping) -> tuple[str, str | None, bool]:
         return (
             mapping.name,
-            self._locator.build_id(mapping),
+            self.locator.build_id(mapping),
             mapping.kind in _KERNEL_KINDS or mapping.path == "[kernel]",
         )

@@ -1,7 +1,9 @@
 """Find the best file for a Build ID among the user's stores."""
 
+import hashlib
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +45,7 @@ class Library:
         # Servers come last, and are asked only for what is still lacking.
         self.stores += [_server(location) for location in locations if "://" in location]
         self.find = looked_up_once(self._find)
+        self._source_lines = cache(self._read_source)
 
     def _find(self, build_id: str) -> Binary:
         """Raises MissingError if no store has it."""
@@ -67,6 +70,21 @@ class Library:
         if faults and binary.quality < Quality.DWARF:
             binary.fault = faults[-1]  # The file that was passed over may have been the better one.
         return binary
+
+    def source_line(self, binary: Binary, path: str | None, number: int | None) -> str | None:
+        """None where no store has that file."""
+        lines = self._source_lines(binary.build_id, path) if path else []
+        return lines[number - 1].decode(errors="replace") if number and number <= len(lines) else None
+
+    def _read_source(self, build_id: str, path: str) -> list[bytes]:
+        for store in self.stores:
+            if digest := store.source_list(store.checksums(build_id).sources).get(os.path.normpath(path)):
+                stored = store.ready(store.source_path(digest))
+                content = stored.read_bytes()
+                if hashlib.sha256(content).hexdigest() != digest:
+                    raise changed_file_error(store, stored)
+                return content.splitlines()
+        return []
 
     def vdsos_of(self, kernel_build_id: str) -> list[Vdso]:
         return next(filter(None, (store.vdsos_of(kernel_build_id) for store in self.stores)), [])

@@ -8,8 +8,8 @@ from typing import Literal
 
 from oetrace.codecs import elf as elves
 from oetrace.codecs.elf import ElfError, ElfFile, Section
+from oetrace.codecs.elf_symbols import linked, relocations_in, symbols_in
 from oetrace.symbolize import sections
-from oetrace.symbolize.symbols import linked, relocations_in, symbols_in
 
 # DWARF readers take address 0 for code that the linker threw away.
 _FIRST_ADDRESS = 0x1000

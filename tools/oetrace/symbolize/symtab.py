@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from oetrace.codecs.elf import EM_ARM, ET_REL, SHT_DYNSYM, SHT_SYMTAB, ElfFile, Section, string_at
+from oetrace.codecs.elf_symbols import names_of, symbols_in
 from oetrace.symbolize import sections
 from oetrace.symbolize.relocate import section_addresses
-from oetrace.symbolize.symbols import names_of, symbols_in
 
 _NO_TYPE, _FUNCTION, _INDIRECT_FUNCTION = 0, 2, 10
 _MAX_MINIDEBUGINFO_BYTES = 1 << 30

@@ -10,7 +10,7 @@ from oetrace.model.grouping import distinct, group
 from oetrace.model.rows import INTERRUPT, NO_STACK, NOBODY, State, States
 from oetrace.model.trace import Trace
 from oetrace.session import Part
-from oetrace.views import ranking, sleeps
+from oetrace.views import ranking, sleeps, stacks
 from oetrace.views.cells import Listing, TextTable, counted, milliseconds, place_of, table_of
 from oetrace.views.findings import THREAD_OR_INTERRUPT, Findings, Wait
 from oetrace.views.result import Profile
@@ -44,8 +44,9 @@ def _weigh(part: Part) -> Weights:
             waits[wait.key].add(wait)
 
     findings = Findings(waits=sorted(waits.values(), key=lambda wait: -(wait.total or 0)))
+    findings.asleep_throughout = stacks.asleep_throughout(part)
     notes, absence = list(_shortcomings(trace, findings.waits)), _never_switched(part)
-    if absence:
+    if absence and not findings.asleep_throughout:
         notes.append(f"{absence}. To see where a thread falls asleep, start recording before it does.")
     return Weights(
         "time blocked", NANOSECONDS, +weights, findings, notes, distinct(waited.waker_stack), absence=absence
@@ -123,7 +124,11 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
     }
     if waits and waits[0].total is None:
         del numbers["total ms"], numbers["worst ms"], texts["woken by"], texts["from"]
-    return [table_of("Waits", waits, limit, numbers=numbers, texts=texts), ranking.threads_table(profile, limit)]
+    return [
+        stacks.table("Asleep throughout", profile.findings.asleep_throughout, limit),
+        table_of("Waits", waits, limit, numbers=numbers, texts=texts),
+        ranking.threads_table(profile, limit),
+    ]
 
 
 def _highlights(profile: Profile) -> Iterator[str]:
@@ -138,7 +143,8 @@ def _highlights(profile: Profile) -> Iterator[str]:
 
 
 def _listings(profile: Profile, limit: int) -> list[Listing]:
-    listings = []
+    asleep = profile.findings.asleep_throughout[:limit]
+    listings = [Listing(f"{row.thread.name} slept throughout", row.frames) for row in asleep if row.frames]
     for wait in profile.findings.waits[:limit]:
         if wait.frames:
             listings.append(Listing(f"{wait.thread.name} waited {_extent_of(wait)}", wait.frames))

@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from oetrace.model.trace import Thread
 from oetrace.symbolize.frames import Frame
 from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
 
 _Item = TypeVar("_Item")
 # Frames that every wait or allocation has, and that so say nothing about one.
 _SYSTEM_LIBRARY = re.compile(r"(libc|libpthread|libstdc\+\+|libc\+\+|libgcc_s|ld-[\w-]+)[.-].*")
+_SYSTEM_FUNCTION = re.compile(r"std::|__gthread_|__gnu_cxx::")
+_SYSTEM_HEADER = re.compile(r"/include/(c\+\+|([\w-]+/)?bits)/")
 _SCHEDULER = re.compile(r"_*(perf_|trace|schedule|io_schedule|preempt_|try_to_wake|ttwu|default_wake|wake_up).*")
 
 
@@ -50,6 +53,22 @@ def microseconds(nanoseconds: float) -> str:
     return f"{nanoseconds / 1e3:,.1f}"
 
 
+def seconds(nanoseconds: float) -> str:
+    return f"{nanoseconds / 1e9:.6f}"
+
+
+def duration(nanoseconds: float) -> str:
+    """For a sentence."""
+    for unit, size in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if nanoseconds >= size:
+            return f"{nanoseconds / size:,.{2 if unit == 's' else 1}f} {unit}"
+    return f"{nanoseconds:.0f} ns"
+
+
+def thread_label(thread: Thread) -> str:
+    return f"{thread.name} ({thread.tid})"
+
+
 def amount(weight: int, unit: str) -> str:
     if unit == NANOSECONDS:
         return f"{milliseconds(weight)} ms"
@@ -70,12 +89,24 @@ def source(frame: Frame) -> str:
     return f"{frame.file.rpartition('/')[2]}:{frame.line or '?'}" if frame.file else ""
 
 
+def own_frames(frames: tuple[Frame, ...]) -> list[Frame]:
+    """The user's own code: outside the kernel, the C and C++ libraries, and what their headers put into a program."""
+    return [
+        frame
+        for frame in frames
+        if frame.module
+        and not frame.is_kernel
+        and not _SYSTEM_LIBRARY.fullmatch(frame.module)
+        and not _SYSTEM_FUNCTION.match(frame.label)
+        and not _SYSTEM_HEADER.search(frame.file or "")
+    ]
+
+
 def place_of(frames: tuple[Frame, ...], callers: int = 0) -> str:
     """The innermost frame that says what a stack is about, with its line."""
     in_user_space = [frame for frame in frames if not frame.is_kernel]
-    own = [frame for frame in in_user_space if not _SYSTEM_LIBRARY.fullmatch(frame.module)]
     in_kernel = [frame for frame in frames if not (frame.is_inlined or _SCHEDULER.fullmatch(frame.label))]
-    telling = (own or in_user_space or in_kernel or list(frames))[-1 - callers :]
+    telling = (own_frames(frames) or in_user_space or in_kernel or list(frames))[-1 - callers :]
     return " < ".join(f"{frame.label} {source(frame)}".strip() for frame in reversed(telling))
 
 

@@ -31,7 +31,7 @@ class Coverage:
         self.frames += site_counts.total()
         binaries = {}
         for site, count in site_counts.most_common():
-            frames, reason, binary = names.site(site)
+            frames, reason, binary, _ = names.site(site)
             if reason:
                 self.unnamed[frames[0].module, reason] += count
             elif binary:

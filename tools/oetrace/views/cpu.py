@@ -7,7 +7,7 @@ import numpy as np
 
 from oetrace.base.errors import CheckFailedError
 from oetrace.model.grouping import counts, distinct, group
-from oetrace.model.trace import CLOCK_EVENTS, Trace
+from oetrace.model.trace import CLOCK_EVENTS, Trace, without_settings
 from oetrace.session import Part
 from oetrace.views import ranking
 from oetrace.views.cells import TextTable
@@ -17,7 +17,6 @@ from oetrace.views.weights import NANOSECONDS, SAMPLES, Periods, Weights
 
 # perf opens an event once for each kind of core, as in cpu_atom/cycles/ and armv8_cortex_a53/cycles:u/.
 _ON_ONE_KIND_OF_CORE = re.compile(r"(?:cpu(?:_\w+)?|armv\d\w*|apple_\w+)/([A-Za-z][\w.-]*)(?::(\w+))?(?:,[^/]*)?/(\w*)")
-_SETTINGS = re.compile(r"/(period|freq|call-graph|(no-)?overwrite)\b.*")
 
 
 def _weigh(part: Part) -> Weights:
@@ -48,7 +47,7 @@ def _weigh(part: Part) -> Weights:
 def plain_name(event: str) -> str:
     """Without perf's modifiers and settings, as in cycles:u or cycles/period=1000/."""
     name = _on_any_core(event).partition(":")[0]
-    return _SETTINGS.sub("", name)
+    return without_settings(name)
 
 
 def _on_any_core(event: str) -> str:

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from oetrace.base.errors import OetraceError
 from oetrace.symbolize.frames import Frame
+from oetrace.views.growth import Growth, Scale, growth_of
 from oetrace.views.result import Profile
 from oetrace.views.weights import BYTES, NANOSECONDS
 
@@ -35,6 +37,31 @@ class Comparison:
     def is_absolute(self) -> bool:
         """Bytes and time mean the same in any recording. Samples are compared as shares, since its length varies."""
         return self.before.unit == self.after.unit and self.after.unit in (BYTES, NANOSECONDS)
+
+    @cached_property
+    def _scales(self) -> tuple[Scale, Scale]:
+        return Scale.of(self.before), Scale.of(self.after)
+
+    @property
+    def common_unit(self) -> str | None:
+        """None if only shares can be compared, as between cycles and time."""
+        before, after = self._scales
+        return after.unit if before.unit == after.unit else None
+
+    def growth(self, before: int, after: int) -> Growth:
+        """Between two weights. It means something only with a common unit."""
+        return growth_of(before, after, self._scales)
+
+    def total_growth(self, function: str | None = None) -> Growth:
+        """Of everything, or of one function with what it calls."""
+        if self.common_unit is None:
+            raise OetraceError(f"{' and '.join(scale.unit for scale in self._scales)} cannot be compared")
+        if function is None:
+            return self.growth(self.before.total, self.after.total)
+        for change in self.changes():
+            if change.function == function:
+                return self.growth(change.total_before, change.total_after)
+        raise OetraceError(f"neither input has a function '{function}': give its name as the report has it")
 
     def changes(self) -> list[Change]:
         """Those whose own weight or share moved most come first."""

@@ -11,6 +11,7 @@ from oetrace.model.table import each_row, mask
 from oetrace.session import Part
 from oetrace.views import ranking
 from oetrace.views.cells import TextTable, table_of
+from oetrace.views.event_texts import EventTexts
 from oetrace.views.findings import Findings, LoggedEvent
 from oetrace.views.result import Profile
 from oetrace.views.view import View
@@ -27,8 +28,11 @@ def _weigh(part: Part) -> Weights:
     events = trace.events[part.is_chosen[trace.events.thread] & is_wanted[trace.events.kind]]
     rows = each_row(events.time, events.cpu, events.thread, events.kind, events.stack)
     contents = contents_of(trace.kinds, events.kind, events.content)
+    texts = EventTexts(part.names)
     logged = [
-        LoggedEvent(time, cpu, trace.threads[thread], trace.kinds[kind].name, fields, frames(stack))
+        LoggedEvent(
+            time, cpu, trace.threads[thread], trace.kinds[kind].name, fields, frames(stack), texts.of(kind, fields)
+        )
         for (time, cpu, thread, kind, stack), fields in zip(rows, contents, strict=True)
     ]
     return Weights(asked or "all kinds", EVENTS, counts(events.thread, events.stack), Findings(events=logged))

@@ -6,6 +6,11 @@ from typing import NamedTuple
 
 from oetrace.model.trace import Thread
 from oetrace.symbolize.frames import Frame
+from oetrace.views.found.boot import Boot
+from oetrace.views.found.calls import Bucket, DiskRequests, FileCalls, SlowCall
+from oetrace.views.found.delays import Delay, ThreadDelays
+from oetrace.views.found.timing import SlowSpan, Spread
+from oetrace.views.found.waiting import Lock, ThreadSplit, WaitSite, Whereabouts
 
 THREAD_OR_INTERRUPT = "thread or interrupt"  # The waker is the thread that was running, and may have had no part in it.
 
@@ -146,6 +151,7 @@ class LoggedEvent(NamedTuple):
     name: str
     fields: dict[str, int | str]
     frames: tuple[Frame, ...]
+    text: str = ""  # The fields, as the kernel prints them.
 
 
 class Span(NamedTuple):
@@ -185,3 +191,18 @@ class Findings:
     span_times: list[CallTime] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     counters: list[CounterRange] = field(default_factory=list)
+    span_spreads: list[Spread] = field(default_factory=list)
+    worst_spans: list[SlowSpan] = field(default_factory=list)
+    delays: list[Delay] = field(default_factory=list)
+    delay_spreads: list[ThreadDelays] = field(default_factory=list)
+    wait_sites: list[WaitSite] = field(default_factory=list)
+    locks: list[Lock] = field(default_factory=list)
+    thread_splits: list[ThreadSplit] = field(default_factory=list)
+    whereabouts: list[Whereabouts] = field(default_factory=list)
+    asleep_throughout: list[Whereabouts] = field(default_factory=list)
+    call_spreads: list[Spread] = field(default_factory=list)
+    histogram: list[Bucket] = field(default_factory=list)
+    slowest_calls: list[SlowCall] = field(default_factory=list)
+    files: list[FileCalls] = field(default_factory=list)
+    disks: list[DiskRequests] = field(default_factory=list)
+    boots: list[Boot] = field(default_factory=list)

@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from oetrace.views.findings import CallTime, CpuTime, Findings, TaskTime, Wait, busiest_first
+from oetrace.views.io import files_first
+from oetrace.views.waiting import hurts_most_first
 
 _Row = TypeVar("_Row", TaskTime, CallTime, Wait)
 
@@ -22,6 +24,22 @@ def added(first: Findings, second: Findings) -> Findings:
         span_times=sorted(_merged(first.span_times + second.span_times), key=lambda span: -span.total),
         spans=first.spans + second.spans,
         counters=first.counters + second.counters,
+        # Percentiles cannot be added up, so these keep a row for each trace.
+        span_spreads=sorted(first.span_spreads + second.span_spreads, key=lambda row: -row.total),
+        worst_spans=sorted(first.worst_spans + second.worst_spans, key=lambda row: -row.duration),
+        delays=sorted(first.delays + second.delays, key=lambda row: -row.duration),
+        delay_spreads=sorted(first.delay_spreads + second.delay_spreads, key=lambda row: -row.spread.worst),
+        wait_sites=sorted(first.wait_sites + second.wait_sites, key=hurts_most_first),
+        locks=sorted(first.locks + second.locks, key=lambda lock: -lock.total),
+        thread_splits=sorted(first.thread_splits + second.thread_splits, key=lambda row: -row.split.running),
+        whereabouts=first.whereabouts + second.whereabouts,
+        asleep_throughout=first.asleep_throughout + second.asleep_throughout,
+        call_spreads=sorted(first.call_spreads + second.call_spreads, key=lambda row: -row.total),
+        histogram=first.histogram + second.histogram,
+        slowest_calls=sorted(first.slowest_calls + second.slowest_calls, key=lambda call: -call.duration),
+        files=sorted(first.files + second.files, key=files_first),
+        disks=sorted(first.disks + second.disks, key=lambda row: -row.spread.total),
+        boots=first.boots + second.boots,
     )
 
 

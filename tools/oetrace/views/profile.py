@@ -8,7 +8,7 @@ from oetrace.base.errors import OetraceError
 from oetrace.model.selection import Selection
 from oetrace.model.trace import Trace
 from oetrace.session import Part, select
-from oetrace.symbolize.frames import Symbolizer
+from oetrace.symbolize.frames import Frame, Symbolizer
 from oetrace.views import spans
 from oetrace.views.cpu import plain_name
 from oetrace.views.findings import Stack
@@ -29,6 +29,9 @@ def profile_of(traces: Sequence[Symbolizer], view: str | None = None, selection:
     first, *_ = parts.values()
     unit = _common_unit(parts)
     profile = Profile(view, first.subject, unit, selection, findings=first.findings, absence=first.absence)
+    profile.marks = first.marks
+    if unit == SAMPLES and first.periods and first.periods.distinct:
+        profile.period = min(first.periods.distinct), first.periods.unit
     for part, weights in parts.items():
         _add_stacks(profile, part.names, weights)
         if weights is not first:
@@ -81,6 +84,12 @@ def _add_stacks(profile: Profile, names: Symbolizer, weights: Weights) -> None:
             profile.stacks.append(Stack(trace.threads[thread], names.stack(stack), amounts[thread, stack]))
             counts[stack] += count if weights.unit in (SAMPLES, EVENTS) else 1
             progress.update(number)
+    for label, labelled in weights.by_leaf.items():
+        leaf = Frame(label, None, None, "", None, 0, is_inlined=False, is_kernel=False)
+        for (thread, stack), amount in labelled.items():
+            profile.stacks.append(Stack(trace.threads[thread], (*names.stack(stack), leaf), amount))
+            counts[stack] += 1
+    profile.stacks += weights.named_stacks
     profile.coverage.add(names, {**dict.fromkeys(weights.other_stacks, 1), **counts})
 
 

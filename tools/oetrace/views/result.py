@@ -6,7 +6,7 @@ from oetrace.model.selection import Selection
 from oetrace.session import Part
 from oetrace.views.coverage import Coverage
 from oetrace.views.findings import Findings, Stack
-from oetrace.views.weights import SAMPLES
+from oetrace.views.weights import SAMPLES, Mark
 
 
 @dataclass
@@ -22,7 +22,9 @@ class Profile:
     coverage: Coverage = field(default_factory=Coverage)
     warnings: list[str] = field(default_factory=list)
     sample_counts: list[int] | None = None  # For each stack, where the profile is of samples that were counted.
+    period: tuple[float, str] | None = None  # What each sample stands for, and in which unit, where that is one.
     absence: str = ""
+    marks: list[Mark] = field(default_factory=list)  # Of the first trace.
 
     @property
     def total(self) -> int:

@@ -8,13 +8,18 @@ import numpy as np
 from oetrace.model.grouping import group, totals
 from oetrace.model.rows import NO_STACK, NO_TRACK, Counters, Slices
 from oetrace.model.table import each_row, mask
-from oetrace.model.trace import INSTANT, PROGRAMS_OWN, Trace
+from oetrace.model.trace import INSTANT, PROGRAMS_OWN, SPAN, Trace
 from oetrace.session import Part
-from oetrace.views.cells import TextTable, counted, milliseconds, table_of
+from oetrace.views.cells import TextTable, counted, duration, milliseconds, seconds, table_of, thread_label
 from oetrace.views.findings import CallTime, CounterRange, Findings, Span
+from oetrace.views.found.timing import SlowSpan, Spread
 from oetrace.views.result import Profile
+from oetrace.views.spreads import SPREAD_COLUMNS, longest, spread_of
+from oetrace.views.state_clock import SPLIT_COLUMNS, StateClock, split_in_words
 from oetrace.views.view import View
 from oetrace.views.weights import NANOSECONDS, Weights
+
+_WORST_OF_EACH = 5
 
 
 def chosen_spans(part: Part) -> Slices:
@@ -67,18 +72,37 @@ def _weigh(part: Part) -> Weights:
     trace, slices, counters = part.trace, chosen_spans(part), chosen_counters(part)
     findings = summary(part)
     slices = slices.sorted(slices.time)
-    for time, duration, thread, activity, track, goes_on in each_row(
+    for time, length, thread, activity, track, goes_on in each_row(
         slices.time, slices.duration, slices.thread, slices.activity, slices.track, slices.goes_on
     ):
         kind, name, _ = trace.activities[activity]
         track_name = None if track == NO_TRACK else trace.tracks[track].name
-        findings.spans.append(Span(name, time, duration, trace.threads[thread], track_name, kind == INSTANT, goes_on))
+        findings.spans.append(Span(name, time, length, trace.threads[thread], track_name, kind == INSTANT, goes_on))
     for counter, rows in zip(findings.counters, group(counters.track).members(), strict=True):
         counter.values = list(each_row(counters.time[rows], counters.value[rows]))
+    findings.span_spreads, findings.worst_spans = _spreads_and_worst(part)
     own = totals(slices.own, slices.thread)
     weights = Counter({(thread, NO_STACK): time for (thread,), time in own.items() if time})
     absence = "" if len(slices) else f"no program marked a span; there are {counted(len(findings.counters), 'counter')}"
     return Weights("time in the programs' own spans", NANOSECONDS, weights, findings, absence=absence)
+
+
+def _spreads_and_worst(part: Part) -> tuple[list[Spread], list[SlowSpan]]:
+    """Of whole spans, each in the part in which it ends."""
+    trace, slices = part.whole, part.whole.slices_of(SPAN)
+    slices = slices[part.has_end_of(slices) & ~slices.goes_on]
+    pids, clock = np.array([thread.pid for thread in trace.threads], np.int64), StateClock(trace)
+    spreads, worst = [], []
+    for rows in group(slices.activity, pids[slices.thread]).members():
+        spans = slices[rows]
+        name, process = trace.activities[spans.activity[0]].name, trace.threads[spans.thread[0]].process
+        spreads.append(spread_of(name, process, spans.time - part.origin, spans.duration))
+        spans = spans[longest(spans.duration, _WORST_OF_EACH)]
+        for time, length, thread, track in each_row(spans.time, spans.duration, spans.thread, spans.track):
+            # A span on a track of its own may pass from thread to thread.
+            split = clock.split(thread, time, time + length) if track == NO_TRACK else None
+            worst.append(SlowSpan(name, trace.threads[thread], time - part.origin, length, split))
+    return sorted(spreads, key=lambda row: -row.total), sorted(worst, key=lambda row: -row.duration)
 
 
 def _number(value: float) -> str:
@@ -113,13 +137,33 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         },
         texts={"counter": lambda counter: counter.name, "unit": lambda counter: counter.unit},
     )
-    return [spans, counters]
+    spreads = table_of(
+        "Durations",
+        profile.findings.span_spreads,
+        limit,
+        numbers=SPREAD_COLUMNS,
+        texts={"span": lambda row: row.name, "process": lambda row: row.process},
+    )
+    worst = table_of(
+        "The worst instances",
+        profile.findings.worst_spans,
+        limit,
+        numbers={"ms": lambda row: milliseconds(row.duration), "at s": lambda row: seconds(row.at), **SPLIT_COLUMNS},
+        texts={"span": lambda row: row.name, "thread": lambda row: thread_label(row.thread)},
+    )
+    return [spans, spreads, worst, counters]
 
 
 def _highlights(profile: Profile) -> Iterator[str]:
-    for span in profile.findings.span_times[:1]:
-        total, worst = milliseconds(span.total), milliseconds(span.worst)
-        yield f"{span.name} took the most: {total} ms in all, and {worst} ms at worst."
+    found = profile.findings
+    # A span around the whole run would always have the most time, and says the least.
+    repeated = [spread for spread in found.span_spreads if spread.instances > 1]
+    for spread in (repeated or found.span_spreads)[:1]:
+        worst = next(s for s in found.worst_spans if (s.name, s.duration) == (spread.name, spread.worst))
+        yield (
+            f"{spread.name} took {duration(spread.median)} at the median of {spread.instances}, "
+            f"and {duration(worst.duration)} at worst, at {seconds(worst.at)} s{split_in_words(worst.split)}."
+        )
 
 
 def _has_spans(trace: Trace) -> bool:
@@ -131,6 +175,8 @@ def _suits(trace: Trace) -> bool:
     return _has_spans(trace) or not len(trace.events)
 
 
-VIEW = View(
-    "spans", lambda trace: _has_spans(trace) or len(trace.counters) > 0, _weigh, _tables, _highlights, suits=_suits
-)
+def _has_data(trace: Trace) -> bool:
+    return _has_spans(trace) or len(trace.counters) > 0
+
+
+VIEW = View("spans", _has_data, _weigh, _tables, _highlights, suits=_suits, leads_with_answer=True)

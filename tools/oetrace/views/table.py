@@ -2,12 +2,13 @@
 
 from oetrace.base.errors import CheckFailedError
 from oetrace.model.trace import Trace
-from oetrace.views import blocked, cpu, events, funcgraph, heap, sched, spans
+from oetrace.views import blocked, boot, calls, cpu, delays, events, funcgraph, heap, io, sched, spans, stacks, wall
 from oetrace.views.view import View
 
 # The default is the first that suits a trace.
-VIEWS = {
-    view.name: view for view in (heap.VIEW, cpu.VIEW, blocked.VIEW, funcgraph.VIEW, sched.VIEW, spans.VIEW, events.VIEW)
+VIEWS: dict[str, View] = {
+    module.VIEW.name: module.VIEW
+    for module in (heap, boot, calls, cpu, blocked, funcgraph, sched, spans, events, delays, wall, io, stacks)
 }
 
 
@@ -20,4 +21,7 @@ def choose_view(trace: Trace, wanted: str | None) -> View:
     if wanted is not None:
         names = ", ".join(view.name for view in available)
         raise CheckFailedError(f"{trace.name} has no data for the view '{wanted}', but has for: {names}")
-    return next((view for view in available if view.suits(trace)), available[0])
+    # A recording may have been made for one view, and have data for others that come before it.
+    intended = "delays" if trace.facts.stop_delay else trace.facts.recipe
+    available.sort(key=lambda view: view.name != intended)
+    return next((view for view in available if view.name == intended or view.suits(trace)), available[0])

@@ -19,3 +19,4 @@ class View:
     highlights: Callable[[Profile], Iterable[str]] = lambda _: ()  # The answer in a sentence or two.
     listings: Callable[[Profile, int], list[Listing]] | None = None  # In place of the heaviest stacks.
     suits: Callable[[Trace], bool] = lambda _: True  # If not, it is the default only where no other has data.
+    leads_with_answer: bool = False  # Its highlights come before the total, which says little.

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from oetrace.views.findings import Findings
+from oetrace.views.findings import Findings, Stack
 
 # Samples that are weighed by their periods have their event's name for a unit.
 SAMPLES, NANOSECONDS, BYTES, EVENTS = "samples", "nanoseconds", "bytes", "events"
+THREADS = "threads"
 
 
 @dataclass
@@ -20,6 +22,15 @@ class Periods:
     is_counted: bool
 
 
+class Mark(NamedTuple):
+    """An interval that a view found, for timelines."""
+
+    lane: str
+    name: str
+    start: int
+    end: int
+
+
 @dataclass
 class Weights:
     subject: str  # What was measured.
@@ -30,3 +41,7 @@ class Weights:
     other_stacks: Iterable[int] = ()  # Shown in the findings only.
     periods: Periods | None = None
     absence: str = ""  # Why there is nothing to weigh, where a total of 0 would mislead.
+    named_stacks: list[Stack] = field(default_factory=list)  # Those that the view has put together itself.
+    marks: list[Mark] = field(default_factory=list)
+    # Further weights, whose stacks get a frame of that name as their leaf.
+    by_leaf: dict[str, Counter[tuple[int, int]]] = field(default_factory=dict)

@@ -29,7 +29,8 @@ def render(profile: Profile) -> str:
         {"": profile},
         {_HEAP_SIDES.get(measure, measure): side for measure, side in sides.items()},
         tables=tables.profile_tables(profile, _ROWS),
-        highlights=list(view.highlights(profile)),
+        answer=tables.answer(profile),
+        highlights=[] if view.leads_with_answer else list(view.highlights(profile)),
         timeline=timeline_of(profile),
         listings=view.listings(profile, _LISTINGS) if view.listings else [],
         curves=[heap_curve.curve_of(use) for use in heaps[:_CURVES]],
@@ -39,7 +40,8 @@ def render(profile: Profile) -> str:
 def render_comparison(comparison: Comparison) -> str:
     profiles = {"Before": comparison.before, "After": comparison.after}
     sides = {name.lower(): profile for name, profile in profiles.items()}
-    return _page(profiles, sides, comparison.is_absolute, tables=[tables.comparison_table(comparison, _ROWS)])
+    table, answer = tables.comparison_table(comparison, _ROWS), tables.comparison_answer(comparison)
+    return _page(profiles, sides, comparison.is_absolute, tables=[table], answer=answer)
 
 
 def _template_file(name: str) -> str:

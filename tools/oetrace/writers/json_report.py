@@ -9,6 +9,7 @@ from oetrace.symbolize.frames import Frame
 from oetrace.views import ranking
 from oetrace.views.diff import Comparison
 from oetrace.views.result import Profile
+from oetrace.writers import tables
 
 FORMAT = 1
 
@@ -69,6 +70,7 @@ def render(profile: Profile) -> str:
             stack["samples"] = count
     document = {
         "format": FORMAT,
+        **({"answer": answer} if (answer := tables.answer(profile)) else {}),
         **_summary(profile),
         "threads": list(threads.values()),
         "functions": list(functions.values()),
@@ -78,6 +80,11 @@ def render(profile: Profile) -> str:
     return json.dumps(document) + "\n"
 
 
+def _growth(comparison: Comparison, before: int, after: int) -> dict[str, Any] | None:
+    growth = comparison.growth(before, after)
+    return {"percent": growth.percent, "is_noise": growth.is_noise} if comparison.common_unit else None
+
+
 def render_comparison(comparison: Comparison) -> str:
     keys = ("function", "self_before", "self_after", "total_before", "total_after")
     document = {
@@ -85,6 +92,15 @@ def render_comparison(comparison: Comparison) -> str:
         "before": _summary(comparison.before),
         "after": _summary(comparison.after),
         "is_absolute": comparison.is_absolute,
-        "functions": [dict(zip(keys, change, strict=True)) for change in comparison.changes()],
+        "answer": tables.comparison_answer(comparison),
+        "growth": _growth(comparison, comparison.before.total, comparison.after.total),
+        "functions": [
+            {
+                **dict(zip(keys, change, strict=True)),
+                "self_growth": _growth(comparison, change.own_before, change.own_after),
+                "total_growth": _growth(comparison, change.total_before, change.total_after),
+            }
+            for change in comparison.changes()
+        ],
     }
     return json.dumps(document) + "\n"

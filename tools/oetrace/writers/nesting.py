@@ -10,6 +10,7 @@ from oetrace.model.rows import NO_TRACK
 from oetrace.model.table import each_row
 from oetrace.model.trace import CALL, INTERRUPTS, PROGRAMS_OWN
 from oetrace.session import Part
+from oetrace.views.weights import Mark
 
 _COARSEST_CLOCK = 1000  # In nanoseconds: that of ftrace's text.
 
@@ -27,6 +28,7 @@ class LaneKind(enum.IntEnum):
     THREAD = enum.auto()  # Its calls, system calls and page faults.
     SPANS = enum.auto()  # Those that a thread marked.
     TRACK = enum.auto()
+    MARKS = enum.auto()  # What a view found.
 
 
 class Lane(NamedTuple):
@@ -60,6 +62,17 @@ def bars_of(part: Part) -> dict[Lane, list[Bar]]:
         else:
             lanes[lane].append(Bar(start, end, 0, name, kind))
     return {Lane(*lane): list(_nested(bars)) for lane, bars in lanes.items()}
+
+
+def bars_of_marks(marks: list[Mark]) -> list[tuple[str, list[Bar]]]:
+    """With the name of each lane. Marks that overlap get further lanes of that name."""
+    lanes: dict[str, list[list[Bar]]] = defaultdict(list)
+    for lane, name, start, end in sorted(marks, key=lambda mark: mark.start):
+        with_room = next((bars for bars in lanes[lane] if bars[-1].end <= start), None)
+        if with_room is None:
+            lanes[lane].append(with_room := [])
+        with_room.append(Bar(start, end, 0, name, "finding"))
+    return [(name, bars) for name, rows in lanes.items() for bars in rows]
 
 
 def _nested(bars: list[Bar]) -> Iterator[Bar]:

@@ -1,32 +1,79 @@
 """The tables that the text and HTML reports share, with their cells already written out."""
 
+from oetrace.views import stopping
 from oetrace.views.cells import TextTable, amount, share
 from oetrace.views.diff import Change, Comparison
+from oetrace.views.growth import Growth
 from oetrace.views.result import Profile
 from oetrace.views.table import VIEWS
-from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES
+from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES, THREADS
 
 
 def headline(profile: Profile) -> str:
     if profile.absence and not profile.total:
         return profile.absence.capitalize()
     total = amount(profile.total, profile.unit)
-    if profile.unit in (SAMPLES, EVENTS):
+    if profile.unit in (SAMPLES, EVENTS, THREADS):
         return f"{total} {profile.unit} of {profile.subject}"
     what = f"{total} of {profile.subject}" if profile.unit in (BYTES, NANOSECONDS) else f"{total} {profile.subject}"
     return f"{what} in {sum(profile.sample_counts)} samples" if profile.sample_counts else what
+
+
+def answer(profile: Profile) -> list[str]:
+    """The sentences with which a report starts, if any come before its headline."""
+    view = VIEWS[profile.view]
+    return [*stopping.explanation(profile.parts[0]), *(view.highlights(profile) if view.leads_with_answer else ())]
 
 
 def profile_tables(profile: Profile, limit: int) -> list[TextTable]:
     return [table for table in VIEWS[profile.view].tables(profile, limit) if table.rows]
 
 
+def comparison_answer(comparison: Comparison) -> list[str]:
+    if comparison.common_unit is None:
+        return []
+    sentences = [growth_sentence(comparison)]
+    for change in _by_size(comparison)[:1]:
+        if not (growth := comparison.growth(change.own_before, change.own_after)).is_noise and growth.percent != 0:
+            sentences.append(f"{change.function} itself changed the most: {_amounts(comparison, growth)}.")
+    return sentences
+
+
+def growth_sentence(comparison: Comparison, function: str | None = None) -> str:
+    growth = comparison.total_growth(function)
+    sentence = f"{function or 'In all'}: {_amounts(comparison, growth)}"
+    if growth.is_noise and growth.before:
+        return f"{sentence}, which is within the sampling noise of ±{100 * growth.noise / growth.before:.0f} %."
+    return f"{sentence}, which is within the sampling noise." if growth.is_noise else f"{sentence}."
+
+
+def _amounts(comparison: Comparison, growth: Growth) -> str:
+    unit = comparison.common_unit or ""
+    before, after = (amount(round(weight), unit) for weight in (growth.before, growth.after))
+    return f"{growth}, from {before} to {after}" + ("" if unit in (BYTES, NANOSECONDS) else f" {unit}")
+
+
+def _by_size(comparison: Comparison) -> list[Change]:
+    def size(change: Change) -> tuple[bool, float]:
+        growth = comparison.growth(change.own_before, change.own_after)
+        return not growth.is_noise and growth.after != growth.before, abs(growth.after - growth.before)
+
+    return sorted(comparison.changes(), key=size, reverse=True) if comparison.common_unit else comparison.changes()
+
+
+def _growth_cell(comparison: Comparison, change: Change) -> str:
+    growth = comparison.growth(change.own_before, change.own_after)
+    if comparison.common_unit is None or not (growth.before or growth.after):
+        return ""
+    return "noise" if growth.is_noise else str(growth)
+
+
 def comparison_table(comparison: Comparison, limit: int) -> TextTable:
-    changes = comparison.changes()
-    first, cells = ("change", _absolute_cells) if comparison.is_absolute else ("points", _relative_cells)
-    rows = [[*cells(comparison, change), change.function] for change in changes[:limit]]
-    headings = [first, "self before", "self after", "total before", "total after", "function"]
-    return TextTable("Changes", headings, 5, rows, len(changes[limit:]))
+    changes = _by_size(comparison)
+    second, cells = ("change", _absolute_cells) if comparison.is_absolute else ("points", _relative_cells)
+    rows = [[_growth_cell(comparison, c), *cells(comparison, c), c.function] for c in changes[:limit]]
+    headings = ["growth", second, "self before", "self after", "total before", "total after", "function"]
+    return TextTable("Changes", headings, 6, rows, len(changes[limit:]))
 
 
 def _absolute_cells(comparison: Comparison, change: Change) -> list[str]:

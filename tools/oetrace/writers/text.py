@@ -12,7 +12,9 @@ _ROWS, _STACKS, _OWN_LISTINGS, _WIDEST_PADDING = 20, 5, 3, 56
 
 
 def render(profile: Profile) -> str:
-    lines = [tables.headline(profile), *profile.sources]
+    answer = tables.answer(profile)
+    lines = [*answer, ""] if answer else []
+    lines += [tables.headline(profile), *profile.sources]
     for table in tables.profile_tables(profile, _ROWS):
         lines += _table(table)
     for listing in _listings(profile):
@@ -28,7 +30,9 @@ def render(profile: Profile) -> str:
 
 def render_comparison(comparison: Comparison) -> str:
     sides = (("Before", comparison.before), ("After", comparison.after))
-    lines = [f"{side}: {tables.headline(profile)}, {', '.join(profile.sources)}" for side, profile in sides]
+    answer = tables.comparison_answer(comparison)
+    lines = [*answer, ""] if answer else []
+    lines += [f"{side}: {tables.headline(profile)}, {', '.join(profile.sources)}" for side, profile in sides]
     return _joined(lines + _table(tables.comparison_table(comparison, _ROWS)))
 
 
@@ -68,6 +72,4 @@ def _event(event: LoggedEvent) -> str:
     seconds, nanoseconds = divmod(event.time, 10**9)
     place = f" at {cells.place_of(event.frames)}" if event.frames else ""
     thread = f"{event.thread.name} {event.thread.tid}"
-    return (
-        f"  {seconds}.{nanoseconds:09} {event.cpu:3} {thread:<22} {event.name} {cells.fields_text(event.fields)}{place}"
-    )
+    return f"  {seconds}.{nanoseconds:09} {event.cpu:3} {thread:<22} {event.name} {event.text}{place}"

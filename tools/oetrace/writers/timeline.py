@@ -16,9 +16,11 @@ from oetrace.model.grouping import distinct, group
 from oetrace.model.rows import NO_STACK, State
 from oetrace.model.table import Column, Interned, Table, column
 from oetrace.session import Part
-from oetrace.views.cells import fields_text, place_of
+from oetrace.views.cells import place_of
+from oetrace.views.event_texts import EventTexts
 from oetrace.views.result import Profile
-from oetrace.writers.nesting import Lane, LaneKind, bars_of
+from oetrace.views.weights import Mark
+from oetrace.writers.nesting import Lane, LaneKind, bars_of, bars_of_marks
 
 # A report is to be small enough to attach to a bug. A Perfetto bundle has everything.
 MAX_BARS, MAX_EVENTS, MAX_THREADS = 400_000, 200_000, 48
@@ -48,7 +50,7 @@ def timeline_of(profile: Profile) -> dict[str, Any] | None:
     trace = part.trace
     if not (len(trace.events) or len(trace.slices) or len(trace.states)):
         return None
-    timeline = _Timeline(part)
+    timeline = _Timeline(part, profile.marks)
     lanes, bars = timeline.lanes_and_bars()
     notes = timeline.notes
     if len(profile.parts) > 1:
@@ -75,7 +77,8 @@ def timeline_of(profile: Profile) -> dict[str, Any] | None:
 
 
 class _Timeline:
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: Part, marks: list[Mark]) -> None:
+        self._marks = bars_of_marks(marks)
         self.texts: Interned[str] = Interned()
         self.notes: list[str] = []
         self._part, self._trace = part, part.trace
@@ -95,7 +98,7 @@ class _Timeline:
         parts = [self._processor_bars(), self._state_bars()]
         parts += self._slice_bars()
         by_kind = {kind: [n for n, lane in enumerate(self._lanes) if lane.kind == kind] for kind in LaneKind}
-        shown = sorted(by_kind[LaneKind.CPU], key=self._lanes.__getitem__)
+        shown = by_kind[LaneKind.MARKS][:MAX_THREADS] + sorted(by_kind[LaneKind.CPU], key=self._lanes.__getitem__)
         for kinds, noun in [((LaneKind.SPANS, LaneKind.TRACK), "tracks of spans"), ((LaneKind.THREAD,), "threads")]:
             lanes = sorted((lane for kind in kinds for lane in by_kind[kind]), key=lambda lane: -self._activity[lane])
             shown += lanes[:MAX_THREADS]
@@ -107,6 +110,8 @@ class _Timeline:
     def _lane_name(self, lane: Lane) -> str:
         if lane.kind == LaneKind.CPU:
             return f"CPU {lane.number}"
+        if lane.kind == LaneKind.MARKS:
+            return self._marks[lane.number][0]
         if lane.kind == LaneKind.TRACK:
             return self._trace.tracks[lane.number].name
         return self._label(lane.number) if lane.kind == LaneKind.THREAD else f"spans of {self._label(lane.number)}"
@@ -149,7 +154,8 @@ class _Timeline:
 
     def _slice_bars(self) -> list[_Bars]:
         parts, text = [], cache(self._text)
-        for lane, bars in bars_of(self._part).items():
+        marked = {Lane(LaneKind.MARKS, number): bars for number, (_, bars) in enumerate(self._marks)}
+        for lane, bars in (marked | bars_of(self._part)).items():
             if lane.kind in (LaneKind.THREAD, LaneKind.SPANS) and not self._part.is_chosen[lane.number]:
                 continue
             lanes_before = len(self._lanes)
@@ -173,11 +179,11 @@ class _Timeline:
         trace, events = self._trace, self._trace.events[:MAX_EVENTS]
         threads, groups = group(events.thread), alike(trace.kinds, events.kind, events.content, events.stack)
         contents = contents_of(trace.kinds, events.kind[groups.first], events.content[groups.first])
-        names, details = [], []
+        names, details, texts = [], [], EventTexts(self._part.names)
         for (kind, stack), fields in zip(groups.keys(events.kind, events.stack), contents, strict=True):
-            place = self._place(stack)
+            place, text = self._place(stack), texts.of(kind, fields)
             names.append(self._text(trace.kinds[kind].name))
-            details.append(self._text(f"{fields_text(fields)} at {place}" if place else fields_text(fields)))
+            details.append(self._text(f"{text} at {place}" if place else text))
         labels = threads.spread([self._text(self._label(thread)) for (thread,) in threads.keys(events.thread)])
         columns = [events.time - start, events.cpu, labels, groups.spread(names), groups.spread(details)]
         return list(np.column_stack(columns).ravel().tolist())

@@ -26,6 +26,7 @@ def metadata_among(files: list[Path]) -> list[Path]:
 
 def read_ctf(metadata_files: list[Path], source: Source) -> None:
     trace = source.trace
+    trace.ordinary_priority = 20  # LTTng counts from the end of the real-time priorities.
     collector = Collector(trace)
     events, user_space, faults = Events(collector), UserSpace(trace, collector), []
     with Progress(f"Reading the events of {trace.name}"):

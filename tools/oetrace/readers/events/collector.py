@@ -8,11 +8,12 @@ import numpy as np
 
 from oetrace.base.console import Progress
 from oetrace.model.fields import EventKind, Field, Value
+from oetrace.model.matching import NO_NAME
 from oetrace.model.rows import MAX_ID, MAX_TIME, NO_STACK
 from oetrace.model.table import Column, Growing, Interned, Rows
 from oetrace.model.trace import Trace
 from oetrace.readers.events.interpreter import interpret
-from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, NO_NAME, UNKNOWN_THREAD, Log, Occurrences
+from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, UNKNOWN_THREAD, Log, Occurrences
 from oetrace.readers.events.naming import Rename
 from oetrace.readers.events.threads import Threads
 
@@ -31,6 +32,7 @@ class Collector:
         self.threads = Threads(trace)
         self.renames: list[Rename] = []  # Those that a trace has beside its events.
         self.has_cpus = True  # Without them, context switches cannot be followed.
+        self.disk_names: dict[int, str] = {}  # By the kernel's number.
         self.pool: Interned[Value] = Interned()
         assert self.pool.add("") == NO_NAME
         self._trace = trace
@@ -48,11 +50,12 @@ class Collector:
         kind = self._kind(name, tuple(fields), dict.fromkeys(fields, False))
         return Content(kind, self._single_contents[kind].add(tuple(fields.values())))
 
-    def contents(self, name: str, fields: dict[str, Field], count: int) -> tuple[int, Column]:
+    def contents(self, name: str, fields: dict[str, Field], count: int, print_format: str = "") -> tuple[int, Column]:
         """Of `count` events: their kind, and the content of each. Fields with a pool must have ours."""
         forms = tuple((key, field.column.dtype, field.column.shape[1:]) for key, field in fields.items())
         pooled = {key: field.pool is not None for key, field in fields.items()}
         kind = self._kind(name, ("bulk", *forms), pooled)
+        self._trace.kinds[kind].print_format = print_format
         self._bulk_contents[kind].append([_narrowed(field.column) for field in fields.values()])
         self._bulk_sizes[kind] += count
         return kind, np.arange(self._bulk_sizes[kind] - count, self._bulk_sizes[kind], dtype=np.int32)
@@ -87,7 +90,7 @@ class Collector:
         """The trace's samples, calls and heaps must be in it by now, since their threads get their names here."""
         with Progress(f"Following the events of {self._trace.name}"):
             self._fill_fields()
-            log = Log(self._in_order(), self._trace.kinds, self.pool)
+            log = Log(self._in_order(), self._trace.kinds, self.pool, self.disk_names)
             interpret(self._trace, log, self.threads, self.renames, self.has_cpus, takes_stacks_from_samples)
 
     def _fill_fields(self) -> None:

@@ -2,7 +2,19 @@
 
 from oetrace.model.rows import Events
 from oetrace.model.trace import Trace
-from oetrace.readers.events import interrupts, markers, naming, power, sampled_stacks, scheduler, states, system_calls
+from oetrace.readers.events import (
+    block_requests,
+    boot_steps,
+    interrupts,
+    markers,
+    naming,
+    power,
+    probes,
+    sampled_stacks,
+    scheduler,
+    states,
+    system_calls,
+)
 from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, Log
 from oetrace.readers.events.steps import steps_of
 from oetrace.readers.events.threads import Threads
@@ -29,6 +41,9 @@ def interpret(
     trace.add_slices(system_calls.slices_in(log, trace, thread, switches))
     trace.add_slices(handlers.slices(trace, thread))
     trace.add_slices(system_calls.page_faults_in(log, trace, thread))
+    trace.add_slices(block_requests.slices_in(log, trace, thread))
+    trace.add_slices(boot_steps.slices_in(log, trace, thread))
+    probes.add_calls_or_heaps(log, trace, threads)
     markers.add_spans_and_counters(log, trace, threads)
     power.add_counters(log, trace)
     if takes_stacks_from_samples:

@@ -23,6 +23,10 @@ _FORK = (
 _SCORE = rf" oom_score_adj=(?P<oom_score_adj>{_N})"
 _NEW_TASK = rf"pid=(?P<pid>{_N}) comm=(?P<comm>.{{0,64}}) clone_flags=(?P<clone_flags>\w+){_SCORE}"
 _RENAME = rf"oldcomm=(?P<oldcomm>.{{0,64}}) newcomm=(?P<newcomm>.{{0,64}}){_SCORE}"
+_REQUEST = (
+    rf"(?P<dev>\d{{1,4}},\d{{1,7}}) (?P<rwbs>\w+) (?:(?P<bytes>{_N}) )?\((?P<cmd>.*)\) "
+    rf"(?P<sector>\d{{1,20}}) \+ (?P<nr_sector>{_N}) (?P<text>.*)",
+)
 _FORMS = {
     name: [re.compile(pattern) for pattern in patterns]
     for name, patterns in {
@@ -31,6 +35,9 @@ _FORMS = {
         "sched_process_fork": [_FORK],
         "task_newtask": [_NEW_TASK],
         "task_rename": [rf"pid=(?P<pid>{_N}) {_RENAME}", _RENAME],
+        "sched_process_exec": [rf"filename=(?P<filename>.*) pid=(?P<pid>{_N}) old_pid=(?P<old_pid>{_N})"],
+        "module_load": [r"(?P<name>[\w-]+) ?(?P<taints>[A-Z]*)"],
+        **dict.fromkeys(("block_rq_issue", "block_rq_complete"), _REQUEST),
         "sys_enter": [rf"NR (?P<id>{_N}) (?P<args>\(.*\))"],
         "sys_exit": [r"NR (?P<id>-?\d{1,18}) = (?P<ret>-?\d{1,20})"],
         **dict.fromkeys(("softirq_entry", "softirq_exit"), (rf"vec=(?P<vec>{_N}) \[action=(?P<action>\w+)\]",)),

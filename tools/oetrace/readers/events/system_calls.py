@@ -8,11 +8,12 @@ import numpy as np
 from oetrace.model import kernel_numbers
 from oetrace.model.fields import EventKind, Field
 from oetrace.model.grouping import group
+from oetrace.model.matching import Matching
 from oetrace.model.rows import Slices, State
 from oetrace.model.sorting import blocks_of_whole_keys, previous_marked
 from oetrace.model.table import Column, Table, column
 from oetrace.model.trace import PAGE_FAULT, SYSTEM_CALL, Activity, Trace
-from oetrace.readers.events.log import UNKNOWN_THREAD, Log, Matching
+from oetrace.readers.events.log import UNKNOWN_THREAD, Log
 from oetrace.readers.events.scheduler import Switches
 
 _ENTRIES = r"sys_enter(_\w+)?|(compat_)?syscall_entry_\w+"

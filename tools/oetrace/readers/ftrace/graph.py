@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from functools import cache, partial
 
+from oetrace.model.markers import marker_in
 from oetrace.model.trace import Trace
 from oetrace.readers.events.calls import Calls, named_kernel_site
-from oetrace.readers.events.threads import Threads
+from oetrace.readers.events.collector import Collector
 from oetrace.readers.ftrace import grammar
 
 # How trace-cmd prints the two events: with its plugin, and without.
@@ -16,14 +17,15 @@ _RAW_EVENT = re.compile(r"(?:-->|<--) (\S+)(?: \[\w+\])? \((\d{1,4})\)|func=(\S+
 _RAW_TIMES = re.compile(r"(?:start: |calltime=)(?:0x)?([0-9a-f]{1,16}) +(?:end: |rettime=)(?:0x)?([0-9a-f]{1,16})")
 _ENTRY = re.compile(r"([\w.$]+)(?: \[\w+\])?\(.*?\)(;| \{)")
 _EXIT = re.compile(r"\}(?: /\* ([\w.$]+))?")
+_COMMENT = re.compile(r"/\* (.*?) ?\*/")
 # No real thread has these IDs: they stand for whatever ran on a CPU before its first switch.
 _FIRST_STAND_IN = 1 << 30
 
 
 class Graph:
-    def __init__(self, trace: Trace, threads: Threads) -> None:
+    def __init__(self, trace: Trace, collector: Collector) -> None:
         self.lacks_times = self.lacks_durations = self.lacks_threads = False
-        self._threads, self._calls = threads, Calls(trace, threads)
+        self._collector, self._threads, self._calls = collector, collector.threads, Calls(trace, collector.threads)
         self._site = cache(partial(named_kernel_site, trace))
         self._running: dict[int, int] = {}
         self._clocks: dict[int, int] = defaultdict(int)  # By thread, where the lines have no times.
@@ -72,6 +74,8 @@ class Graph:
         elif closing := _EXIT.match(match["call"]):
             site = self._site(closing[1]) if closing[1] else None
             end = self._calls.leave(time, cpu, tid, site, depth, duration)
+        elif (comment := _COMMENT.fullmatch(match["call"])) and marker_in(comment[1]):
+            self._collector.add(time, cpu, tid, self._collector.content("tracing_mark_write", {"text": comment[1]}))
         else:
             return match["call"].startswith("/*") or not match["call"]
         if end is not None:

@@ -17,6 +17,7 @@ from oetrace.readers.events.printed import event_in
 from oetrace.readers.ftrace import grammar
 from oetrace.readers.ftrace.graph import Graph
 from oetrace.readers.lines import line_blocks, ticks_warning, without_log_prefix
+from oetrace.readers.side import boot_logs, markers
 from oetrace.readers.source import Source
 
 _KERNEL_STACK, _USER_STACK = ("<stack trace", "kernel_stack:"), ("<user stack trace", "user_stack:")
@@ -29,21 +30,25 @@ _MAX_EVENTS_BEFORE_A_STACK = 10_000
 
 def read_ftrace(file: BinaryIO, source: Source) -> None:
     trace = source.trace
-    reader = _Reader(trace, {int(tid): name for tid, name in source.facts.thread_names.items() if tid.isdecimal()})
+    reader = _Reader(
+        trace, {int(tid): name for tid, name in source.trace.facts.thread_names.items() if tid.isdecimal()}
+    )
     with Progress(f"Lines read from {trace.name}") as progress:
         count = 0
         for lines in line_blocks(file, trace.name):
             reader.take(lines)
             progress.update(count := count + len(lines))
+    markers.add(reader.collector, source.side_files)
+    boot_logs.add(trace, reader.collector, source.side_files)
     reader.finish()
 
 
 class _Reader:
     def __init__(self, trace: Trace, names: dict[int, str]) -> None:
         """`names` are those of the threads, where they are known in full."""
-        self._trace, self._collector = trace, Collector(trace)
-        self._collector.threads.names.update(names)
-        self._graph = Graph(trace, self._collector.threads)
+        self._trace, self.collector = trace, Collector(trace)
+        self.collector.threads.names.update(names)
+        self._graph = Graph(trace, self.collector)
         self._origins: Interned[grammar.Origin] = Interned()
         self._contents: Interned[Content] = Interned()
         # Indexes into those two: by a line's text before its time, and by that after it.
@@ -112,9 +117,9 @@ class _Reader:
         """`line` is empty where it had a prefix, which is another each time."""
         name, tid, pid, _, _ = event.origin
         if name != "<...>":
-            self._collector.threads.names.setdefault(tid, name)
+            self.collector.threads.names.setdefault(tid, name)
         if pid is not None:
-            self._collector.threads.pids[tid] = pid
+            self.collector.threads.pids[tid] = pid
         origin, (time_start, time_end) = self._origins.add(event.origin), event.time_span
         if line.find(": ") == time_end and line[time_start - 1] == " ":
             self._origin_of[line[: time_start - 1]] = origin
@@ -138,7 +143,7 @@ class _Reader:
             kind, _, call = text.partition(":")
             self._skipped += not self._graph.take_event(time, cpu, tid, kind.endswith("entry"), call.lstrip())
         else:
-            self._content_of[rest] = self._contents.add(self._collector.content(*event_in(text)))
+            self._content_of[rest] = self._contents.add(self.collector.content(*event_in(text)))
             return self._content_of[rest]
         return None
 
@@ -152,7 +157,7 @@ class _Reader:
 
     def _end_stack(self) -> None:
         if self._frames and self._stacked is not None:
-            self._collector.set_stack(self._stacked, self._trace.stacks.add(tuple(self._frames)))
+            self.collector.set_stack(self._stacked, self._trace.stacks.add(tuple(self._frames)))
             self._has_stack.add(self._stacked)
         if self._frames:
             self._frames.clear()
@@ -170,10 +175,10 @@ class _Reader:
         cpu, tid, context = (values[np.asarray(self._origin_column)] for values in origins.T)
         contents = np.array(self._contents, np.int32).reshape(-1, 2)
         kind, row = (values[np.asarray(self._content_column)] for values in contents.T)
-        self._collector.extend(
+        self.collector.extend(
             Occurrences.of(time=np.asarray(self._times), cpu=cpu, tid=tid, kind=kind, content=row, context=context)
         )
-        self._collector.finish()
+        self.collector.finish()
         self._warn()
 
     def _warn(self) -> None:

@@ -14,12 +14,13 @@ from oetrace.codecs.perf_file import RECORD_COMM, RECORD_FORK, RECORD_MMAP2, Rec
 from oetrace.codecs.perf_mmap import CPU_MODE_KERNEL, CPU_MODE_MASK, CPU_MODE_USER, Mmap, parse_mmap
 from oetrace.codecs.recording import file_key
 from oetrace.model.address_space import AddressSpace, KernelSpace, Region
-from oetrace.model.code import Mapping, MappingKind, mapping_kind, module_name
+from oetrace.model.code import Loaded, Mapping, MappingKind, mapping_kind, module_name
 from oetrace.model.rows import MAX_TIME
 from oetrace.model.table import Column
 from oetrace.model.trace import Thread, Trace
 from oetrace.readers.events.naming import Rename
 from oetrace.readers.perf.header import BuildIdTable, is_kernel_module
+from oetrace.readers.side.generated_code import generated_mapping
 
 # On COMM it marks an exec, and on FORK a process that was there before perf started.
 _MISC_EXEC = 1 << 13
@@ -36,14 +37,15 @@ def _at(history: list[tuple[int, _Value]], time: int) -> tuple[int, int, _Value]
 
 
 class Processes:
-    def __init__(self, trace: Trace, order: str, table: BuildIdTable, read_on_device: dict[str, str]) -> None:
+    def __init__(self, trace: Trace, order: str, table: BuildIdTable, generators: set[int]) -> None:
+        """`generators` are the processes that listed the code that they generated."""
         self.kernel = KernelSpace(trace)
         self.pids: dict[int, int] = {}  # Of each thread.
         self.renames: list[Rename] = []
         self._trace = trace
         self._order = order
         self._table = table
-        self._read_on_device = read_on_device
+        self._read_on_device, self._generators = trace.facts.file_build_ids, generators
         self._spaces: dict[int, list[tuple[int, AddressSpace]]] = defaultdict(list)
         self._names: dict[int, list[tuple[int, str]]] = defaultdict(list)
         self._recent: dict[tuple[int, int], tuple[int, int, int, AddressSpace]] = {}
@@ -73,6 +75,7 @@ class Processes:
             self._names[tid].append((time, name or f":{tid}"))
             if misc & _MISC_EXEC:
                 self._spaces[pid].append((time, AddressSpace(self._trace)))
+                self._trace.loaded[pid] = []
         elif kind == RECORD_FORK:
             pid, parent_pid, tid, parent_tid = struct.unpack_from(self._order + "4i", buffer, body)
             self.pids[tid] = pid
@@ -81,6 +84,7 @@ class Processes:
                     self._names[tid].append((time, self._names[parent_tid][-1][1]))
                 if pid != parent_pid:
                     self._spaces[pid].append((time, AddressSpace(self._trace, self._latest(parent_pid), time)))
+                    self._trace.loaded[pid] = list(self._trace.loaded.get(parent_pid, ()))
         elif misc & CPU_MODE_MASK == CPU_MODE_KERNEL:
             self._map_kernel(time, parse_mmap(record, self._order))
         elif misc & CPU_MODE_MASK in (CPU_MODE_USER, 0):
@@ -133,10 +137,15 @@ class Processes:
             mapping = Mapping(kind, "[vdso]", build_id, 0, mmap.size, bits=bits)
         else:
             mapping, offset = Mapping(kind, mmap.path if mmap.path.startswith("[") else "[anonymous]"), 0
+        if mmap.pid in self._generators and mmap.is_generated:
+            # Its sites have the addresses in memory, as the process's own list of functions does.
+            mapping, offset = generated_mapping(mmap.pid), mmap.start
         region = Region(
             time, mmap.start, mmap.start + mmap.size, self._trace.mappings.add(mapping), mmap.start - offset
         )
         self._latest(mmap.pid).add(region)
+        if kind == MappingKind.FILE:
+            self._trace.loaded.setdefault(mmap.pid, []).append(Loaded(time, mmap.start, region.mapping))
 
     def _file_mapping(self, mmap: Mmap) -> Mapping:
         """A Build ID that was read after the recording is that of just one of the files that a path has held."""

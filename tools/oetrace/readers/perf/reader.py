@@ -23,6 +23,7 @@ from oetrace.readers.perf.processes import Processes
 from oetrace.readers.perf.samples import Layouts, Records
 from oetrace.readers.perf.stacks import Stacks
 from oetrace.readers.perf.tracepoints import Tracepoints
+from oetrace.readers.side import generated_code, markers, open_files, thread_views
 from oetrace.readers.source import Source
 
 _REPLAYED = {perf_file.RECORD_MMAP, perf_file.RECORD_MMAP2, perf_file.RECORD_COMM, perf_file.RECORD_FORK}
@@ -66,12 +67,12 @@ def _records_beside_samples(perf: PerfFile) -> list[tuple[int, Record]]:
 class _Reader:
     def __init__(self, perf: PerfFile, source: Source, kept: list[tuple[int, Record]]) -> None:
         trace = source.trace
-        self._perf, self._trace = perf, trace
+        self._perf, self._trace, self._side_files = perf, trace, source.side_files
         self._layouts = Layouts(perf)
         self._malformed = 0
         self._deferred_chains: dict[int, tuple[int, ...]] = {}
         table = BuildIdTable(perf)
-        self._processes = Processes(trace, perf.order, table, source.facts.file_build_ids)
+        self._processes = Processes(trace, perf.order, table, generated_code.generators(source.side_files))
         self._replay(kept, table)
         self._unwinder = source.unwinders(trace)
         chains = CallChains(trace, self._processes.kernel, self._unwinder, self._deferred_chains)
@@ -122,8 +123,17 @@ class _Reader:
         samples.add(self._groups.samples(self._events))
         self._trace.samples = samples.take()
         self._trace.has_times = bool(self._trace.samples.time.any())
+        self._add_side_files()
         self._tracepoints.finish(self._processes)
         self._warn()
+
+    def _add_side_files(self) -> None:
+        trace, files = self._trace, self._side_files
+        markers.add_beside_samples(trace, self._tracepoints.collector, files)
+        thread_views.add(trace, self._processes.thread, self._unwinder, files)
+        open_files.add(trace, files)
+        generated_code.name_sites(trace, files)
+        self._tracepoints.collector.disk_names = open_files.disk_names(files)
 
     def _samples_in(self, batch: Batch, first_number: int) -> Samples:
         """In the file's order."""

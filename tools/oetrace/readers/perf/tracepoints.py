@@ -21,7 +21,7 @@ class Tracepoints:
     def __init__(self, perf: PerfFile, trace: Trace) -> None:
         self.damaged = 0
         self._described: dict[int, Description] = {}  # By the index of the attribute.
-        self._collector = Collector(trace)
+        self.collector = Collector(trace)
         self._batch: list[Occurrences] = []
         self._records: list[Column] = []
         described = descriptions_in(perf.features.get(FEATURE_TRACING_DATA, b""))
@@ -36,7 +36,7 @@ class Tracepoints:
             )
 
     def add(self, layout: Layout, buffer: Buffer, samples: Decoded, placed: Placed) -> None:
-        description, collector = self._described.get(layout.index), self._collector
+        description, collector = self._described.get(layout.index), self.collector
         if description is None:
             return
         is_whole = samples.raw_end - samples.raw >= description.size
@@ -48,7 +48,7 @@ class Tracepoints:
         ids = group(samples.tid, samples.pid).keys(samples.tid, samples.pid)
         collector.threads.pids.update((tid, pid) for tid, pid in ids if min(pid, tid) > 0)
         fields = description.decode(buffer, samples.raw, samples.raw_end, collector.pool)
-        kind, content = collector.contents(description.name, fields, len(samples))
+        kind, content = collector.contents(description.name, fields, len(samples), description.print_format)
         flags = buffer.numbers(samples.raw + FLAGS_OFFSET, "u1")
         self._records.append(samples.record)
         self._batch.append(
@@ -67,12 +67,12 @@ class Tracepoints:
     def end_batch(self) -> None:
         """Events with equal times go by their order in the file."""
         if self._batch:
-            self._collector.extend(Occurrences.joined(self._batch).sorted(np.concatenate(self._records)))
+            self.collector.extend(Occurrences.joined(self._batch).sorted(np.concatenate(self._records)))
             self._records.clear()
 
     def finish(self, processes: Processes) -> None:
-        threads = self._collector.threads
+        threads = self.collector.threads
         threads.names.update(processes.last_names())
         threads.pids = processes.pids | threads.pids
-        self._collector.renames = processes.renames
-        self._collector.finish()
+        self.collector.renames = processes.renames
+        self.collector.finish()

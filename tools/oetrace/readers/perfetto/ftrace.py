@@ -10,12 +10,13 @@ from google.protobuf.message import Message
 from oetrace.messages.perfetto import protos, text
 from oetrace.model.code import Mapping, MappingKind, Site
 from oetrace.model.fields import Field, Value
+from oetrace.model.matching import NO_NAME
 from oetrace.model.rows import MAX_ID, MAX_TIME
 from oetrace.model.table import Column
 from oetrace.model.trace import Trace
 from oetrace.readers.events.calls import Calls, named_kernel_site
 from oetrace.readers.events.collector import Collector, Content
-from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, NO_NAME, Occurrences, context_in
+from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, Occurrences, context_in
 
 _GRAPH_EVENTS = ("funcgraph_entry", "funcgraph_exit")
 _MAX_REMEMBERED = 1 << 19

@@ -110,9 +110,10 @@ class _Reader:
             if description.name == "bprint":
                 self._print(buffer, description, entries[whole], fields)
             self._wording.reword(description, fields)
+            print_format = description.print_format
             if description.name in _MESSAGES:
-                fields = self._as_one_text(fields, _MESSAGES[description.name])
-            kind[whole], content[whole] = self._collector.contents(description.name, fields, len(whole))
+                fields, print_format = self._as_one_text(fields, _MESSAGES[description.name]), ""
+            kind[whole], content[whole] = self._collector.contents(description.name, fields, len(whole), print_format)
 
         context = context_in(buffer.numbers(entries.start + FLAGS_OFFSET, "u1"))
         events = Occurrences.of(time=entries.time, cpu=cpu, tid=tid, kind=kind, content=content, context=context)

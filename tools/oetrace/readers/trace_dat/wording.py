@@ -7,6 +7,7 @@ from functools import cached_property
 
 from oetrace.model.fields import Field, Value
 from oetrace.model.grouping import group
+from oetrace.model.print_format import CONVERSION
 from oetrace.model.table import Interned
 from oetrace.readers.events.descriptions import Description
 from oetrace.readers.trace_dat.header import Header
@@ -15,7 +16,6 @@ _SYMBOL = re.compile(rb"^([0-9a-f]{1,16}) [^Aa] ([^$\s]\S*)", re.MULTILINE)  # A
 _PRINTK_FORMAT = re.compile(rb'^0x([0-9a-f]{1,16}) : "(.*)"$', re.MULTILINE)
 _ESCAPES = {"n": "\n", "t": "\t"}
 _PRINT_FORMAT = re.compile(r'"((?:\\.|[^"\\])*)"((?:, *(?:\([\w *]+\) *)?REC->\w+(?=,|$))*)')
-_CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d{0,3})(?:\.(\*|\d{0,3}))?(hh|h|ll|l|L|z|Z|t)?(p[A-Za-z0-9]*|[diuoxXcs%])")
 _FUNCTION_CONVERSIONS = ("ps", "pS", "pf", "pF")
 _STATE_LETTER = re.compile(r'\{ *(0x[0-9a-f]+|[1-9]\d*) *, *"(\w+)" *\}')
 
@@ -52,7 +52,7 @@ class Wording:
     def reword(self, description: Description, fields: dict[str, Field]) -> None:
         converters: dict[str, Callable[[int], str]] = {}
         if plain := _PRINT_FORMAT.match(description.print_format):
-            conversions = [found[5] for found in _CONVERSION.finditer(plain[1]) if found[5] != "%"]
+            conversions = [found[5] for found in CONVERSION.finditer(plain[1]) if found[5] != "%"]
             # Only as far as the arguments are plain fields.
             for conversion, name in zip(conversions, re.findall(r"REC->(\w+)", plain[2]), strict=False):
                 if conversion in _FUNCTION_CONVERSIONS:
@@ -75,7 +75,7 @@ class Wording:
         template = self._strings.get(format_address)
         if template is None:
             return f"{format_address:#x}"
-        return _CONVERSION.sub(_Arguments(arguments, self._header, self).converted, template).rstrip("\n")
+        return CONVERSION.sub(_Arguments(arguments, self._header, self).converted, template).rstrip("\n")
 
 
 def _state_in_letters(state: int, letters: list[tuple[str, str]]) -> str:

@@ -44,6 +44,13 @@ class Job:
         return self.request.buffer_bytes or max(1 << 20, min(default, self.device.memory_bytes // 8))
 
 
+class Aide(NamedTuple):
+    """Does a further job on the device, beside the engine."""
+
+    name: str  # Its script is aides/NAME.sh.
+    variables: Variables
+
+
 @dataclass
 class Script:
     """An engine's part of what runs on the device, as supervisor.sh describes it."""
@@ -53,6 +60,7 @@ class Script:
     files: dict[str, str] = field(default_factory=dict)
     grows: bool = False  # Its output has no bound of its own.
     keeps_time: bool = False  # It ends by itself after the duration.
+    aides: list[Aide] = field(default_factory=list)
 
 
 @dataclass
@@ -81,7 +89,11 @@ class Engine(ABC):
 
     def takes_every_process(self, preset: Preset) -> bool:
         """Whatever was asked for. The report then picks that out."""
-        return not (preset.samples_stacks or preset.watches_heap)
+        return preset.is_of_whole_system
+
+    def process_faults(self, job: Job) -> Iterator[Fault]:
+        """What keeps it from recording the processes of -p."""
+        return iter(())
 
     @abstractmethod
     def faults(self, request: Request, device: Device) -> Iterator[Fault]: ...

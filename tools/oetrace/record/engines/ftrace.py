@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from shlex import quote
 
 from oetrace.record import tracefs
+from oetrace.record.aides import markers
 from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError, Result, Script
 from oetrace.record.presets import Preset
 from oetrace.record.probe import Device
@@ -46,7 +47,8 @@ class Ftrace(Engine):
             "pids": " ".join(map(str, job.pids)),
             "limit_blocks": job.limit_bytes // _BLOCK_BYTES,
         }
-        return Script("ftrace.sh", variables)
+        # In the main buffer, markers are a part of the graph.
+        return Script("ftrace.sh", variables, aides=markers.aides(job) if _has_instances(device) else [])
 
     def examine(self, result: Result) -> str:
         with result.output.open("rb") as file:

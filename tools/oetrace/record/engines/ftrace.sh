@@ -9,7 +9,7 @@ OPTIONS_OFF="funcgraph-overrun funcgraph-flat funcgraph-args latency-format"
 prepare() {
     mount_tracefs || return
     if [ "$buffer" != "$tracefs" ]; then
-        undo_later "rmdir $buffer" && mkdir "$buffer" || return
+        undo_later "rmdir $buffer" && mkdir "$buffer" && echo perf >"$buffer/trace_clock" || return
     fi
     change "$buffer/tracing_on" 0 &&
         change "$buffer/buffer_size_kb" "$buffer_kb" &&

@@ -43,6 +43,7 @@ class Lttng(Engine):
             "watches_heap": preset.watches_heap,
             "has_system_calls": preset.has_system_calls,
             "counts_page_faults": preset.counts_page_faults,
+            "further_events": " ".join(map(_lttng_name, request.tracepoints)),
             "has_user_space": wrapper is not None,
         }
         if preset.watches_heap and wrapper:
@@ -58,6 +59,12 @@ class Lttng(Engine):
         if not result.facts.ring and (lost := re.search(r"\d+ (events were discarded|packets were lost)", result.log)):
             result.facts.warnings.append(f"{lost[0]}, since LTTng did not keep up: raise --buffer")
         return f"{size >> 10} KiB of events"
+
+
+def _lttng_name(tracepoint: str) -> str:
+    """LTTng puts the group in front, where the kernel's name lacks it."""
+    group, _, name = tracepoint.partition("/")
+    return name if name.startswith(group) else f"{group}_{name}"
 
 
 def _subbuffer_bytes(job: Job) -> int:

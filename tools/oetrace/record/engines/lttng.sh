@@ -58,6 +58,14 @@ enable_kernel() {
     enable_channel --kernel kernel &&
         in_session enable-event --kernel --channel=kernel "$SCHEDULING,$INTERRUPTS,$TIMERS" &&
         in_session add-context --kernel --channel=kernel --type=pid --type=tid || return
+    for event in $further_events; do
+        case ",$SCHEDULING,$INTERRUPTS,$TIMERS," in *",$event,"*) continue ;; esac
+        if ! control list --kernel | grep -q " $event "; then
+            echo "lttng-modules has no probe for $event: use --engine perf"
+            return 1
+        fi
+        in_session enable-event --kernel --channel=kernel "$event" || return
+    done
     if [ "$has_system_calls" ]; then
         in_session enable-event --kernel --channel=kernel --syscall --all || return
     fi

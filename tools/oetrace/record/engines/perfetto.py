@@ -56,6 +56,10 @@ class Perfetto(Engine):
             if device.main_buffer_use and not (request.preset.follows_kernel_calls and device.graph_is_in_use):
                 yield tracefs.in_use(device, device.main_buffer_use)
 
+    def process_faults(self, job: Job) -> Iterator[Fault]:
+        if HEAP in perfetto_config.sources_for(job.request) and perfetto_heap.is_installed(job.device):
+            yield from perfetto_heap.dormancy_faults(job)
+
     def config(self, job: Job) -> tuple[str, int | None]:
         """With the function graph's depth, where we have to set that ourselves."""
         return perfetto_config.without_unknown_depth(perfetto_config.config_for(job.request, job), job.device)
@@ -65,8 +69,6 @@ class Perfetto(Engine):
         # The supervisor keeps the time, since Perfetto's would run while its data sources are still starting.
         config, depth = self.config(replace(job, request=replace(job.request, duration=None)))
         has_heapprofd = HEAP in sources and perfetto_heap.is_installed(device)
-        if has_heapprofd:
-            perfetto_heap.check_dormant(job)
         variables: Variables = {
             "box": _box(device),
             "is_root": device.is_root,

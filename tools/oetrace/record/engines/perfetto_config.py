@@ -128,7 +128,7 @@ def config_for(request: Request, job: Job | None) -> str:
         buffer_kb=buffers.trace_bytes >> 10,
         ring_pages=buffers.ring_pages,
         has_kernel_events=KERNEL_EVENTS in sources_for(request),
-        events=tracefs.events_for(request.preset, device),
+        events=[*tracefs.events_for(request.preset, device), *request.tracepoints],
         probe_page_faults=can_probe and device and _PAGE_FAULTS not in device.events,
         pids=pids,
         programs=programs,

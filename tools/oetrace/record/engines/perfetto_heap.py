@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from oetrace.base.errors import OetraceError
 from oetrace.record import runpath
 from oetrace.record.engines import base
 from oetrace.record.engines.base import Fault, Job
@@ -29,15 +28,15 @@ def faults(request: Request, device: Device) -> Iterator[Fault]:
         yield Fault("this user may not wake the profiler in a running process", "record as root")
 
 
-def check_dormant(job: Job) -> None:
+def dormancy_faults(job: Job) -> Iterator[Fault]:
     """Each process of -p must have been started with the library."""
     script = "".join(f"grep -qF {_DORMANT_MAPPING} /proc/{pid}/maps || echo {pid}\n" for pid in job.pids)
     lacking = job.target.run(script).decode().split() if job.pids else []
     if lacking:
-        raise OetraceError(
-            f"process {', '.join(lacking)} was not started with heapprofd's dormant library: add its service to "
-            f"TRACING_HEAP_SERVICES, or start it with LD_PRELOAD={job.device.library(_LIBRARY)} "
-            "PERFETTO_HEAPPROFD_DORMANT=1"
+        yield Fault(
+            f"process {', '.join(lacking)} was not started with heapprofd's dormant library",
+            f"add its service to TRACING_HEAP_SERVICES, or start it with LD_PRELOAD={job.device.library(_LIBRARY)} "
+            "PERFETTO_HEAPPROFD_DORMANT=1",
         )
 
 

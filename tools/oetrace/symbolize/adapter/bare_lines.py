@@ -4,8 +4,6 @@ That is assembly, C++ thunks, and functions that GCC merged with identical ones.
 functions that are asked for are read, and each once.
 """
 
-import inspect
-import io
 import json
 import posixpath
 from bisect import bisect_right
@@ -15,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from oetrace.base import caching
-from oetrace.codecs.elf import ElfFile
-from oetrace.symbolize import sections
+from oetrace.symbolize.adapter.dwarf import open_dwarf
 from oetrace.symbolize.symtab import Function
 
 _SECTIONS = ("info", "aranges", "abbrev", "str", "line", "line_str", "addr", "str_offsets", "rnglists")
@@ -55,17 +52,7 @@ class BareLines:
 
     @cached_property
     def _dwarf(self) -> Any:
-        from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
-
-        # Not through its ELFFile, which reads every section and knows no zstd.
-        arguments: dict[str, Any] = dict.fromkeys(inspect.signature(DWARFInfo).parameters)
-        with ElfFile.open(self._path) as elf:
-            arguments["config"] = DwarfConfig(elf.order == "<", "", elf.bits // 8)
-            for name in _SECTIONS:
-                if section := sections.find(elf, f".debug_{name}"):
-                    data = sections.contents(elf, section)
-                    arguments[f"debug_{name}_sec"] = DebugSectionDescriptor(io.BytesIO(data), name, 0, len(data), 0)
-        return DWARFInfo(**arguments)
+        return open_dwarf(self._path, _SECTIONS)
 
     @cached_property
     def _units(self) -> Any:

@@ -7,9 +7,13 @@ from typing import Any, BinaryIO
 from oetrace.base.console import printable
 from oetrace.messages.declaring import declare
 from oetrace.model.trace import PerfettoOrigin
-from oetrace.session import Part
 from oetrace.symbolize.frames import Symbolizer
+from oetrace.views.result import Profile
+from oetrace.writers.perfetto.stacks import Sequence
 from oetrace.writers.perfetto.trace import convert
+from oetrace.writers.perfetto.tracks import packets_of_marks
+
+_SEQUENCE_OF_MARKS = (1 << 31) - 1  # Perfetto counts its own from 1.
 
 # Google's class has build_id as a string, and so refuses the raw bytes that Perfetto matches on.
 _Symbols = declare(
@@ -24,12 +28,14 @@ _Symbols = declare(
 )
 
 
-def write_bundle(part: Part, destination: BinaryIO) -> None:
+def write_bundle(profile: Profile, destination: BinaryIO) -> None:
     """With every thread. A trace that is Perfetto's goes in as it is, unless a part of its time is selected."""
+    part = profile.parts[0]
     names, origin = part.names, part.trace.perfetto or convert(part)
+    trace = b"".join([origin.content, *packets_of_marks(profile.marks, Sequence(names, _SEQUENCE_OF_MARKS, {}))])
     # Older versions of Perfetto fail on PAX headers, on symbols before the trace, and on an empty member.
     with tarfile.open(fileobj=destination, mode="w|", format=tarfile.USTAR_FORMAT) as archive:
-        for name, content in (("trace.perfetto", origin.content), ("symbols.pb", _symbols(names, origin))):
+        for name, content in (("trace.perfetto", trace), ("symbols.pb", _symbols(names, origin))):
             if content:
                 member = tarfile.TarInfo(name)
                 member.size = len(content)
@@ -40,7 +46,7 @@ def _symbols(names: Symbolizer, origin: PerfettoOrigin) -> bytes:
     symbols = _Symbols()
     modules: dict[tuple[str, bytes], Any] = {}
     for (path, build_id, address), site in origin.frames.items():
-        frames, _, binary = names.site(site)
+        frames, _, binary, _ = names.site(site)
         if binary or site in origin.symbolized:
             if (path, build_id) not in modules:
                 packet = symbols.packet.add(module_symbols={"path": path, "build_id": build_id})

@@ -45,7 +45,7 @@ class Sequence:
 
     def _intern_frames(self, site: int) -> list[int]:
         """Root first. Names from a store go into the bundle's symbols, which have room for lines."""
-        frames, _, binary = self._names.site(site)
+        frames, _, binary, _ = self._names.site(site)
         outer = frames[-1]
         mapping = self._names.trace.mappings[self._names.trace.sites[site].mapping]
         path = "/" + "/".join(filter(None, printable(outer.module if outer.is_kernel else mapping.path).split("/")))

@@ -13,12 +13,14 @@ from oetrace.model.rows import Counters
 from oetrace.model.table import Interned, each_row, mask
 from oetrace.model.trace import CPU_FREQUENCY, CPU_IDLE_STATE, INSTANT, Trace
 from oetrace.session import Part
-from oetrace.writers.nesting import Bar, Lane, LaneKind, bars_of
+from oetrace.views.weights import Mark
+from oetrace.writers.nesting import Bar, Lane, LaneKind, bars_of, bars_of_marks
 from oetrace.writers.perfetto import bulk
 from oetrace.writers.perfetto.stacks import Sequence
 
 _Event = protos.TrackEvent
 _IDS = range(1, 1 << 31)
+_FIRST_UUID_OF_MARKS = 0x6F65_7472_0000_0000  # Far from those of a trace that Perfetto recorded.
 
 
 def packets(part: Part, sequence: Sequence) -> Iterator[bytes]:
@@ -37,6 +39,14 @@ def packets(part: Part, sequence: Sequence) -> Iterator[bytes]:
         uuid = tracks.for_counter(int(counters.track[rows[0]]))
         yield from tracks.new_descriptors()
         yield from _values(counters[rows], uuid, sequence)
+
+
+def packets_of_marks(marks: list[Mark], sequence: Sequence) -> Iterator[bytes]:
+    for uuid, (lane, bars) in enumerate(bars_of_marks(marks), _FIRST_UUID_OF_MARKS):
+        packet = sequence.first_packet()
+        packet.track_descriptor.uuid, packet.track_descriptor.name = uuid, printable(lane)
+        yield bulk.packet(packet.SerializeToString())
+        yield _slices(bars, uuid, sequence)
 
 
 class _Tracks:

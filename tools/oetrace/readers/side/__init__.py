@@ -1,0 +1,1 @@
+"""Read what a recording has beside its engine's output."""

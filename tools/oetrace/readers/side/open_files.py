@@ -1,0 +1,36 @@
+"""Names of descriptors as `ls -l /proc/PID/fd` gives them, and of disks as /proc/partitions does."""
+
+import re
+
+from oetrace.model.snapshots import OpenFiles
+from oetrace.model.trace import Trace
+
+_FOLDER = re.compile(r"/proc/(\d{1,9})/fd/?:")
+_LINK = re.compile(r"l.*? (\d{1,9}) -> (.*)")
+_PARTITION = re.compile(rb"^ *(\d{1,4}) +(\d{1,7}) +\d+ (\S+)$", re.MULTILINE)
+_MINOR_BITS = 20
+
+
+def add(trace: Trace, side_files: dict[str, bytes]) -> None:
+    for name, content in side_files.items():
+        if found := re.fullmatch(r"files-(?:at-(start)|at-end|(\d{1,9}))", name):
+            lines = content.decode(errors="replace").split("\n")
+            lister = int(lines[0]) if found[1] and re.fullmatch(r"\d{1,9}", lines[0], re.ASCII) else None
+            trace.open_files.append(OpenFiles(lister, _names(lines, int(found[2] or 0))))
+
+
+def _names(lines: list[str], pid: int) -> dict[tuple[int, int], str]:
+    names = {}
+    for line in lines:
+        if folder := _FOLDER.fullmatch(line):
+            pid = int(folder[1])
+        elif link := _LINK.fullmatch(line):
+            names[pid, int(link[1])] = link[2]
+    return names
+
+
+def disk_names(side_files: dict[str, bytes]) -> dict[int, str]:
+    return {
+        int(major) << _MINOR_BITS | int(minor): name.decode(errors="replace")
+        for major, minor, name in _PARTITION.findall(side_files.get("partitions", b""))
+    }

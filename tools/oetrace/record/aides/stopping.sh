@@ -1,0 +1,97 @@
+# shellcheck shell=sh disable=SC2154 # stopping.py and supervisor.sh set the variables.
+#
+# Triggers fire an event of our own, into a buffer of our own, on which a process sleeps.
+
+watched_buffer="$tracefs/instances/$fault_event"
+PREEMPTED="prev_pid != 0 && (prev_state == 0 || prev_state == 256)"
+
+# add_trigger EVENT_FOLDER TRIGGER: the undoing reads it from a file, so that the shell never parses it.
+add_trigger() {
+    triggers=$((${triggers:-0} + 1))
+    printf '!%s\n' "$2" >"$folder/trigger.$triggers" &&
+        undo_later "cat \"\$folder/trigger.$triggers\" >>$1/trigger" || return
+    printf '%s\n' "$2" >>"$1/trigger" && return
+    echo "the kernel refused the trigger that stops the recording: error_log in tracefs says why"
+    return 1
+}
+
+# shellcheck disable=SC2016 # The dollar signs are for the kernel.
+watch_delays() {
+    waking=$watched_buffer/events/sched/sched_waking switch=$watched_buffer/events/sched/sched_switch
+    size="size=$threads_watched"
+    add_trigger "$waking" "hist:keys=pid:woken=common_timestamp:$size" &&
+        add_trigger "$switch" "hist:keys=prev_pid:preempted=common_timestamp:$size if $PREEMPTED" &&
+        # A thread that is woken while it still runs has not waited. Reading the time makes the kernel forget it.
+        add_trigger "$switch" 'hist:keys=prev_pid:forgotten=common_timestamp-$woken:'"$size" &&
+        add_trigger "$switch" 'hist:keys=next_pid:late=common_timestamp-$woken:'"$size:onmatch(sched.sched_waking).$fault_event"'($late,next_pid)' &&
+        add_trigger "$switch" 'hist:keys=next_pid:away=common_timestamp-$preempted:'"$size:onmatch(sched.sched_switch).$fault_event"'($away,next_pid)'
+}
+
+watch_markers() {
+    action="onmatch(ftrace.print).${fault_event}_marker(common_pid)"
+    change "$tracefs/tracing_on" 1 &&
+        add_trigger "$tracefs/events/ftrace/print" "hist:keys=common_pid:$action if buf ~ $marker_pattern"
+}
+
+# define_event NAME FIELDS
+define_event() {
+    undo_later "echo '!$1 $2' >>$tracefs/synthetic_events" && echo "$1 $2" >>"$tracefs/synthetic_events"
+}
+
+# descends_from TID PID...
+descends_from() {
+    task=$1
+    shift
+    while [ "$task" -gt 0 ]; do
+        for ancestor; do [ ! -e "/proc/$ancestor/task/$task" ] || return 0; done
+        { read -r stat <"/proc/$task/stat"; } 2>/dev/null || return 1
+        after_state=${stat##*) ? }
+        task=${after_state%% *}
+    done
+    return 1
+}
+
+# is_watched TID: a thread of -p or of the command, and without those any but the recorder's own.
+is_watched() {
+    if [ "$watched_pids$watches_command" ]; then
+        root=${watches_command:+$launched}
+        [ ! -s "$folder/focus" ] || read -r root <"$folder/focus"
+        # shellcheck disable=SC2086 # The lists are meant to be split.
+        descends_from "$1" $watched_pids $root
+    else
+        [ -e "/proc/$1" ] && ! descends_from "$1" $$
+    fi
+}
+
+await_fault() {
+    await_beginning || return
+    while read -r line; do
+        case $line in
+        *" ${fault_event}_marker: "*) break ;;
+        *" $fault_event: "*) ! is_watched "${line##*tid=}" || break ;;
+        esac
+    done <"$watched_buffer/trace_pipe"
+    # The engine gets a moment to take in what follows.
+    nap
+    stop fault
+}
+
+stopping_prepare() {
+    mount_tracefs &&
+        define_event "$fault_event" "u64 delay; pid_t tid" &&
+        define_event "${fault_event}_marker" "int tid" &&
+        undo_later "rmdir $watched_buffer" && mkdir "$watched_buffer" &&
+        echo 64 >"$watched_buffer/buffer_size_kb" || return
+    if [ "$longest_delay" ]; then
+        watch_delays && echo "delay >= $longest_delay" >"$watched_buffer/events/synthetic/$fault_event/filter" || return
+    fi
+    [ -z "$marker_pattern" ] || watch_markers || return
+    undo_later "echo >$watched_buffer/set_event" &&
+        echo "$fault_event ${fault_event}_marker" >"$watched_buffer/set_event" || return
+    await_fault >/dev/null 2>&1 &
+    undo_later "end_process $!"
+}
+
+stopping_conclude() {
+    [ -z "$longest_delay" ] || grep -h Dropped: "$watched_buffer/events/sched/sched_waking/hist" >"$folder/side/trigger-losses"
+}

@@ -1,0 +1,1 @@
+"""Find where probes go in the files of a device."""

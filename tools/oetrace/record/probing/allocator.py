@@ -1,0 +1,59 @@
+"""Probes on malloc and its kin. The library exports them, so no store is needed."""
+
+import re
+from collections.abc import Iterator
+
+from oetrace.base import console
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import EM_ARM, PT_LOAD, SHT_DYNSYM, ElfFile, string_at
+from oetrace.codecs.elf_symbols import names_of, symbols_in
+from oetrace.codecs.probes import THUMB_ADVICE, UNSIGNED, Argument, Placement, Probe
+from oetrace.record.aides.probes import FIRST_ARGUMENTS
+from oetrace.record.device_file import open_elf
+from oetrace.record.engines.base import Job
+from oetrace.record.probing import programs
+
+_LIBRARY = re.compile(r"(libc[.-]|ld-musl|lib\w*malloc).*")
+_PARAMETERS = {
+    "malloc": ("size",),
+    "calloc": ("count", "size"),
+    "realloc": ("old", "size"),
+    "memalign": ("alignment", "size"),
+    "aligned_alloc": ("alignment", "size"),
+    "free": ("old",),
+}
+_COST = "each allocation and each free traps into the kernel, which slows a program that allocates much"
+
+
+def placement(job: Job) -> Placement:
+    files = programs.files_of(job)
+    libraries = {path: name for path, name in files.items() if _LIBRARY.fullmatch(name.rpartition("/")[2])}
+    probes = [probe for path, name in libraries.items() for probe in _probes_in(open_elf(job.target, path), name)]
+    if not probes:
+        raise OetraceError("perf finds no library with malloc: the program is linked statically, or is a script")
+    console.note(f"The allocator is watched through probes: {_COST}.")
+    return Placement(probes, [])
+
+
+def _probes_in(elf: ElfFile, name: str) -> Iterator[Probe]:
+    registers = FIRST_ARGUMENTS.get(elf.machine, ())
+    for address, function in _exported(elf).items():
+        if elf.machine == EM_ARM and address & 1:
+            raise OetraceError(f"{function} in {name} {THUMB_ADVICE}, or use TRACING_HEAP_SERVICES")
+        parameters = zip(_PARAMETERS[function], registers, strict=False)
+        arguments = [Argument(parameter, UNSIGNED, elf.bits // 8, [register]) for parameter, register in parameters]
+        for segment in elf.segments:
+            if segment.type == PT_LOAD and 0 <= address - segment.address < segment.file_size:
+                offset = address - segment.address + segment.offset
+                yield Probe(function, elf.machine, elf.name, offset, arguments=arguments, has_return=function != "free")
+
+
+def _exported(elf: ElfFile) -> dict[int, str]:
+    """By address, since some are others' aliases."""
+    found = {}
+    for table in (section for section in elf.sections if section.type == SHT_DYNSYM):
+        names = names_of(elf, table)
+        for name_offset, _, section, address, _ in symbols_in(elf, table):
+            if section and (name := string_at(names, name_offset)) in _PARAMETERS:
+                found[address] = name
+    return found

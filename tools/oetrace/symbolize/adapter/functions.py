@@ -1,0 +1,196 @@
+"""What the DWARF says of one function: where its parameters are at its entry, and where it was inlined."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from oetrace.base.errors import OetraceError
+from oetrace.symbolize.adapter.dwarf import open_dwarf
+
+_SECTIONS = (
+    "info",
+    "aranges",
+    "abbrev",
+    "str",
+    "line_str",
+    "addr",
+    "str_offsets",
+    "ranges",
+    "rnglists",
+    "loc",
+    "loclists",
+)
+_QUALIFIERS = {f"DW_TAG_{name}" for name in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")}
+_POINTERS = {f"DW_TAG_{name}_type" for name in ("pointer", "reference", "rvalue_reference")}
+_FLOAT_ENCODINGS, _SIGNED_ENCODINGS = (3, 4), (5, 6)
+_MAX_UNITS_SEARCHED, _MAX_LINKS = 12, 32
+
+
+class Parameter(NamedTuple):
+    name: str
+    kind: str  # signed, unsigned, pointer, text, or what else it is, in words.
+    size: int
+    location: list[tuple[str, list[int]]]  # DWARF's operations with their operands. Empty if it has none there.
+    counts_from_caller: bool  # Whether DW_OP_fbreg counts from the caller's stack pointer.
+
+
+class Functions:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @cached_property
+    def _dwarf(self) -> Any:
+        return open_dwarf(self._path, _SECTIONS)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (MemoryError, OSError, OetraceError):
+            raise
+        except Exception as error:  # On damaged DWARF, pyelftools raises whatever its code runs into.
+            raise OetraceError(f"the DWARF of {self._path} cannot be read ({type(error).__name__})") from None
+
+    def parameters(self, address: int) -> list[Parameter] | None:
+        """Of the function that starts there. None if the DWARF has no such function."""
+        with self._reading():
+            ranges = self._dwarf.get_aranges()
+            offset = ranges.cu_offset_at_addr(address) if ranges else None
+            for unit in self._dwarf.iter_CUs() if offset is None else [self._dwarf.get_CU_at(offset)]:
+                for entry in unit.iter_DIEs():
+                    if entry.tag == "DW_TAG_subprogram" and self._start_of(entry) == address:
+                        return [self._parameter(entry, child, address) for child in _parameters_of(entry)]
+        return None
+
+    def inlined_into(self, name: str) -> list[str]:
+        """Some of the functions that hold a copy of it. `name` is without its namespace."""
+        callers: dict[str, None] = {}
+        with self._reading():
+            for unit in self._units_that_may_name(name):
+                for entry in unit.iter_DIEs():
+                    if entry.tag == "DW_TAG_inlined_subroutine" and _name_of(entry) == name:
+                        callers[_name_of(_function_around(entry))] = None
+        return list(callers)
+
+    def _units_that_may_name(self, name: str) -> list[Any]:
+        """pyelftools would take minutes for all, so the bytes are searched for the name or for a reference to it."""
+        dwarf, text = self._dwarf, name.encode() + b"\0"
+        info = dwarf.debug_info_sec.stream.getvalue()
+        strings = dwarf.debug_str_sec.stream.getvalue() if dwarf.debug_str_sec else b""
+        order: Any = "little" if dwarf.config.little_endian else "big"
+        signs, position = [text], strings.find(text)
+        while position >= 0 and len(signs) < _MAX_LINKS:
+            signs.append(position.to_bytes(4, order))
+            position = strings.find(text, position + 1)
+        # Clang refers to strings by an index, which tells nothing without its unit.
+        is_indirect = dwarf.debug_str_offsets_sec is not None and len(signs) > 1
+        units = [
+            unit
+            for unit in dwarf.iter_CUs()
+            if is_indirect or any(info.find(sign, unit.cu_offset, unit.cu_offset + unit.size) >= 0 for sign in signs)
+        ]
+        return units[:_MAX_UNITS_SEARCHED]
+
+    def _start_of(self, function: Any) -> int | None:
+        if "DW_AT_low_pc" in function.attributes:
+            return int(function.attributes["DW_AT_low_pc"].value)
+        if "DW_AT_ranges" not in function.attributes:
+            return None
+        # It has a cold part, which comes second.
+        ranges = self._dwarf.range_lists().get_range_list_at_offset(
+            function.attributes["DW_AT_ranges"].value, function.cu
+        )
+        return next((start for start, _, _ in _placed(ranges, function.cu)), None)
+
+    def _parameter(self, function: Any, entry: Any, address: int) -> Parameter:
+        frame_base = self._location(function, "DW_AT_frame_base", address)
+        location = self._location(entry, "DW_AT_location", address)
+        if (constant := entry.attributes.get("DW_AT_const_value")) and isinstance(constant.value, int):
+            location = [("constant", [constant.value])]
+        is_variadic = any(child.tag == "DW_TAG_unspecified_parameters" for child in function.iter_children())
+        counts_from_caller = frame_base == [("DW_OP_call_frame_cfa", [])] and not is_variadic
+        return Parameter(_name_of(entry), *_type_of(entry), location, counts_from_caller)
+
+    def _location(self, entry: Any, attribute: str, address: int) -> list[tuple[str, list[int]]]:
+        from elftools.dwarf.dwarf_expr import DWARFExprParser
+        from elftools.dwarf.locationlists import LocationExpr, LocationParser
+
+        if attribute not in entry.attributes:
+            return []
+        parser = LocationParser(self._dwarf.location_lists())
+        found: Any = parser.parse_from_attribute(entry.attributes[attribute], entry.cu["version"], entry)
+        if not isinstance(found, LocationExpr):
+            # GCC gives an empty range to a place that holds only until the first instruction.
+            places = _placed(found, entry.cu)
+            found = next((place for start, end, place in places if start <= address < end or start == address), None)
+        operations = DWARFExprParser(entry.cu.structs).parse_expr(found.loc_expr) if found else []
+        return [(operation.op_name, list(operation.args)) for operation in operations]
+
+
+def _placed(entries: list[Any], unit: Any) -> Iterator[tuple[int, int, Any]]:
+    """The start and end of each entry of a list of ranges or locations."""
+    low_pc = unit.get_top_DIE().attributes.get("DW_AT_low_pc")
+    base = low_pc.value if low_pc else 0
+    for entry in entries:
+        if hasattr(entry, "base_address"):
+            base = entry.base_address
+        elif hasattr(entry, "begin_offset"):
+            origin = 0 if entry.is_absolute else base
+            yield origin + entry.begin_offset, origin + entry.end_offset, entry
+
+
+def _parameters_of(function: Any) -> list[Any]:
+    return [child for child in function.iter_children() if child.tag == "DW_TAG_formal_parameter"]
+
+
+def _owner_of(entry: Any, attribute: str) -> Any:
+    """The entry that has it: a copy or a definition leaves most to the declaration. None if there is none."""
+    for _ in range(_MAX_LINKS):
+        if attribute in entry.attributes:
+            return entry
+        link = next((name for name in ("DW_AT_abstract_origin", "DW_AT_specification") if name in entry.attributes), "")
+        if not link:
+            break
+        entry = entry.get_DIE_from_attribute(link)
+    return None
+
+
+def _name_of(entry: Any) -> str:
+    owner = _owner_of(entry, "DW_AT_name")
+    return str(owner.attributes["DW_AT_name"].value.decode(errors="replace")) if owner else ""
+
+
+def _function_around(entry: Any) -> Any:
+    while entry.tag != "DW_TAG_subprogram" and entry.get_parent():
+        entry = entry.get_parent()
+    return entry
+
+
+def _bare_type(entry: Any) -> tuple[Any, bool]:
+    """Without typedefs and qualifiers, and whether it was const. None for void."""
+    is_const = False
+    for _ in range(_MAX_LINKS):
+        owner = _owner_of(entry, "DW_AT_type")
+        entry = owner and owner.get_DIE_from_attribute("DW_AT_type")
+        if entry is None or entry.tag not in _QUALIFIERS:
+            break
+        is_const |= entry.tag == "DW_TAG_const_type"
+    return entry, is_const
+
+
+def _type_of(parameter: Any) -> tuple[str, int]:
+    entry, _ = _bare_type(parameter)
+    if entry is None:
+        return "of an unknown type", 0
+    if entry.tag in _POINTERS:
+        # Other pointers to characters are mostly buffers that the function is yet to fill.
+        target, is_const = _bare_type(entry)
+        return "text" if target and is_const and _name_of(target) == "char" else "pointer", entry.cu["address_size"]
+    size, encoding = (entry.attributes.get(name) for name in ("DW_AT_byte_size", "DW_AT_encoding"))
+    if entry.tag not in ("DW_TAG_base_type", "DW_TAG_enumeration_type") or size is None:
+        return "a structure", 0
+    if encoding and encoding.value in _FLOAT_ENCODINGS:
+        return "a floating-point number", size.value
+    return "signed" if encoding is None or encoding.value in _SIGNED_ENCODINGS else "unsigned", size.value

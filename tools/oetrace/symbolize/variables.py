@@ -1,0 +1,49 @@
+"""Name the global variable at an address of a process."""
+
+from functools import cache
+
+from oetrace.codecs.elf import SHT_DYNSYM, SHT_SYMTAB, ElfFile, string_at
+from oetrace.codecs.elf_symbols import names_of, symbols_in
+from oetrace.symbolize.binary import Binary
+from oetrace.symbolize.demangle import readable
+from oetrace.symbolize.frames import Symbolizer
+from oetrace.symbolize.missing import MissingError
+
+_OBJECT = 1
+
+
+class Variables:
+    def __init__(self, names: Symbolizer) -> None:
+        self._names = names
+        self._objects = cache(_objects_in)
+
+    def at(self, pid: int, address: int, time: int) -> str | None:
+        """With the offset, where the address is inside it. None on the heap and on stacks."""
+        trace = self._names.trace
+        # A file's data follows its code.
+        below = [code for code in trace.loaded.get(pid, ()) if code.start <= address and code.time <= time]
+        if not below:
+            return None
+        code = max(below, key=lambda code: (code.start, code.time))
+        mapping = trace.mappings[code.mapping]
+        try:
+            binary = self._names.locator.binary(mapping)
+        except MissingError:
+            return None
+        start = binary.mapped_address(mapping)
+        for first, size, name in self._objects(binary) if start is not None else ():
+            inside = address - code.start + (start or 0) - first
+            if 0 <= inside < size:
+                return readable(name) + (f"+{inside:#x}" if inside else "")
+        return None
+
+
+def _objects_in(binary: Binary) -> list[tuple[int, int, str]]:
+    objects = []
+    with ElfFile.open(binary.debug_path) as elf:
+        for table in (section for section in elf.sections if section.type in (SHT_SYMTAB, SHT_DYNSYM)):
+            names = names_of(elf, table)
+            for name_offset, info, section, address, size in symbols_in(elf, table):
+                if section and size and info & 0xF == _OBJECT:
+                    objects.append((address, size, string_at(names, name_offset).partition("@")[0]))
+    return objects

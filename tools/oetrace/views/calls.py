@@ -1,0 +1,147 @@
+"""The calls view: how often each probed function was called, how long it took, and with what."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from oetrace.codecs.probes import POINTER, SIGNED, Argument
+from oetrace.model.fields import Value
+from oetrace.model.grouping import group, totals
+from oetrace.model.rows import Slices
+from oetrace.model.table import each_row
+from oetrace.model.trace import PROBED_CALL, Trace
+from oetrace.session import Part
+from oetrace.symbolize.frames import Frame
+from oetrace.views.cells import Listing, TextTable, duration, milliseconds, place_of, seconds, table_of, thread_label
+from oetrace.views.findings import Findings
+from oetrace.views.found.calls import Bucket, SlowCall
+from oetrace.views.result import Profile
+from oetrace.views.spreads import SPREAD_COLUMNS, longest, spread_of
+from oetrace.views.view import View
+from oetrace.views.weights import NANOSECONDS, Mark, Weights
+
+_SLOWEST_OF_EACH, _BAR_WIDTH = 20, 40
+
+
+def _weigh(part: Part) -> Weights:
+    trace, calls = part.whole, part.whole.slices_of(PROBED_CALL)
+    calls, findings = calls[part.has_end_of(calls)], Findings()
+    for rows in group(calls.activity).members():
+        own, name = calls[rows], trace.activities[calls.activity[rows[0]]].name
+        findings.call_spreads.append(spread_of(name, None, own.time - part.origin, own.duration))
+        findings.histogram += _histogram(name, own)
+        findings.slowest_calls += _described(part, name, own[longest(own.duration, _SLOWEST_OF_EACH)])
+    findings.call_spreads.sort(key=lambda spread: -spread.total)
+    findings.slowest_calls.sort(key=lambda call: -call.duration)
+    marks = [
+        Mark("Slowest calls", call_text(call), part.origin + call.at, part.origin + call.at + call.duration)
+        for call in findings.slowest_calls
+    ]
+    weights = totals(calls.duration, calls.thread, calls.stack)
+    absence = "" if len(calls) else "no call ended in this part of the recording"
+    return Weights("time in the probed functions", NANOSECONDS, +weights, findings, marks=marks, absence=absence)
+
+
+def _histogram(name: str, calls: Slices) -> list[Bucket]:
+    """In powers of two of microseconds."""
+    counts = Counter(np.frexp(calls.duration // 1000)[1].tolist())
+    return [Bucket(name, 1000 << power, counts[power]) for power in range(min(counts), max(counts) + 1)]
+
+
+def _described(part: Part, name: str, calls: Slices) -> Iterator[SlowCall]:
+    trace = part.whole
+    for time, length, thread, stack in each_row(calls.time, calls.duration, calls.thread, calls.stack):
+        arguments = _arguments_at(trace, time, trace.threads[thread].tid)
+        yield SlowCall(name, trace.threads[thread], time - part.origin, length, arguments, part.names.stack(stack))
+
+
+def _arguments_at(trace: Trace, time: int, tid: int) -> dict[str, Value]:
+    probes = {f"enter_{number}": probe for number, probe in enumerate(trace.facts.probes)}
+    events = trace.events[slice(*np.searchsorted(trace.events.time, [time, time + 1]))]
+    for thread, kind, content in each_row(events.thread, events.kind, events.content):
+        if trace.threads[thread].tid == tid and (probe := probes.get(trace.kinds[kind].name)):
+            (fields,) = trace.kinds[kind].contents(np.array([content]))
+            return {argument.name: _value(argument, number, fields) for number, argument in enumerate(probe.arguments)}
+    return {}
+
+
+def _value(argument: Argument, number: int, fields: dict[str, Value]) -> Value:
+    parts = [fields.get(name, "?") for name in argument.field_names(number)]
+    value = parts[0] if parts else argument.constant or 0
+    if len(parts) > 1 and isinstance(value, int) and isinstance(parts[1], int):
+        value |= parts[1] << 32
+        value -= 1 << 64 if argument.form == SIGNED and value >> 63 else 0
+    if isinstance(value, str):
+        return f'"{value}"'
+    return f"{value:#x}" if argument.form == POINTER else value
+
+
+def call_text(call: SlowCall) -> str:
+    return f"{call.name}({', '.join(f'{name}={value}' for name, value in call.arguments.items())})"
+
+
+def _callers(frames: tuple[Frame, ...], count: int) -> str:
+    """The leaf is the function's first instruction, which may be of something that was inlined into it."""
+    function = max((depth for depth, frame in enumerate(frames) if not frame.is_inlined), default=0)
+    return place_of(frames[:function], count - 1)
+
+
+def _highlights(profile: Profile) -> Iterator[str]:
+    found = profile.findings
+    for spread in found.call_spreads[:3]:
+        worst = next(call for call in found.slowest_calls if (call.name, call.duration) == (spread.name, spread.worst))
+        caller = _callers(worst.frames, 1)
+        yield (
+            f"{spread.name} was called {spread.instances:,} times, and took {duration(spread.median)} at the median; "
+            f"the slowest was {call_text(worst)}, {duration(worst.duration)} at {seconds(worst.at)} s"
+            + (f", from {caller}." if caller else ".")
+        )
+
+
+def _tables(profile: Profile, limit: int) -> list[TextTable]:
+    found = profile.findings
+    fullest = {name: max(b.calls for b in found.histogram if b.function == name) for name, *_ in found.histogram}
+    functions = table_of(
+        "Functions",
+        found.call_spreads,
+        limit,
+        numbers={"total ms": lambda spread: milliseconds(spread.total), **SPREAD_COLUMNS},
+        texts={"function": lambda spread: spread.name},
+    )
+    histogram = table_of(
+        "Durations",
+        found.histogram,
+        len(found.histogram),
+        numbers={"below": lambda bucket: duration(bucket.below), "calls": lambda bucket: bucket.calls},
+        texts={
+            "function": lambda bucket: bucket.function,
+            "": lambda bucket: "#" * -(-_BAR_WIDTH * bucket.calls // fullest[bucket.function]),
+        },
+    )
+    slowest = table_of(
+        "The slowest calls",
+        found.slowest_calls,
+        limit,
+        numbers={"ms": lambda call: milliseconds(call.duration), "at s": lambda call: seconds(call.at)},
+        texts={
+            "call": call_text,
+            "thread": lambda call: thread_label(call.thread),
+            "from": lambda call: _callers(call.frames, 2),
+        },
+    )
+    return [functions, histogram, slowest]
+
+
+def listings(profile: Profile, limit: int) -> list[Listing]:
+    slowest = profile.findings.slowest_calls[:limit]
+    return [
+        Listing(f"{call_text(call)} took {duration(call.duration)}", call.frames) for call in slowest if call.frames
+    ]
+
+
+def _has_data(trace: Trace) -> bool:
+    return any(activity.kind == PROBED_CALL for activity in trace.activities)
+
+
+VIEW = View("calls", _has_data, _weigh, _tables, _highlights, listings, leads_with_answer=True)

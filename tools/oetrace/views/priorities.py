@@ -1,0 +1,62 @@
+"""The priority that a thread had at any moment, from the events that tell it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oetrace.model.rows import MAX_ID
+from oetrace.model.sorting import NO_ROW, latest_until, value_at
+from oetrace.model.table import Column, Table, column
+from oetrace.model.trace import Trace
+
+# The kernel's numbers: the lower, the more urgent.
+UNKNOWN, _ORDINARY, FIRST_ORDINARY = MAX_ID, 120, 100
+_FIELDS = [
+    ("sched_switch", "prev_pid", "prev_prio"),
+    ("sched_switch", "next_pid", "next_prio"),
+    ("sched_(waking|wakeup|wakeup_new)", "pid", "prio"),
+]
+
+
+@dataclass(eq=False)
+class _Sightings(Table):
+    tid: Column = column(np.int32)
+    time: Column = column(np.int64)
+    priority: Column = column(np.int64)
+
+
+class Priorities:
+    def __init__(self, trace: Trace) -> None:
+        self._tids, parts = trace.thread_ids(), []
+        for events, tid_field, priority_field in _FIELDS:
+            found = trace.matching(events)
+            numbers = found.numbers(priority_field, absent=UNKNOWN)
+            priority = numbers - trace.ordinary_priority + _ORDINARY
+            part = _Sightings.of(tid=found.ids(tid_field), time=trace.events.time[found.rows], priority=priority)
+            parts.append(part[(numbers != UNKNOWN) & (part.tid > 0)])
+        self._seen = _Sightings.joined(parts)
+        self._seen.sort(self._seen.time)
+        self._seen.sort(self._seen.tid)
+        # It seldom changes, so few rows are left to search.
+        is_new = np.ones(len(self._seen), bool)
+        is_new[1:] = (np.diff(self._seen.tid) != 0) | (np.diff(self._seen.priority) != 0)
+        self._seen = self._seen[is_new]
+
+    def at(self, threads: Column, times: Column) -> Column:
+        """Before a thread's first event, it has the priority of that."""
+        seen, tids = self._seen, self._tids[threads]
+        rows, firsts = latest_until(seen.tid, seen.time, tids, times), np.searchsorted(seen.tid, tids)
+        firsts = np.where(value_at(seen.tid, firsts, NO_ROW) == tids, firsts, NO_ROW)
+        return value_at(seen.priority, np.where(rows == NO_ROW, firsts, rows), UNKNOWN)
+
+    def of(self, thread: int, time: int) -> int:
+        return int(self.at(np.array([thread]), np.array([time]))[0])
+
+
+def in_words(priority: int) -> str:
+    """As `chrt` and `nice` count."""
+    if priority == UNKNOWN:
+        return ""
+    if priority < 0:
+        return "deadline"
+    return f"real-time {FIRST_ORDINARY - 1 - priority}" if priority < FIRST_ORDINARY else f"nice {priority - _ORDINARY}"

@@ -1,0 +1,166 @@
+"""The stacks view: where each thread was at one moment, and what it waited for."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from oetrace.model.grouping import distinct
+from oetrace.model.rows import MAX_TIME
+from oetrace.model.snapshots import ThreadView
+from oetrace.model.trace import Thread
+from oetrace.session import Part
+from oetrace.symbolize.frames import Frame
+from oetrace.symbolize.variables import Variables
+from oetrace.views import futexes
+from oetrace.views.cells import Listing, TextTable, counted, place_of, table_of, thread_label
+from oetrace.views.findings import Findings, Stack
+from oetrace.views.found.waiting import Whereabouts
+from oetrace.views.result import Profile
+from oetrace.views.view import View
+from oetrace.views.weights import THREADS, Weights
+
+_STATES = {"R": "running", "S": "sleeping", "D": "in I/O wait", "T": "stopped", "t": "stopped", "Z": "ended"}
+_BUSY = "busy"  # It ran and slept while it was looked at.
+_ON_A_DESCRIPTOR = re.compile(r"p?(read|write)(v2?|64)?|(recv|send|accept|fcntl)\w*|connect|ioctl|f(data)?sync|flock")
+_OWNER_WORD, _OWNER_BITS = 2, (1 << 30) - 1  # Of glibc's mutex. One that inherits priority has it in the first word.
+
+
+def _frames(part: Part, sites: tuple[int, ...]) -> tuple[Frame, ...]:
+    return tuple([frame for site in sites for frame in part.names.site(site).frames][::-1])
+
+
+def _whereabouts(part: Part, view: ThreadView) -> Whereabouts:
+    trace, thread = part.whole, part.whole.threads[view.thread]
+    sites, state = view.kernel_stack + view.user_stack, _STATES.get(view.state, view.state)
+    if trace.facts.recipe == "stacks":
+        switches = trace.samples[trace.thread_ids()[trace.samples.thread] == thread.tid]
+        for stack in switches.stack[np.argsort(switches.time)[:1]].tolist():
+            if _has_moved(part.names.stack(stack)):
+                return Whereabouts(thread, _BUSY, "", None, part.names.stack(stack))
+            in_user_space = [site for site in trace.stacks[stack] if not part.names.site(site).frames[0].is_kernel]
+            sites = (*(view.kernel_stack if view.state != "R" else ()), *in_user_space)
+    frames = _frames(part, sites)
+    return Whereabouts(thread, state, *_awaited(part, view, frames), frames)
+
+
+def _has_moved(first_switch: tuple[Frame, ...]) -> bool:
+    """If it switched before it was stopped, what /proc said of it may be of another moment."""
+    in_kernel = [frame.function for frame in first_switch if frame.is_kernel and frame.function]
+    return bool(in_kernel) and not any("signal" in function for function in in_kernel)
+
+
+def _awaited(part: Part, view: ThreadView, frames: tuple[Frame, ...]) -> tuple[str, Thread | None]:
+    """In words, with the owner if it is a mutex."""
+    trace, thread, call = part.whole, part.whole.threads[view.thread], view.system_call
+    first, operation, value, *_ = (*view.arguments, 0, 0, 0)
+    if _ON_A_DESCRIPTOR.fullmatch(call):
+        names = [files.names.get((thread.pid, first)) for files in trace.open_files]
+        return f"{call} on {next(filter(None, names), f'descriptor {first}')}", None
+    if not call.startswith("futex"):
+        return call, None
+    name = Variables(part.names).at(thread.pid, first, MAX_TIME)
+    siblings = [trace.threads[other.thread] for other in trace.thread_views]
+    if futexes.is_locking(frames) or futexes.is_lock_call(operation, value):
+        words = (*view.futex_words, 0, 0, 0)
+        owner_id = words[_OWNER_WORD] if words[0] == futexes.TAKEN_WITH_WAITERS else words[0] & _OWNER_BITS
+        is_mutex = not any("rwlock" in frame.label for frame in frames)
+        owner = next((other for other in siblings if is_mutex and other.tid == owner_id), None)
+        return f"the lock {name or f'at {first:#x}'}", owner
+    if joined := next(
+        (other for other in siblings if other.tid == value and any("join" in f.label for f in frames)), None
+    ):
+        return f"the end of {thread_label(joined)}", None
+    return f"a signal on {name or f'{first:#x}'}", None
+
+
+def asleep_throughout(part: Part) -> list[Whereabouts]:
+    """The threads of -p that have no context switch in the whole trace."""
+    trace = part.whole
+    seen = {trace.threads[index].tid for index in distinct(trace.states.thread)}
+    unseen = [view for view in trace.thread_views if trace.threads[view.thread].tid not in seen and view.state != "R"]
+    return [_whereabouts(part, view) for view in unseen if part.is_chosen[view.thread]]
+
+
+def _weigh(part: Part) -> Weights:
+    found = [_whereabouts(part, view) for view in part.whole.thread_views if part.is_chosen[view.thread]]
+    found.sort(key=lambda row: (row.owner is None, row.state != _STATES["D"], row.thread.tid))
+    notes = []
+    if unsampled := len(found) - len(distinct(part.whole.samples.thread)):
+        notes.append(
+            f"{counted(unsampled, 'thread')} did not stop, being in I/O wait, stopped already, or a shell's foreground "
+            "job. Only two of their registers are known, so their user stacks may be short."
+        )
+    named = [Stack(row.thread, row.frames, 1) for row in found]
+    return Weights(
+        "one moment",
+        THREADS,
+        Counter(),
+        Findings(whereabouts=found),
+        notes,
+        distinct(part.whole.samples.stack),
+        named_stacks=named,
+    )
+
+
+def _waits_text(row: Whereabouts) -> str:
+    return row.waits_for + (f", held by {thread_label(row.owner)}" if row.owner else "")
+
+
+def table(title: str, rows: list[Whereabouts], limit: int) -> TextTable:
+    texts: dict[str, Callable[[Whereabouts], object]] = {
+        "thread": lambda row: row.thread.name,
+        "state": lambda row: row.state,
+        "at": lambda row: place_of(row.frames),
+        "waits for": _waits_text,
+    }
+    return table_of(title, rows, limit, numbers={"tid": lambda row: row.thread.tid}, texts=texts)
+
+
+def sentence(row: Whereabouts) -> str:
+    where = f" in {place_of(row.frames)}" if row.frames else ""
+    if row.waits_for:
+        return f"{thread_label(row.thread)} waits{where} for {_waits_text(row)}"
+    return f"{thread_label(row.thread)} is {row.state}{where}"
+
+
+def _deadlock(rows: list[Whereabouts]) -> list[Whereabouts]:
+    by_tid = {row.thread.tid: row for row in rows}
+    for first in rows:
+        chain, row = [first], first
+        while row.owner and (row := by_tid.get(row.owner.tid, first._replace(owner=None))) not in chain:
+            chain.append(row)
+        if row is first and first.owner:
+            return chain
+    return []
+
+
+def _highlights(profile: Profile) -> Iterator[str]:
+    rows = profile.findings.whereabouts
+    if cycle := _deadlock(rows):
+        yield f"A deadlock: {'; '.join(map(sentence, cycle))}."
+        return
+    for row in rows[:1]:
+        owners = [other for other in rows if other.thread == row.owner]
+        yield f"{'; '.join(map(sentence, [row, *owners]))}."
+
+
+def _listings(profile: Profile, _: int) -> list[Listing]:
+    """Every thread's, and those that are alike together."""
+    alike: dict[tuple[Frame, ...], list[str]] = {}
+    for row in profile.findings.whereabouts:
+        alike.setdefault(row.frames, []).append(thread_label(row.thread))
+    return [Listing(", ".join(threads), frames) for frames, threads in alike.items() if frames]
+
+
+VIEW = View(
+    "stacks",
+    lambda trace: bool(trace.thread_views),
+    _weigh,
+    lambda profile, _: [table("Threads", profile.findings.whereabouts, len(profile.findings.whereabouts))],
+    _highlights,
+    _listings,
+    suits=lambda _: False,
+    leads_with_answer=True,
+)

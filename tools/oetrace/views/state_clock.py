@@ -1,0 +1,75 @@
+"""Look up what a thread or a processor did between two moments."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from oetrace.model.grouping import group
+from oetrace.model.rows import Slices, State, States
+from oetrace.model.table import Column
+from oetrace.model.trace import Trace
+from oetrace.views.cells import duration, milliseconds
+from oetrace.views.found.timing import Split
+
+_Intervals = TypeVar("_Intervals", States, Slices)
+
+# For any row that has a `split`.
+SPLIT_COLUMNS: dict[str, Callable[[Any], object]] = {
+    "running ms": lambda row: milliseconds(row.split.running) if row.split else "",
+    "runnable ms": lambda row: milliseconds(row.split.runnable) if row.split else "",
+    "blocked ms": lambda row: milliseconds(row.split.blocked) if row.split else "",
+}
+
+
+def split_in_words(split: Split | None) -> str:
+    """The end of a sentence."""
+    if split is None:
+        return ""
+    parts = sorted(split._asdict().items(), key=lambda part: -part[1])
+    return ": " + ", ".join(f"{duration(time)} {name}" for name, time in parts if time)
+
+
+def is_runnable(states: States) -> Column:
+    return np.asarray((states.state == State.RUNNABLE) | (states.state == State.WOKEN))
+
+
+def within(intervals: _Intervals, start: int, end: int) -> _Intervals:
+    """Cut to that time. They must be in order, and not overlap."""
+    first, last = np.searchsorted(intervals.time, [start, end]).tolist()
+    part = intervals[max(0, first - 1) : last]
+    ends = np.minimum(part.time + part.duration, end)
+    part.time = np.maximum(part.time, start)
+    part.duration = ends - part.time
+    return part[part.duration > 0]
+
+
+class StateClock:
+    def __init__(self, trace: Trace) -> None:
+        self._trace, self._tids = trace, trace.thread_ids()
+        tids = self._tids[trace.states.thread]
+        self._rows_of_tid = {int(tids[rows[0]]): rows for rows in group(tids).members()}
+        self._of_tid = cache(self._states_of_tid)
+        self.runs_on = cache(self._runs_on)
+
+    def states_of(self, thread: int) -> States:
+        """Under all the names that it had, in order of time."""
+        return self._of_tid(int(self._tids[thread]))
+
+    def _states_of_tid(self, tid: int) -> States:
+        states = self._trace.states[self._rows_of_tid.get(tid, np.empty(0, np.int64))]
+        return states.sorted(states.time)
+
+    def _runs_on(self, cpu: int) -> States:
+        states = self._trace.states
+        states = states[(states.state == State.RUNNING) & (states.cpu == cpu)]
+        return states.sorted(states.time)
+
+    def split(self, thread: int, start: int, end: int) -> Split | None:
+        states = within(self.states_of(thread), start, end)
+        if not len(states):
+            return None
+        running = int(states.duration[states.state == State.RUNNING].sum())
+        runnable = int(states.duration[is_runnable(states)].sum())
+        return Split(running, runnable, int(states.duration.sum()) - running - runnable)

@@ -1,0 +1,191 @@
+"""The wall view: all of each thread's time, on the processor and off it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from oetrace.model.grouping import totals
+from oetrace.model.rows import NO_STACK, State
+from oetrace.model.table import mask
+from oetrace.model.trace import CLOCK_EVENTS, Trace, without_settings
+from oetrace.session import Part
+from oetrace.views import ranking, stacks, waiting
+from oetrace.views.cells import (
+    Listing,
+    TextTable,
+    counted,
+    duration,
+    milliseconds,
+    seconds,
+    share,
+    table_of,
+    thread_label,
+)
+from oetrace.views.findings import Findings
+from oetrace.views.found.timing import Split
+from oetrace.views.found.waiting import DISK, IDLE, LOCK, Holder, Lock, ThreadSplit, WaitSite
+from oetrace.views.result import Profile
+from oetrace.views.state_clock import SPLIT_COLUMNS, is_runnable
+from oetrace.views.view import View
+from oetrace.views.weights import NANOSECONDS, Weights
+
+_LEAVES = {LOCK: "[waiting for a lock]", DISK: "[waiting for I/O]", IDLE: "[idle]"}
+_RUNNING, _RUNNABLE = "[running]", "[waiting for a processor]"
+_WORTH_A_SENTENCE = 0.05  # Of the time that is not idle.
+
+
+def _weigh(part: Part) -> Weights:
+    trace = part.trace
+    states = trace.states[(part.is_chosen & (trace.thread_ids() != 0))[trace.states.thread]]
+    runs, queued = states[states.state == State.RUNNING], states[is_runnable(states)]
+    running, runnable = totals(runs.duration, runs.thread), totals(queued.duration, queued.thread)
+    sleeps = list(waiting.sleeps_in(part))
+    by_leaf: dict[str, Counter[tuple[int, int]]] = defaultdict(Counter)
+    blocked: Counter[int] = Counter()
+    for sleep in sleeps:
+        by_leaf[_LEAVES[sleep.reason]][sleep.thread, sleep.stack] += sleep.duration
+        blocked[sleep.thread] += sleep.duration
+    by_leaf[_RUNNABLE] = Counter({(thread, NO_STACK): time for (thread,), time in runnable.items()})
+    sampled = _running_stacks(trace, running)
+    has_samples = {thread for thread, _ in sampled}
+    by_leaf[_RUNNING] = Counter({(t, NO_STACK): time for (t,), time in running.items() if t not in has_samples})
+
+    threads = [
+        ThreadSplit(trace.threads[thread], Split(running[thread,], runnable[thread,], blocked[thread]))
+        for (thread,) in totals(states.duration, states.thread)
+    ]
+    findings = Findings(
+        wait_sites=waiting.sites(part, sleeps),
+        locks=waiting.locks(part, sleeps),
+        thread_splits=sorted(threads, key=lambda row: -row.split.running),
+        asleep_throughout=stacks.asleep_throughout(part),
+    )
+    return Weights(
+        "the threads' time, on the processor and off it",
+        NANOSECONDS,
+        sampled,
+        findings,
+        other_stacks={sleep.waker_stack for sleep in sleeps if sleep.reason == LOCK},
+        marks=waiting.marks(part, sleeps),
+        by_leaf={leaf: +weights for leaf, weights in by_leaf.items()},
+    )
+
+
+def _running_stacks(trace: Trace, running: Counter[tuple[int]]) -> Counter[tuple[int, int]]:
+    """Context switches tell how long each thread ran, and samples share that out."""
+    is_timer = mask(trace.sampled_events, lambda event: without_settings(event.name).split(":")[0] in CLOCK_EVENTS)
+    samples = trace.samples[is_timer[trace.samples.event]]
+    of_thread = totals(samples.count, samples.thread)
+    shares = totals(samples.count, samples.thread, samples.stack)
+    return +Counter({key: running[key[:1]] * count // of_thread[key[:1]] for key, count in shares.items()})
+
+
+def lock_name(lock: Lock) -> str:
+    return lock.name or (f"the lock at {lock.address:#x}" if lock.address else "a lock")
+
+
+def _holder_text(holder: Holder) -> str:
+    return thread_label(holder.thread) + (f" in {holder.place}" if holder.place else "")
+
+
+def _holders_text(lock: Lock) -> str:
+    return "; ".join(f"{_holder_text(holder)}, {share(holder.total, lock.total)}" for holder in lock.holders[:2])
+
+
+def _lock_sentence(lock: Lock) -> str:
+    sentence = f"{counted(len(lock.threads), 'thread')} waited {duration(lock.total)} for {lock_name(lock)}"
+    sentence += f" in {lock.places[0]}" if lock.places[0] else ""
+    for holder in lock.holders[:1]:
+        sentence += f", held mostly by {_holder_text(holder)}"
+    return f"{sentence}."
+
+
+def _site_sentence(site: WaitSite) -> str:
+    what = "waited {} for I/O" if site.reason == DISK else "slept {}"
+    where = f" in {site.place}" if site.place else ""
+    return f"{counted(len(site.threads), 'thread')} {what.format(duration(site.total))}{where}."
+
+
+def _on_processor(profile: Profile) -> Profile:
+    running = [stack for stack in profile.stacks if not stack.frames or stack.frames[-1].module]
+    return replace(profile, stacks=running)
+
+
+def _highlights(profile: Profile) -> Iterator[str]:
+    found = profile.findings
+    running, runnable = (sum(row.split[column] for row in found.thread_splits) for column in (0, 1))
+    hottest = "".join(
+        f", the most in {frame.label} ({share(own, running)})"
+        for frame, own, _ in ranking.functions(_on_processor(profile))[:1]
+    )
+    sentences = [(running, f"Threads ran for {duration(running)}{hottest}.")]
+    sentences += [(runnable, f"Threads waited {duration(runnable)} for a processor: --view delays shows for whom.")]
+    sentences += [(lock.total, _lock_sentence(lock)) for lock in found.locks[:1]]
+    sentences += [(site.total, _site_sentence(site)) for site in found.wait_sites if site.reason == DISK][:1]
+    busy = sum(time for time, _ in sentences)
+    yield from (text for time, text in sorted(sentences, reverse=True) if time >= _WORTH_A_SENTENCE * busy)
+    yield from [_site_sentence(site) for site in found.wait_sites if site.reason == IDLE][:1]
+
+
+def _tables(profile: Profile, limit: int) -> list[TextTable]:
+    found = profile.findings
+    locks = table_of(
+        "Locks",
+        found.locks,
+        limit,
+        numbers={
+            "total ms": lambda lock: milliseconds(lock.total),
+            "waits": lambda lock: lock.waits,
+            "worst ms": lambda lock: milliseconds(lock.worst),
+            "at s": lambda lock: seconds(lock.worst_at),
+            "threads": lambda lock: len(lock.threads),
+        },
+        texts={"lock": lock_name, "waited for in": lambda lock: ", ".join(lock.places[:2]), "held by": _holders_text},
+    )
+    sites = table_of(
+        "Waits",
+        found.wait_sites,
+        limit,
+        numbers={
+            "total ms": lambda site: milliseconds(site.total),
+            "waits": lambda site: site.waits,
+            "worst ms": lambda site: milliseconds(site.worst),
+            "at s": lambda site: seconds(site.worst_at),
+            "threads": lambda site: len(site.threads),
+        },
+        texts={
+            "for": lambda site: site.reason,
+            "at": lambda site: site.place,
+            "in": lambda site: site.call,
+            "process": lambda site: site.process,
+        },
+    )
+    threads = table_of(
+        "Threads",
+        found.thread_splits,
+        limit,
+        numbers=SPLIT_COLUMNS,
+        texts={"thread": lambda row: thread_label(row.thread), "process": lambda row: row.thread.process},
+    )
+    functions = ranking.functions_table(_on_processor(profile), limit)._replace(title="On the processor")
+    return [locks, sites, functions, threads, stacks.table("Asleep throughout", found.asleep_throughout, limit)]
+
+
+def _listings(profile: Profile, limit: int) -> list[Listing]:
+    return [
+        Listing(f"The longest wait at {site.place}, {duration(site.worst)}", site.frames)
+        for site in profile.findings.wait_sites[:limit]
+        if site.frames
+    ]
+
+
+VIEW = View(
+    "wall",
+    lambda trace: len(trace.states) > 0,
+    _weigh,
+    _tables,
+    _highlights,
+    _listings,
+    suits=lambda _: False,
+    leads_with_answer=True,
+)
