@@ -82,6 +82,11 @@ class Request:
         return [event for event in self.events if not tracepoint_in(event)]
 
     @property
+    def stop_marker_parts(self) -> list[str]:
+        """What stands between the characters that tracefs would take for its own syntax."""
+        return re.findall(r'[^*?[\\"]+', self.stop_marker or "")
+
+    @property
     def _has_heap_intervals(self) -> bool:
         return self.sampling_interval is not None or self.dump_interval is not None
 
@@ -134,8 +139,10 @@ class Request:
             return
         if not (marker.isprintable() and 0 < len(marker.encode()) <= _MAX_MARKER_BYTES):
             raise OetraceError(f"--stop-on-marker takes one line of 1 to {_MAX_MARKER_BYTES} bytes")
-        if '"' in marker and "'" in marker:
-            raise OetraceError("the kernel cannot look for both kinds of quotation mark: give a part of the marker")
+        if not "".join(self.stop_marker_parts).strip():
+            raise OetraceError(
+                '--stop-on-marker needs some text beside * ? [ \\ and ", which the kernel cannot look for'
+            )
 
     def _check_subject(self) -> None:
         preset = self.preset

@@ -95,7 +95,7 @@ def _longest_waits(chain: list[Link]) -> list[tuple[str, int]]:
     return (+times).most_common(3)
 
 
-def _highlights(profile: Profile) -> Iterator[str]:
+def _answer(profile: Profile) -> Iterator[str]:
     for boot in profile.findings.boots:
         if waits := _longest_waits(boot.chain):
             listed = ", then ".join(f"{name}, {duration(time)}" for name, time in waits)
@@ -141,4 +141,4 @@ def _suits(trace: Trace) -> bool:
     return any(activity.kind == INITCALL for activity in trace.activities)
 
 
-VIEW = View("boot", _has_data, _weigh, _tables, _highlights, lambda _, __: [], _suits, leads_with_answer=True)
+VIEW = View("boot", _has_data, _weigh, _tables, listings=lambda _, __: [], suits=_suits, answer=_answer)

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from pycparser import c_ast, c_parser
@@ -103,9 +104,14 @@ def _constant(text: str) -> Value:
 
 
 def _entries(nodes: list[Any]) -> list[tuple[int, str]]:
-    """Some tables end with an entry that has no name."""
-    pairs = [[_compiled(part)({}) for part in node.args.exprs] for node in nodes if node.args]
-    return [(number(value), name) for value, name in pairs if isinstance(name, str)]
+    """Some tables end with an entry that has no name, and some have constants that only the kernel's source defines."""
+    entries = []
+    for node in nodes:
+        with suppress(NotUnderstoodError):
+            value, name = [_compiled(part)({}) for part in node.args.exprs] if node.args else (0, None)
+            if isinstance(name, str):
+                entries.append((number(value), name))
+    return entries
 
 
 def _flags_in(value: int, flags: list[tuple[int, str]]) -> list[str]:

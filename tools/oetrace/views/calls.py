@@ -87,7 +87,7 @@ def _callers(frames: tuple[Frame, ...], count: int) -> str:
     return place_of(frames[:function], count - 1)
 
 
-def _highlights(profile: Profile) -> Iterator[str]:
+def _answer(profile: Profile) -> Iterator[str]:
     found = profile.findings
     for spread in found.call_spreads[:3]:
         worst = next(call for call in found.slowest_calls if (call.name, call.duration) == (spread.name, spread.worst))
@@ -144,4 +144,4 @@ def _has_data(trace: Trace) -> bool:
     return any(activity.kind == PROBED_CALL for activity in trace.activities)
 
 
-VIEW = View("calls", _has_data, _weigh, _tables, _highlights, listings, leads_with_answer=True)
+VIEW = View("calls", _has_data, _weigh, _tables, listings=listings, answer=_answer)

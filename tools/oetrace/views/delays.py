@@ -117,7 +117,7 @@ def _sentence(delay: Delay) -> str:
     return f"{who} {what} {when}" + (f", while CPU {delay.cpu} ran {rivals}." if rivals else f", on CPU {delay.cpu}.")
 
 
-def _highlights(profile: Profile) -> Iterator[str]:
+def _answer(profile: Profile) -> Iterator[str]:
     delays = profile.findings.delays
     yield from map(_sentence, delays[:1])
     urgent = next((delay for delay in delays if delay.priority.startswith(("real-time", "deadline"))), None)
@@ -155,12 +155,4 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
     return [worst, threads]
 
 
-VIEW = View(
-    "delays",
-    lambda trace: len(trace.states) > 0,
-    _weigh,
-    _tables,
-    _highlights,
-    suits=lambda _: False,
-    leads_with_answer=True,
-)
+VIEW = View("delays", lambda trace: len(trace.states) > 0, _weigh, _tables, suits=lambda _: False, answer=_answer)

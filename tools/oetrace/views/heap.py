@@ -183,4 +183,15 @@ def _highlights(profile: Profile) -> Iterator[str]:
             yield f"The largest part of the heap of {process} {moment} was {amount(size, BYTES)} from {where}."
 
 
-VIEW = View("heap", lambda trace: bool(trace.heaps), _weigh, _tables, _highlights)
+def _answer(profile: Profile) -> Iterator[str]:
+    """Of a process that ran already, the question is what it kept meanwhile."""
+    facts, heaps = profile.parts[0].whole.facts, profile.findings.heaps
+    if facts.probes and not facts.traced_command:
+        kept = sum(use.end_bytes for use in heaps)
+        for (process, where), size in _places(heaps, "leaks").most_common(1):
+            yield f"{process} allocated and did not free {amount(kept, BYTES)}, {share(size, kept)} of it in {where}."
+        if not kept:
+            yield "Everything that was allocated during the recording was freed again."
+
+
+VIEW = View("heap", lambda trace: bool(trace.heaps), _weigh, _tables, _highlights, answer=_answer)

@@ -89,7 +89,7 @@ def _disks(part: Part, start: int, end: int) -> list[DiskRequests]:
     return sorted(found, key=lambda row: -row.spread.total)
 
 
-def _highlights(profile: Profile) -> Iterator[str]:
+def _answer(profile: Profile) -> Iterator[str]:
     for file, _, spread, _, frames in profile.findings.files[:1]:
         where = f", from {place_of(frames)}" if frames else ""
         yield (
@@ -151,4 +151,4 @@ def _has_data(trace: Trace) -> bool:
     return has_calls or any(activity.kind == BLOCK_REQUEST for activity in trace.activities)
 
 
-VIEW = View("io", _has_data, _weigh, _tables, _highlights, calls.listings, lambda _: False, leads_with_answer=True)
+VIEW = View("io", _has_data, _weigh, _tables, listings=calls.listings, suits=lambda _: False, answer=_answer)

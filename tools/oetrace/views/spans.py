@@ -154,7 +154,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
     return [spans, spreads, worst, counters]
 
 
-def _highlights(profile: Profile) -> Iterator[str]:
+def _answer(profile: Profile) -> Iterator[str]:
     found = profile.findings
     # A span around the whole run would always have the most time, and says the least.
     repeated = [spread for spread in found.span_spreads if spread.instances > 1]
@@ -179,4 +179,4 @@ def _has_data(trace: Trace) -> bool:
     return _has_spans(trace) or len(trace.counters) > 0
 
 
-VIEW = View("spans", _has_data, _weigh, _tables, _highlights, suits=_suits, leads_with_answer=True)
+VIEW = View("spans", _has_data, _weigh, _tables, suits=_suits, answer=_answer)

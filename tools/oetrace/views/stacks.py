@@ -136,7 +136,7 @@ def _deadlock(rows: list[Whereabouts]) -> list[Whereabouts]:
     return []
 
 
-def _highlights(profile: Profile) -> Iterator[str]:
+def _answer(profile: Profile) -> Iterator[str]:
     rows = profile.findings.whereabouts
     if cycle := _deadlock(rows):
         yield f"A deadlock: {'; '.join(map(sentence, cycle))}."
@@ -154,13 +154,16 @@ def _listings(profile: Profile, _: int) -> list[Listing]:
     return [Listing(", ".join(threads), frames) for frames, threads in alike.items() if frames]
 
 
+def _tables(profile: Profile, _: int) -> list[TextTable]:
+    return [table("Threads", profile.findings.whereabouts, len(profile.findings.whereabouts))]
+
+
 VIEW = View(
     "stacks",
     lambda trace: bool(trace.thread_views),
     _weigh,
-    lambda profile, _: [table("Threads", profile.findings.whereabouts, len(profile.findings.whereabouts))],
-    _highlights,
-    _listings,
+    _tables,
+    listings=_listings,
     suits=lambda _: False,
-    leads_with_answer=True,
+    answer=_answer,
 )

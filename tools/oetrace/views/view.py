@@ -16,7 +16,7 @@ class View:
     has_data: Callable[[Trace], bool]
     weigh: Callable[[Part], Weights]
     tables: Callable[[Profile, int], list[TextTable]]  # With at most that many rows each.
-    highlights: Callable[[Profile], Iterable[str]] = lambda _: ()  # The answer in a sentence or two.
+    highlights: Callable[[Profile], Iterable[str]] = lambda _: ()  # A sentence or two for the HTML report.
     listings: Callable[[Profile, int], list[Listing]] | None = None  # In place of the heaviest stacks.
     suits: Callable[[Trace], bool] = lambda _: True  # If not, it is the default only where no other has data.
-    leads_with_answer: bool = False  # Its highlights come before the total, which says little.
+    answer: Callable[[Profile], Iterable[str]] = lambda _: ()  # The sentences with which every report starts.

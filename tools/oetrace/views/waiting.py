@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -117,16 +118,35 @@ def locks(part: Part, sleeps: list[Sleep]) -> list[Lock]:
             variables.at(thread.pid, address, own[0].time) if address else None, address or None, thread.process
         )
         places: Counter[str] = Counter()
-        holders: Counter[tuple[int, str]] = Counter()
         for sleep in own:
             _count(lock, part, sleep)
             places[place(sleep.stack)] += sleep.duration
-            if sleep.waker >= 0:
-                holders[sleep.waker, place(sleep.waker_stack)] += sleep.duration
+        holders: Counter[tuple[int, str]] = Counter()
+        for release, waited in _waits_before_releases(own):
+            if release.waker >= 0:
+                holders[release.waker, place(release.waker_stack)] += waited
         lock.places = [text for text, _ in places.most_common()]
         lock.holders = [Holder(trace.threads[index], text, total) for (index, text), total in holders.most_common()]
         found.append(lock)
     return sorted(found, key=lambda lock: -lock.total)
+
+
+def _waits_before_releases(sleeps: list[Sleep]) -> Iterator[tuple[Sleep, int]]:
+    """Each sleep on one lock, with what all threads waited between the release before it and the one that ends it.
+
+    Waiters wake each other in turn, so a sleep's own waker may have held the lock for only its last moment.
+    """
+    starts = [(sleep.time, None) for sleep in sleeps]
+    ends = [(sleep.time + sleep.duration, sleep) for sleep in sleeps]
+    waiters = waited = previous = 0
+    for time, ended in sorted([*starts, *ends], key=itemgetter(0)):
+        waited += waiters * (time - previous)
+        previous = time
+        if ended is None:
+            waiters += 1
+        else:
+            yield ended, waited
+            waiters, waited = waiters - 1, 0
 
 
 def marks(part: Part, sleeps: list[Sleep]) -> list[Mark]:

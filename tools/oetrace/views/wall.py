@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from oetrace.model.grouping import totals
 from oetrace.model.rows import NO_STACK, State
 from oetrace.model.table import mask
@@ -75,8 +77,10 @@ def _running_stacks(trace: Trace, running: Counter[tuple[int]]) -> Counter[tuple
     """Context switches tell how long each thread ran, and samples share that out."""
     is_timer = mask(trace.sampled_events, lambda event: without_settings(event.name).split(":")[0] in CLOCK_EVENTS)
     samples = trace.samples[is_timer[trace.samples.event]]
-    of_thread = totals(samples.count, samples.thread)
-    shares = totals(samples.count, samples.thread, samples.stack)
+    # Samples and states may refer to equal entries for one thread.
+    entries = {trace.threads[index]: index for (index,) in running}
+    owners = np.array([entries.get(thread, index) for index, thread in enumerate(trace.threads)])[samples.thread]
+    of_thread, shares = totals(samples.count, owners), totals(samples.count, owners, samples.stack)
     return +Counter({key: running[key[:1]] * count // of_thread[key[:1]] for key, count in shares.items()})
 
 
@@ -111,7 +115,7 @@ def _on_processor(profile: Profile) -> Profile:
     return replace(profile, stacks=running)
 
 
-def _highlights(profile: Profile) -> Iterator[str]:
+def _answer(profile: Profile) -> Iterator[str]:
     found = profile.findings
     running, runnable = (sum(row.split[column] for row in found.thread_splits) for column in (0, 1))
     hottest = "".join(
@@ -184,8 +188,7 @@ VIEW = View(
     lambda trace: len(trace.states) > 0,
     _weigh,
     _tables,
-    _highlights,
-    _listings,
+    listings=_listings,
     suits=lambda _: False,
-    leads_with_answer=True,
+    answer=_answer,
 )

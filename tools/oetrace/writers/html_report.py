@@ -30,7 +30,7 @@ def render(profile: Profile) -> str:
         {_HEAP_SIDES.get(measure, measure): side for measure, side in sides.items()},
         tables=tables.profile_tables(profile, _ROWS),
         answer=tables.answer(profile),
-        highlights=[] if view.leads_with_answer else list(view.highlights(profile)),
+        highlights=list(view.highlights(profile)),
         timeline=timeline_of(profile),
         listings=view.listings(profile, _LISTINGS) if view.listings else [],
         curves=[heap_curve.curve_of(use) for use in heaps[:_CURVES]],

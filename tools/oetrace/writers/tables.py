@@ -21,8 +21,7 @@ def headline(profile: Profile) -> str:
 
 def answer(profile: Profile) -> list[str]:
     """The sentences with which a report starts, if any come before its headline."""
-    view = VIEWS[profile.view]
-    return [*stopping.explanation(profile.parts[0]), *(view.highlights(profile) if view.leads_with_answer else ())]
+    return [*stopping.explanation(profile.parts[0]), *VIEWS[profile.view].answer(profile)]
 
 
 def profile_tables(profile: Profile, limit: int) -> list[TextTable]:

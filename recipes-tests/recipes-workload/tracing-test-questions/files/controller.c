@@ -89,8 +89,8 @@ static void *telemetry(void *unused) {
 static void invert(void) {
   start(telemetry);
   usleep(200000);
-  start(housekeeping);
   become("control", 80);
+  start(housekeeping);
   sem_wait(&go);
   sem_post(&telemetry_due);
   pthread_mutex_lock(&config_lock);

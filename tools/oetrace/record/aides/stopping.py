@@ -24,11 +24,9 @@ def faults(request: Request, device: Device) -> Iterator[Fault]:
         yield Fault("the kernel lacks CONFIG_HIST_TRIGGERS, which stop a recording", add_kernel_group("triggers"))
 
 
-def _pattern(text: str) -> str:
-    """For a filter of tracefs, whose strings have no way to escape their own quotation mark."""
-    mark = "'" if '"' in text else '"'
-    escaped = re.sub(r"[\\*?\[]", r"\\\g<0>", text)
-    return f"{mark}*{escaped}*{mark}"
+def _filter(request: Request) -> str:
+    """Only for plain parts of a text: some kernels match no pattern with a wildcard or an escape against a marker."""
+    return " && ".join(f'buf ~ "*{part}*"' for part in request.stop_marker_parts)
 
 
 def aides(job: Job) -> list[Aide]:
@@ -37,7 +35,7 @@ def aides(job: Job) -> list[Aide]:
         return []
     variables = {
         "fault_event": job.folder.rpartition("/")[2].replace("-", "_") + "_fault",
-        "marker_pattern": None if request.stop_marker is None else _pattern(request.stop_marker),
+        "marker_filter": _filter(request),
         "longest_delay": request.stop_delay,
         "threads_watched": _THREADS_WATCHED,
         "watched_pids": " ".join(map(str, job.pids)),

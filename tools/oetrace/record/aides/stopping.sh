@@ -30,7 +30,7 @@ watch_delays() {
 watch_markers() {
     action="onmatch(ftrace.print).${fault_event}_marker(common_pid)"
     change "$tracefs/tracing_on" 1 &&
-        add_trigger "$tracefs/events/ftrace/print" "hist:keys=common_pid:$action if buf ~ $marker_pattern"
+        add_trigger "$tracefs/events/ftrace/print" "hist:keys=common_pid:$action if $marker_filter"
 }
 
 # define_event NAME FIELDS
@@ -70,7 +70,7 @@ await_fault() {
         *" ${fault_event}_marker: "*) break ;;
         *" $fault_event: "*) ! is_watched "${line##*tid=}" || break ;;
         esac
-    done <"$watched_buffer/trace_pipe"
+    done
     # The engine gets a moment to take in what follows.
     nap
     stop fault
@@ -85,10 +85,14 @@ stopping_prepare() {
     if [ "$longest_delay" ]; then
         watch_delays && echo "delay >= $longest_delay" >"$watched_buffer/events/synthetic/$fault_event/filter" || return
     fi
-    [ -z "$marker_pattern" ] || watch_markers || return
+    [ -z "$marker_filter" ] || watch_markers || return
     undo_later "echo >$watched_buffer/set_event" &&
         echo "$fault_event ${fault_event}_marker" >"$watched_buffer/set_event" || return
-    await_fault >/dev/null 2>&1 &
+    # BusyBox's `read` polls before each byte, and trace_pipe does not count the rest of a line as readable.
+    mkfifo "$folder/faults" || return
+    cat "$watched_buffer/trace_pipe" >"$folder/faults" &
+    undo_later "end_process $!"
+    await_fault <"$folder/faults" >/dev/null 2>&1 &
     undo_later "end_process $!"
 }
 

@@ -32,7 +32,7 @@ class Holder(NamedTuple):
 
     thread: Thread
     place: str  # Where it did.
-    total: int  # Of the waits that this ended.
+    total: int  # That others waited meanwhile.
 
 
 @dataclass
