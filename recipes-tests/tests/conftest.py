@@ -47,7 +47,7 @@ class Device(NamedTuple):
 
     def leftovers(self):
         """Our folders, and the processes that a recording starts."""
-        pattern = "[s]upervisor.sh|[p]erf record|[t]raced|[l]ttng-|[s]leep (99999|2000)"
+        pattern = "[s]upervisor.sh|[t]race_pipe|[p]erf record|[t]raced|[l]ttng-|[s]leep (99999|2000)"
         processes = f"for p in /proc/[0-9]*; do tr '\\0' ' ' <$p/cmdline; echo; done 2>/dev/null | grep -E '{pattern}'"
         return self.guest.run(f"ls -d /tmp/oetrace-* 2>/dev/null; {processes}; :").splitlines()
 

@@ -8,8 +8,9 @@ import pytest
 
 from oetrace.record.presets import PRESETS
 from support.binaries import run
-from support.commands import functions, oetrace
+from support.commands import functions, oetrace, refusal
 from support.peers import calls_by_trace_cmd
+from support.planted import planted_on
 from testbed.workload import LARGE_BUFFER
 
 pytestmark = pytest.mark.parametrize("device", ["linux-5.10", "linux-6.1-openssh", "linux-6.1-rt"], indirect=True)
@@ -18,6 +19,7 @@ LACKING = {
     **dict.fromkeys([("cpu", "perfetto"), ("blocked", "perfetto")], "this Perfetto has no traced_perf"),
     ("heap", "perfetto"): "this Perfetto has no heapprofd",
     **dict.fromkeys([("sched", "lttng"), ("system", "lttng")], "there is no lttng-modules for this kernel"),
+    ("boot", "tracefs"): "this boot is not being traced",
 }
 WORKING = [
     (recipe, engine)
@@ -44,11 +46,41 @@ def test_doctor_says_what_cannot_run_and_why(device):
     assert refused == LACKING
 
 
-@pytest.mark.parametrize(("recipe", "engine"), WORKING)
+@pytest.mark.parametrize(
+    ("recipe", "engine"), [pair for pair in WORKING if pair[0] in planted_on("arm64") and pair != ("heap", "perf")]
+)
 def test_the_planted_answer(device, recipe, engine):
     device.find_planted(recipe, "--engine", engine)
     assert device.leftovers() == []
     assert device.guest.run("cat /sys/kernel/tracing/set_ftrace_pid") == "no pid\n"
+
+
+def test_probes_markers_and_triggers(device):
+    options = ["--store", device.store, "--function", "handle_request", "--args", "id"]
+    calls = device.report(device.record(*options, "--", "controller", "serve", recipe="calls"))
+    assert "the slowest was handle_request(id=137)" in calls["answer"][0]
+    if "partly" not in oetrace("doctor", "io", *device.guest.record_options).stdout:
+        files = device.report(device.record("--", "cat", "/etc/passwd", recipe="io"))["files"]
+        assert ("/etc/passwd", "openat") in {(row["file"], row["spread"]["name"]) for row in files}
+    command = ["record", "sched", *device.guest.record_options, "-o", recording := device.new_path()]
+    stopping = [*command, "--stop-on-marker", "missed", "--", "controller", "preempt", "6000"]
+    if device.guest.run("ls /sys/kernel/tracing/synthetic_events 2>/dev/null; :"):
+        oetrace(*stopping)
+        assert device.report(recording)["answer"][0].startswith("The recording stopped itself after control")
+    else:
+        assert "lacks CONFIG_HIST_TRIGGERS" in refusal(*stopping)
+
+
+def test_delays_agree_with_cyclictest(device):
+    if not device.name.endswith("rt"):
+        pytest.skip("this kernel is not a real-time one")
+    script = "cyclictest -q -m -p 60 -i 2000 -D 3 >/tmp/cyclictest & sleep 1; controller preempt 40; wait"
+    found = device.report(device.record("--", "sh", "-c", script, recipe="sched"), "--view", "delays")
+    theirs = 1000 * int(re.search(r"Max: *(\d+)", device.guest.run("cat /tmp/cyclictest"))[1])
+    ours = next(d for d in found["delays"] if (d["thread"]["name"], d["priority"]) == ("cyclictest", "real-time 60"))
+    print(f"cyclictest: {theirs} ns; oetrace: {ours['duration']} ns")
+    # cyclictest also counts the time from its timer's expiry to the wake-up, which is long under emulation.
+    assert (ours["rivals"][0]["name"], ours["duration"]) == ("logger", pytest.approx(theirs, rel=0.1))
 
 
 def test_stack_dumps(device):

@@ -219,7 +219,7 @@ def test_python_functions_are_named(device):
         pytest.skip("this image has no Python")
     script = "def spin():\n    for _ in range(1000000): pass\nspin()"
     stacks = device.folded(device.record("--", "python3", "-S", "-X", "perf", "-c", script))
-    assert stacks.through("py::spin") > 0.3 * stacks.total()
+    assert stacks.through("py::spin") > 0.1 * stacks.total()  # The rest is Python's start.
 
 
 def test_a_go_program_with_only_its_own_build_id(device):

@@ -19,7 +19,8 @@ IMPATIENT = "from oetrace.record import supervisor as s; s._SECONDS_BETWEEN_CALL
 SETTINGS = """
     cd /sys/kernel/tracing && {
         grep '' current_tracer tracing_on buffer_size_kb buffer_percent trace_clock set_* max_graph_depth \
-            events/enable options/* kprobe_events /proc/sys/kernel/kptr_restrict /proc/sys/kernel/perf_event_*id
+            events/enable options/* dynamic_events events/ftrace/print/trigger \
+            /proc/sys/kernel/kptr_restrict /proc/sys/kernel/perf_event_*id
         ls instances; cut -d ' ' -f 1 /proc/modules /proc/mounts
     }
 """
@@ -89,9 +90,19 @@ def test_ctrl_c_and_sigterm(device, before):
         assert_kept_and_tidy(device, output, before)
 
 
-@pytest.mark.parametrize("kind", ["ftrace", "perf", "daemons"])
+def with_probes_and_triggers(device):
+    probes = ["--store", device.store, "--function", "read", "--function", "read_zero"]
+    return ["calls", *probes, "--stop-on-marker", "never", "--stop-on-delay", "100s"]
+
+
+@pytest.mark.parametrize("kind", ["ftrace", "perf", "daemons", "probes"])
 def test_the_link_is_cut_and_the_recorder_killed(device, before, kind):
-    arguments = {"ftrace": GRAPH, "perf": ["sched"], "daemons": engines_with_settings(device)}[kind]
+    arguments = {
+        "ftrace": GRAPH,
+        "perf": ["sched"],
+        "daemons": engines_with_settings(device),
+        "probes": with_probes_and_triggers(device),
+    }[kind]
     with recording(device, device.new_path(), arguments, OLD_KERNEL) as recorder:
         # The supervisor's parent is the ssh server's end of this one link.
         device.guest.run(f"kill -KILL $(cut -d ' ' -f 4 /proc/{supervisors(device)[0]}/stat)")
@@ -111,6 +122,14 @@ def test_a_link_that_falls_silent(device, before):
 def test_a_kill_on_the_device(device, before, victims):
     with recording(device, output := device.new_path(), GRAPH, OLD_KERNEL) as recorder:
         device.guest.run(f"kill -KILL {' '.join(reversed(supervisors(device)[:victims]))}")
+        assert recorder.wait() == 0, recorder.stderr.read()
+    assert_kept_and_tidy(device, output, before)
+
+
+def test_a_kill_of_both_while_there_are_probes_and_triggers(device, before):
+    with recording(device, output := device.new_path(), with_probes_and_triggers(device)) as recorder:
+        assert device.guest.run(SETTINGS) != before
+        device.guest.run(f"kill -KILL {' '.join(reversed(supervisors(device)))}")
         assert recorder.wait() == 0, recorder.stderr.read()
     assert_kept_and_tidy(device, output, before)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import STACK_A, STACK_B, STACK_C, folded, oetrace
+from support.commands import STACK_A, STACK_B, STACK_C, folded, functions, oetrace, refusal
 from testbed import workload
 from testbed.machines import ARMHF, KERNEL_ENTRIES
 from testbed.workload import LARGE_BUFFER
@@ -153,3 +153,20 @@ def test_a_store_with_only_the_debug_halves(device):
         subprocess.run([f"{device.machine.triplet}-objcopy", "--only-keep-debug", path], check=True)
     oetrace("store", "add", store := device.new_path(".store"), folder)
     assert_whole(folded(recording, "--store", store), ";mix_inner", re.escape(STACK_A))
+
+
+def test_a_probed_call_has_its_arguments_and_callers(device):
+    options = ["--store", device.store, "--function", "handle_request", "--args", "id,len,kind,offset"]
+    found = device.report(device.record(*options, *LARGE_BUFFER, "--", "controller", "serve", recipe="calls"))
+    slowest = found["slowest_calls"][0]
+    assert slowest["arguments"] == {"id": 137, "len": 4096, "kind": '"retry"', "offset": -5000000000}
+    assert functions(slowest["frames"]).endswith("main;serve;retry_request;handle_request")
+    assert found["call_spreads"][0]["instances"] == 200
+
+
+def test_thumb_code_is_refused_for_probes(device):
+    if device.machine.name != "armhf":
+        pytest.skip("only 32-bit ARM has Thumb code")
+    program = install_awkward(device, "-g -mthumb")
+    record = ["record", "calls", *device.guest.record_options, "-o", device.new_path(), "--store", device.store]
+    assert "Thumb" in refusal(*record, "--function", "main", "--", program)

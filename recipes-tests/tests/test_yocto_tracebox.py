@@ -64,7 +64,7 @@ def test_a_daemon_that_runs_since_boot_is_profiled_twice_and_left_as_it_was(devi
 
 
 def test_a_process_without_the_library_is_refused(device):
-    command = ["record", "heap", *device.guest.record_options, "-o", device.new_path(), "-p", "1"]
+    command = ["record", "heap", *device.guest.record_options, "-o", device.new_path(), *PERFETTO, "-p", "1"]
     assert "process 1 was not started with heapprofd's dormant library" in refusal(*command)
 
 

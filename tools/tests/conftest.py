@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import tarfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,7 @@ from support import perfetto_engine
 from support.commands import oetrace
 from support.releases import build_release
 from support.samples import DATA, outside
+from testbed import workload
 
 # Seeded and quick. A slow machine must not fail them.
 settings.register_profile(
@@ -91,4 +93,16 @@ def forms(tmp_path_factory):
     """What data/text-forms.sh wrote."""
     folder = tmp_path_factory.mktemp("forms")
     subprocess.run(["tar", "-xf", DATA / "text-forms.tar.xz", "-C", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def questions(tmp_path_factory):
+    """Recordings of the program with the planted faults, and in store/ that program with its source."""
+    folder = tmp_path_factory.mktemp("questions")
+    with tarfile.open(DATA / "questions.tar.xz") as archive:
+        archive.extractall(folder)
+    (sources := folder / "sources/usr/src/controller").mkdir(parents=True)
+    shutil.copy(workload.CONTROLLER, sources)
+    oetrace("store", "add", folder / "store", folder / "controller", "--sources", folder / "sources")
     return folder

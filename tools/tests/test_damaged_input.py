@@ -4,10 +4,11 @@ import gzip
 import io
 import lzma
 import tarfile
+import zipfile
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oetrace.base.errors import OetraceError
@@ -32,6 +33,11 @@ from support.trace_dat_writer import small_file
 pytestmark = pytest.mark.slow
 
 SCRIPT = b"wl 7/8 [001] 2.5: 100 cpu-clock:\n\t 620 mix (inlined)\n\t 620 hot+0x4 (/p.so)\n\t ff [unknown] (?)\n\n"
+INITCALLS = (
+    b"[    0.120000] calling  net_init+0x0/0x58 @ 1\n"
+    b"[    0.125000] virtio-pci 0000:00:01.0: probe with driver virtio-pci returned 0 after 4000 usecs\n"
+    b"[    0.130000] initcall net_init+0x0/0x58 returned 0 after 9765 usecs\n"
+)
 edits = st.lists(st.tuples(st.floats(0, 1), st.binary(min_size=1, max_size=8)), min_size=1, max_size=6)
 cuts = st.one_of(st.just(1.0), st.floats(0, 1))
 
@@ -72,6 +78,7 @@ def inputs(tmp_path_factory, forms):
         "samples": (DATA / "cpu.pftrace").read_bytes()[:1500],
         "heap": (DATA / "heap.pftrace").read_bytes(),
         "script": SCRIPT * 2,
+        "dmesg": INITCALLS * 3,
         "xz": lzma.compress(SCRIPT),
         "tracepoints": head("offcpu-fp-buildid-mmap", None),
         "sched": lzma.decompress((DATA / "sched.txt.xz").read_bytes())[700:5000],
@@ -100,6 +107,7 @@ def library(store):
         "samples",
         "heap",
         "script",
+        "dmesg",
         "xz",
         "tracepoints",
         "sched",
@@ -174,3 +182,18 @@ def test_babeltraces_text_whatever_a_string_holds(name, number):
     fields = f'comm = "{quoted}", list = [ [0] = 0x1, [1] = 0x2 ], state = ( "A" | "B" : container = {number} ), n = 3'
     event = printed.parse(f"timestamp = 1.000000002, name = x, event.fields = {{ {fields} }}")
     assert (event.time, event.fields) == (10**9 + 2, {"comm": name, "list": "0x1 0x2", "state": number, "n": 3})
+
+
+@pytest.mark.parametrize("name", ["sched", "calls", "io", "stacks"])
+@settings(max_examples=25)
+@given(data=st.data())
+def test_damage_to_what_the_recorder_adds(questions, tmp_path, name, data):
+    with zipfile.ZipFile(questions / f"{name}.oetrace") as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    victim = data.draw(st.sampled_from([member for member in members if member not in ("perf.data", "kallsyms")]))
+    place, new = data.draw(st.integers(0, len(members[victim]))), data.draw(st.binary(max_size=4) | st.just(b"9" * 30))
+    members[victim] = members[victim][:place] + new + members[victim][place + 2 :]
+    with zipfile.ZipFile(tmp_path / "input", "w") as archive:
+        for member, content in members.items():
+            archive.writestr(member, content)
+    report_everything(tmp_path / "input", Library([questions / "store"]))

@@ -1,6 +1,7 @@
 """What tracing costs a device, in instructions under QEMU. Prints Markdown, and exits with 1 if a bar is missed."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,10 @@ _WITH_PERFETTO = [
     *([recipe, "perfetto"] for recipe in ("cpu", "sched", "blocked", "system", "heap")),
     ["funcgraph", "perfetto", *_GRAPH],
 ]
-_ON_DEBIAN = [["heap", "lttng"]]
+_ON_DEBIAN = [
+    *(["heap", "lttng"], ["sched", "perf"], ["sched", "perf", "--ring", "--stop-on-delay", "100s"]),
+    *(["wall", "perf"], ["io", "perf"], ["calls", "perf", "--function", "write"], ["heap", "perf"]),
+]
 _DORMANT = "LD_PRELOAD=libheapprofd_glibc_preload.so PERFETTO_HEAPPROFD_DORMANT=1"
 
 
@@ -46,7 +50,7 @@ def _recipes(guest: qemu.Guest, cases: list[list[str]], idle: list[int], where: 
     holds = True
     for recipe, engine, *options in cases:
         times = counting.least(partial(_recorded, guest, recipe, engine, options, scratch))
-        costs = counting.print_row(f"`{recipe}`, {engine}{where}", times, idle)
+        costs = counting.print_row(f"`{' '.join([recipe, *options])}`, {engine}{where}", times, idle)
         holds &= recipe != "sched" or all(cost < bar for cost, bar in zip(costs, _SCHED_BARS, strict=False))
     return holds
 
@@ -75,6 +79,7 @@ def _with_perfetto(build: yocto.Build, scratch: Path) -> bool:
 def _on_debian(scratch: Path) -> bool:
     machine = DEBIAN_MACHINES["arm64-recorders"]
     image = debian_guest.assemble(machine, scratch / "debian")
+    os.environ["OETRACE_STORE"] = str(image.store)  # For `calls`.
     with counting.boot(machine, image.kernel, image.root, scratch) as guest:
         return _recipes(guest, _ON_DEBIAN, counting.unrecorded(guest), " (Debian guest)", scratch)
 

@@ -33,7 +33,9 @@ def build_controller(machine: Machine, folder: Path) -> Path:
     """The program of tracing-test-questions, as its recipe builds it."""
     (headers := folder / "include/oetrace").mkdir(parents=True)
     shutil.copy(MARKER_HEADER, headers)
-    flags = ["-marm"] if machine.name == "armhf" else []
+    flags = [f"-ffile-prefix-map={path}=/usr/src/controller" for path in (CONTROLLER.parent, folder)]
+    if machine.name == "armhf":
+        flags.append("-marm")
     if machine.suite == "bullseye":
         flags += _older_libraries(machine, folder / "src/sysroot")
     command = [f"{machine.triplet}-gcc", "-O2", "-g", "-Iinclude", "-pthread", str(CONTROLLER), "-o", "controller"]

@@ -38,7 +38,7 @@ def _whereabouts(part: Part, view: ThreadView) -> Whereabouts:
         switches = trace.samples[trace.thread_ids()[trace.samples.thread] == thread.tid]
         for stack in switches.stack[np.argsort(switches.time)[:1]].tolist():
             if _has_moved(part.names.stack(stack)):
-                return Whereabouts(thread, _BUSY, "", None, part.names.stack(stack))
+                return _while_moving(thread, view, part.names.stack(stack))
             in_user_space = [site for site in trace.stacks[stack] if not part.names.site(site).frames[0].is_kernel]
             sites = (*(view.kernel_stack if view.state != "R" else ()), *in_user_space)
     frames = _frames(part, sites)
@@ -49,6 +49,13 @@ def _has_moved(first_switch: tuple[Frame, ...]) -> bool:
     """If it switched before it was stopped, what /proc said of it may be of another moment."""
     in_kernel = [frame.function for frame in first_switch if frame.is_kernel and frame.function]
     return bool(in_kernel) and not any("signal" in function for function in in_kernel)
+
+
+def _while_moving(thread: Thread, view: ThreadView, frames: tuple[Frame, ...]) -> Whereabouts:
+    """An event loop that wakes now and then is in the same system call at both moments."""
+    if view.system_call and any(frame.label.endswith(f"sys_{view.system_call}") for frame in frames):
+        return Whereabouts(thread, "sleeping, between runs", view.system_call, None, frames)
+    return Whereabouts(thread, _BUSY, "", None, frames)
 
 
 def _awaited(part: Part, view: ThreadView, frames: tuple[Frame, ...]) -> tuple[str, Thread | None]:

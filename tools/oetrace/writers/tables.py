@@ -1,7 +1,7 @@
 """The tables that the text and HTML reports share, with their cells already written out."""
 
 from oetrace.views import stopping
-from oetrace.views.cells import TextTable, amount, share
+from oetrace.views.cells import TextTable, amount, counted, share
 from oetrace.views.diff import Change, Comparison
 from oetrace.views.growth import Growth
 from oetrace.views.result import Profile
@@ -13,7 +13,9 @@ def headline(profile: Profile) -> str:
     if profile.absence and not profile.total:
         return profile.absence.capitalize()
     total = amount(profile.total, profile.unit)
-    if profile.unit in (SAMPLES, EVENTS, THREADS):
+    if profile.unit == THREADS:
+        return f"{counted(profile.total, 'thread')} at {profile.subject}"
+    if profile.unit in (SAMPLES, EVENTS):
         return f"{total} {profile.unit} of {profile.subject}"
     what = f"{total} of {profile.subject}" if profile.unit in (BYTES, NANOSECONDS) else f"{total} {profile.subject}"
     return f"{what} in {sum(profile.sample_counts)} samples" if profile.sample_counts else what

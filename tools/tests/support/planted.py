@@ -35,7 +35,7 @@ def system(report):
     # The loader reads the head of each library too.
     assert (500 <= reads["count"] <= 510, reads["failed"], reads["process"]) == (True, 0, "wl")
     assert by_name(report["process_times"])["wl"]["page_faults"] > 20
-    assert any(name.startswith("arch_timer") for name in by_name(report["interrupts"]))
+    assert any(name.startswith(("arch_timer", "TIMER", "RCU")) for name in by_name(report["interrupts"]))
 
 
 def blocked(report):

@@ -1,5 +1,6 @@
 """The markers that the recorder took from the kernel's main buffer, as ftrace's text."""
 
+import re
 from collections.abc import Callable
 
 from oetrace.model.grouping import group
@@ -14,9 +15,11 @@ def add(
 ) -> None:
     """`is_wanted` takes a marker's time and processor."""
     lines = side_files.get("markers", b"").decode(errors="replace").split("\n")
+    now = re.search(rb"(\d{1,9})\.(\d{6})", side_files.get("markers-since", b""))
+    since = int(now[1] + now[2]) * 1000 if now else 0
     for event in filter(None, map(grammar.event_on, lines)):
         name, tid, _, cpu, context = event.origin
-        if is_wanted(event.time, cpu):
+        if event.time >= since and is_wanted(event.time, cpu):
             collector.threads.names.setdefault(tid, name.replace("<...>", ""))
             collector.add(event.time, cpu, tid, collector.content(*event_in(event.rest)), context)
 

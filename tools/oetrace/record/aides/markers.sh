@@ -5,8 +5,11 @@ MARKER_OPTIONS_OFF="raw hex bin printk-msg-only latency-format"
 
 markers_prepare() {
     mount_tracefs || return
-    # Another recording has set the buffer up, and will put it back.
-    [ "$(value_of "$tracefs/trace_clock")" != perf ] || return 0
+    if [ "$(value_of "$tracefs/trace_clock")" = perf ]; then
+        # Another recording has set the buffer up, and will put it back. The markers so far are its own.
+        grep '^now ts' "$tracefs/per_cpu/cpu0/stats" >"$folder/side/markers-since"
+        return
+    fi
     for option in $MARKER_OPTIONS_ON; do change "$tracefs/options/$option" 1 || return; done
     for option in $MARKER_OPTIONS_OFF; do change "$tracefs/options/$option" 0 || return; done
     change "$tracefs/options/overwrite" "$markers_overwrite" &&

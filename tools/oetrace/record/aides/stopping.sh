@@ -89,8 +89,9 @@ stopping_prepare() {
     undo_later "echo >$watched_buffer/set_event" &&
         echo "$fault_event ${fault_event}_marker" >"$watched_buffer/set_event" || return
     # BusyBox's `read` polls before each byte, and trace_pipe does not count the rest of a line as readable.
+    # Its `cat` uses sendfile, which would keep the FIFO locked while it waits.
     mkfifo "$folder/faults" || return
-    cat "$watched_buffer/trace_pipe" >"$folder/faults" &
+    dd if="$watched_buffer/trace_pipe" of="$folder/faults" bs=4096 &
     undo_later "end_process $!"
     await_fault <"$folder/faults" >/dev/null 2>&1 &
     undo_later "end_process $!"

@@ -10,12 +10,15 @@ from oeqa.runtime.decorator.package import OEHasPackage
 
 _OUTPUT = "/tmp/oeqa-tracing"
 _BUSY = "sh -c 'count=0; while [ $((count += 1)) -lt 20000 ]; do :; done'"
+# `calls` needs the host's store, and `boot` would take the trace of this boot away.
+_SUBJECTS = {"funcgraph": f"--filter vfs_read -- {_BUSY}", "stacks": "-p $$", "calls": "", "boot": ""}
 # What the kernel offers for each group of TRACING_KERNEL_FEATURES, as a command to run in tracefs.
 _SIGNS_OF_GROUPS = {
     "perf": "test -e /proc/sys/kernel/perf_event_paranoid -a -d events/sched/sched_switch",
     "ftrace": "grep -qw function available_tracers",
     "function-graph": "grep -qw function_graph available_tracers",
     "probes": "test -e kprobe_events -a -e uprobe_events",
+    "triggers": "test -e synthetic_events -a -e events/sched/sched_switch/hist",
 }
 
 
@@ -55,9 +58,10 @@ class TracingTest(OERuntimeTestCase):  # type: ignore[misc]
         verdicts = [line.split() for line in self.target.run("oetrace doctor")[1].splitlines()]
         passed = [(words[1], words[2]) for words in verdicts if len(words) == 3 and words[0] == "ok"]
         self.assertIn(("cpu", "perf"), passed, verdicts)
-        for recipe, engine in passed:
-            limit = "--filter vfs_read" if recipe == "funcgraph" else ""
-            self.run_there(f"oetrace record {recipe} --engine {engine} {limit} -o {_OUTPUT} -- {_BUSY}")
+        for preset, engine in passed:
+            subject = _SUBJECTS.get(preset, f"-- {_BUSY}")
+            if subject and (preset, engine) != ("heap", "perf"):  # That one refuses Thumb code, as it should.
+                self.run_there(f"oetrace record {preset} --engine {engine} -o {_OUTPUT} {subject}")
 
     @OEHasPackage(["tracebox"])  # type: ignore[untyped-decorator]
     def test_tracebox_runs_a_ready_config(self) -> None:
