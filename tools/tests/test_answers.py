@@ -50,6 +50,10 @@ def test_the_wall_clock_time_of_a_thread_is_all_in_its_stacks(questions):
     assert any(frame["function"] == "compute" for stack in found["stacks"] for frame in stack["frames"])
 
 
+def test_entries_of_system_calls_without_their_exits_make_no_slices(questions):
+    assert "system_calls" not in report(questions / "wall.oetrace", "--view", "sched")
+
+
 def test_fields_are_printed_as_perf_script_prints_them(questions):
     events = report(questions / "sched.oetrace", "--view", "events", "--all")["events"]
     script = (questions / "sched.script.txt").read_text()

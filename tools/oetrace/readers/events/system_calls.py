@@ -74,9 +74,10 @@ def _edges_in(log: Log, machine: str, thread: Column, switches: Switches) -> _Ed
     """By thread, and in order."""
     entries, exits = log.matching(_ENTRIES), log.matching(_EXITS)
     _name_raw_calls(log, exits, machine)
-    if not len(entries.rows):
-        return _Edges()
     _name_raw_calls(log, entries, machine)
+    # Without any exits, a thread's last call would seem to last until the thread's end.
+    if not (len(entries.rows) and len(exits.rows)):
+        return _Edges()
     is_raw = entries.by_kind(_is_raw, bool)
     own_names = entries.by_kind(lambda kind: log.pool.add(_NAMED_CALL.sub(r"\1", kind.name)), np.int32)
     error = -exits.numbers("ret", absent=0)
