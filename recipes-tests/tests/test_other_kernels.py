@@ -56,6 +56,8 @@ def test_the_planted_answer(device, recipe, engine):
 
 
 def test_probes_markers_and_triggers(device):
+    if device.name.endswith("openssh"):
+        pytest.skip("the real-time guest has the same version of Linux")
     options = ["--store", device.store, "--function", "handle_request", "--args", "id"]
     calls = device.report(device.record(*options, "--", "controller", "serve", recipe="calls"))
     assert "the slowest was handle_request(id=137)" in calls["answer"][0]

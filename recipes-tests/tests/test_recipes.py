@@ -1,6 +1,7 @@
 """Each recipe finds the workload's planted answer, with each engine that a guest has."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -95,7 +96,7 @@ def test_a_process_that_sleeps_throughout(device):
     pid = device.guest.run("sleep 1000 >/dev/null 2>&1 & echo $!; sleep 2").strip()
     result = oetrace("report", record(device, "blocked", "perf", "-p", pid, "-d", "0.5"))
     assert result.stdout.startswith(f"Process {pid} slept through the whole recording")
-    assert ("start recording before it does" in result.stderr, "record blocked" in result.stderr) == (True, False)
+    assert re.search(rf"Asleep throughout\n.*\n +{pid} +sleep +sleeping .* clock_nanosleep\n", result.stdout)
 
 
 @pytest.mark.parametrize("engine", ["ftrace", "perfetto"])

@@ -107,6 +107,8 @@ keep() {
 # change FILE VALUE
 change() {
     [ -e "$1" ] || return 0
+    # Most options are as wanted already, and keeping a value starts several processes.
+    case $1 in */options/*) read -r present <"$1" && [ "$present" = "$2" ] && return ;; esac
     keep "$1" && echo "$2" >"$1"
 }
 
