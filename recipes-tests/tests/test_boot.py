@@ -9,8 +9,8 @@ from support.commands import by_name, refusal
 
 # A program that sleeps before the system's own init starts.
 HELD_UP = {
-    "arm64": 'rdinit=/usr/bin/busybox -- sh -c "/usr/bin/busybox sleep 30; exec /init"',
-    "tracing-test-image-minimal": 'init=/bin/sh -- -c "/bin/sleep 30; exec /sbin/init"',
+    "arm64": 'rdinit=/usr/bin/busybox -- sh -c "/usr/bin/busybox sleep 15; exec /init"',
+    "tracing-test-image-minimal": 'init=/bin/sh -- -c "/bin/sleep 15; exec /sbin/init"',
 }
 SETTINGS = (
     "cd /sys/kernel/tracing; cat set_event options/overwrite options/record-tgid tracing_on; grep -cv '^#' trace; :"
@@ -26,7 +26,9 @@ def test_the_boot_waited_for_the_planted_sleep(boot, name):
         assert device.guest.run(SETTINGS).split() == ["1", "0", "1", "0"]
         again = refusal("record", "boot", *device.guest.record_options, "-o", device.new_path())
 
-    assert re.match(r"The boot took .* waited longest for (busybox|sleep)\S* \(\d+\), 3\d\.\d+ s", found["answer"][0])
+    assert re.match(
+        r"The boot took .* waited longest for (busybox|sleep)\S* \(\d+\), 1[5-9]\.\d+ s", found["answer"][0]
+    )
     assert "this boot is not being traced" in again
     traced, printed = (by_name(report["boots"][0]["steps"]) for report in (found, logged))
     slowest = next(step for step in printed.values() if step["kind"] == "initcall")
@@ -36,7 +38,8 @@ def test_the_boot_waited_for_the_planted_sleep(boot, name):
 
 
 def test_services_take_as_long_as_systemd_says(boot):
-    with boot("arm64-systemd", command_line=f"{COMMAND_LINE} rdinit=/usr/lib/systemd/systemd") as device:
+    command_line = f"{COMMAND_LINE} rdinit=/usr/lib/systemd/systemd"
+    with boot("arm64-systemd", command_line=command_line) as device:
         device.guest.run("systemctl is-system-running --wait; :")
         blame = device.guest.run("systemd-analyze blame --no-pager")
         found = device.report(device.record(recipe="boot"))

@@ -12,6 +12,7 @@ from support.commands import oetrace, refusal, wait_until
 DEBIAN, YOCTO = "arm64-recorders", "tracing-test-image"
 pytestmark = pytest.mark.parametrize("device", [DEBIAN, YOCTO], indirect=True)
 GRAPH = ["funcgraph", "--filter", "read_zero"]
+TRIGGERS = ["--stop-on-marker", "never", "--stop-on-delay", "100s"]
 # Never ends, and leaves a child of its own.
 BUSY = ["--", "sh", "-c", "sleep 99999 & while :; do wl sys 5; : >/tmp/busy; sleep 1; done"]
 OLD_KERNEL = "from oetrace.record.engines import ftrace; ftrace._FIRST_KERNEL_WITH_GRAPH_INSTANCES = (99,)"
@@ -90,18 +91,13 @@ def test_ctrl_c_and_sigterm(device, before):
         assert_kept_and_tidy(device, output, before)
 
 
-def with_probes_and_triggers(device):
-    probes = ["--store", device.store, "--function", "read", "--function", "read_zero"]
-    return ["calls", *probes, "--stop-on-marker", "never", "--stop-on-delay", "100s"]
-
-
 @pytest.mark.parametrize("kind", ["ftrace", "perf", "daemons", "probes"])
 def test_the_link_is_cut_and_the_recorder_killed(device, before, kind):
     arguments = {
         "ftrace": GRAPH,
         "perf": ["sched"],
         "daemons": engines_with_settings(device),
-        "probes": with_probes_and_triggers(device),
+        "probes": ["calls", "--store", device.store, "--function", "main", "--in", "/usr/bin/wl", *TRIGGERS],
     }[kind]
     with recording(device, device.new_path(), arguments, OLD_KERNEL) as recorder:
         # The supervisor's parent is the ssh server's end of this one link.
@@ -127,7 +123,7 @@ def test_a_kill_on_the_device(device, before, victims):
 
 
 def test_a_kill_of_both_while_there_are_probes_and_triggers(device, before):
-    with recording(device, output := device.new_path(), with_probes_and_triggers(device)) as recorder:
+    with recording(device, output := device.new_path(), ["io", *TRIGGERS]) as recorder:
         assert device.guest.run(SETTINGS) != before
         device.guest.run(f"kill -KILL {' '.join(reversed(supervisors(device)))}")
         assert recorder.wait() == 0, recorder.stderr.read()

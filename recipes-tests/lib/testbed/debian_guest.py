@@ -53,12 +53,13 @@ dropbearkey -t ed25519 -f /etc/key
 exec dropbear -B -E -F -r /etc/key
 """,
 }
-# For rdinit=/usr/lib/systemd/systemd. One service holds the boot up for five seconds.
+# For rdinit=/usr/lib/systemd/systemd. One service holds the boot up for five seconds, and few others start.
+_UNIT = "[Unit]\nDefaultDependencies=no\n"
 _SYSTEMD_FILES = {
     "etc/machine-id": "0123456789abcdef0123456789abcdef\n",
-    "etc/systemd/system/default.target": "[Unit]\nWants=multi-user.target calibrate.service shell.service\n",
-    "etc/systemd/system/calibrate.service": "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=busybox sleep 5\n",
-    "etc/systemd/system/shell.service": "[Unit]\nAfter=calibrate.service\n[Service]\nExecStart=/init\n",
+    "etc/systemd/system/default.target": f"{_UNIT}Wants=sys-kernel-tracing.mount calibrate.service shell.service\n",
+    "etc/systemd/system/calibrate.service": f"{_UNIT}[Service]\nType=oneshot\nExecStart=busybox sleep 5\n",
+    "etc/systemd/system/shell.service": f"{_UNIT}After=calibrate.service\n[Service]\nExecStart=/init\n",
 }
 
 

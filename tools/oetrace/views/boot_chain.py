@@ -54,6 +54,9 @@ def _named(trace: Trace, clock: StateClock, thread: int, start: int, end: int) -
             name = f"{trace.activities[around[0]].kind} {trace.activities[around[0]].name}"
         else:
             pid, _, name, _ = trace.threads[own.thread[0] if len(own) else thread]
+            # systemd starts a service through /proc/self/fd/9, and the process is then called 9 for a while.
+            if name.isdigit():
+                name = trace.threads[clock.states_of(thread).thread[-1]].name
             name = f"{name} ({pid})"
         yield Link(name, first, last - first, int(own.duration[own.state == State.RUNNING].sum()))
 
