@@ -101,7 +101,7 @@ def test_a_comparison_of_heaps_is_in_bytes(tmp_path):
         (tmp_path / f"{number}.pb").write_bytes(heap_dump(number))
     arguments = "--diff", tmp_path / "1.pb", tmp_path / "10.pb"
     first_row = oetrace("report", *arguments).stdout.partition("function\n")[2].splitlines()[0]
-    assert first_row.split()[:6] == ["+8,912,896", "B", "7,864,320", "B", "16,777,216", "B"]
+    assert first_row.split()[:8] == ["+113", "%", "+8,912,896", "B", "7,864,320", "B", "16,777,216", "B"]
     found = report(*arguments)
     assert (found["is_absolute"], found["functions"][0]["function"]) == (True, "dsp::alloc_frame(unsigned long)")
 
