@@ -86,7 +86,7 @@ def test_a_running_process_by_name_and_the_whole_system(device, busy):
 
 
 def test_build_ids_are_read_on_the_device_where_the_kernel_records_none(device, monkeypatch):
-    monkeypatch.setattr("oetrace.record.engines.perf._FIRST_KERNEL_WITH_BUILD_ID_MMAP", (99, 0))
+    monkeypatch.setattr("oetrace.record.engines.perf_command._FIRST_KERNEL_WITH_BUILD_ID_MMAP", (99, 0))
     recording = device.new_path()
     assert main(["record", "cpu", *device.guest.record_options, "-o", str(recording), "--", "wl", "cpu", ROUNDS]) == 0
     facts = json.loads(zipfile.ZipFile(recording).read("recording.json"))

@@ -42,6 +42,17 @@ SECONDS_BEFORE_KILLING_LAUNCHED=60
 FOREVER_SECONDS=2000000000
 STILL_RUNNING=3
 
+# With musl, bash writes a line's end apart from its text, and tracefs refuses that as a second value.
+# shellcheck disable=SC3028 # Only bash sets it.
+case ${MACHTYPE-} in *musl*)
+    echo() {
+        cat <<END
+$*
+END
+    }
+    ;;
+esac
+
 prepare() { :; }
 launch() { become_command; }
 has_begun() { :; }

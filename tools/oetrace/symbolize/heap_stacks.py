@@ -24,6 +24,9 @@ def _trimmed(names: Symbolizer, stack: tuple[int, ...]) -> tuple[int, ...]:
         return _PROFILER.fullmatch(trace.mappings[trace.sites[site].mapping].name) is not None
 
     def is_allocator(site: int) -> bool:
+        # A probe is at the allocator's entry, whatever the library calls that inside.
+        if trace.facts.probes and site == stack[0]:
+            return True
         return _ALLOCATOR.fullmatch(names.site(site).frames[-1].function or "") is not None
 
     depth, has_passed_allocator, is_for_profiler = 0, False, False

@@ -11,30 +11,40 @@ from oetrace.views.found.boot import Link
 from oetrace.views.state_clock import StateClock, within
 
 _SHORTEST_SHARE = 0.01  # Of the boot. Shorter links are put together.
+_PARENT_OF_KERNEL_THREADS = 2
 OTHERS = "shorter steps"
 
 
 def chain_to(trace: Trace, thread: int, end: int) -> list[Link]:
-    clock, stretches = StateClock(trace), []
+    clock, stretches, tids = StateClock(trace), [], trace.thread_ids()
+    forks = trace.matching("sched_process_fork")
+    by_kernel = tids[trace.events.thread[forks.rows]] == _PARENT_OF_KERNEL_THREADS
+    kernel_threads = set(forks.ids("child_pid")[by_kernel].tolist())
     while True:
-        start, waker = _last_wake_up(clock, thread, end)
+        asleep, start, waker = _last_wake_up(clock, thread, end)
         stretches.append((thread, start, end))
         if waker is None or start >= end:
             break
-        thread, end = waker, start
+        if asleep is not None and tids[waker] in kernel_threads:
+            # Such a thread serves everyone, so what it did before this one fell asleep held nobody up.
+            stretches.append((waker, asleep, start))
+            end = asleep
+        else:
+            thread, end = waker, start
     links = [link for stretch in reversed(stretches) for link in _named(trace, clock, *stretch)]
     shortest = _SHORTEST_SHARE * sum(link.duration for link in links)
     return _joined([link if link.duration >= shortest else link._replace(name=OTHERS) for link in _joined(links)])
 
 
-def _last_wake_up(clock: StateClock, thread: int, end: int) -> tuple[int, int | None]:
-    """By another thread. A wait for a timer or a device is the thread's own."""
+def _last_wake_up(clock: StateClock, thread: int, end: int) -> tuple[int | None, int, int | None]:
+    """When it fell asleep, when it was woken, and by which thread. A wait for a timer or a device is its own."""
     states = clock.states_of(thread)
     states = states[: int(np.searchsorted(states.time, end))]
     woken = np.flatnonzero((states.state == State.WOKEN) & (states.waker >= 0))
-    if len(woken):
-        return int(states.time[woken[-1]]), int(states.waker[woken[-1]])
-    return int(states.time[0]) if len(states) else end, None
+    if not len(woken):
+        return None, int(states.time[0]) if len(states) else end, None
+    last = int(woken[-1])
+    return int(states.time[last - 1]) if last else None, int(states.time[last]), int(states.waker[last])
 
 
 def _named(trace: Trace, clock: StateClock, thread: int, start: int, end: int) -> Iterator[Link]:

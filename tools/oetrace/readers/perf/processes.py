@@ -51,6 +51,7 @@ class Processes:
         self._recent: dict[tuple[int, int], tuple[int, int, int, AddressSpace]] = {}
         self._times: list[int] = []  # At which anything changed.
         self._module_starts: set[int] = set()
+        self._module_of_build_id: dict[str, str] = {}
         self._inodes: dict[str, set[int]] = defaultdict(set)  # Of the files that each path held.
         self._generations: dict[str, set[int]] = defaultdict(set)  # By `file_key`.
 
@@ -170,7 +171,13 @@ class Processes:
                 kernel.end_address = end if mmap.start == mmap.offset and mmap.size < 1 << 28 else 0
         elif is_kernel_module(mmap.path) and mmap.start and mmap.size:
             name = module_name(mmap.path)
-            build_id = mmap.build_id or kernel.module_build_ids.get(name) or self._table.modules.get(name)
+            # perf 6.18 may repeat an earlier module's Build ID for a later one.
+            is_its_own = mmap.build_id and self._module_of_build_id.setdefault(mmap.build_id, name) == name
+            build_id = (
+                (mmap.build_id if is_its_own else None)
+                or kernel.module_build_ids.get(name)
+                or self._table.modules.get(name)
+            )
             mapping = Mapping(MappingKind.KERNEL_MODULE, f"[{name}]", build_id, size=mmap.size, start=mmap.start)
             self.kernel.add(Region(time, mmap.start, end, self._trace.mappings.add(mapping), 0))
             self._module_starts.add(mmap.start)

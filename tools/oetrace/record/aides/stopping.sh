@@ -10,7 +10,7 @@ add_trigger() {
     triggers=$((${triggers:-0} + 1))
     printf '!%s\n' "$2" >"$folder/trigger.$triggers" &&
         undo_later "cat \"\$folder/trigger.$triggers\" >>$1/trigger" || return
-    printf '%s\n' "$2" >>"$1/trigger" && return
+    printf %s "$2" >>"$1/trigger" && return
     echo "the kernel refused the trigger that stops the recording: error_log in tracefs says why"
     return 1
 }
