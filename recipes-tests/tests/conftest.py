@@ -51,6 +51,9 @@ class Device(NamedTuple):
         processes = f"for p in /proc/[0-9]*; do tr '\\0' ' ' <$p/cmdline; echo; done 2>/dev/null | grep -E '{pattern}'"
         return self.guest.run(f"ls -d /tmp/oetrace-* 2>/dev/null; {processes}; :").splitlines()
 
+    def has_musl(self):
+        return bool(self.guest.run("ls /lib/ld-musl-* 2>/dev/null; :"))
+
     def install(self, folder):
         workload.install(self.machine, folder, self.store, self.guest, f"/opt/{folder.name}")
         return f"/opt/{folder.name}"

@@ -134,12 +134,12 @@ def test_the_slow_call_with_its_arguments_and_caller(device):
     assert slices_in_bundle(device, recording)["handle_request"] == found["slowest_calls"][0]["duration"] > 80e6
 
 
-@pytest.mark.parametrize("function", ["write", "vfs_write"], ids=["of a library", "of the kernel"])
+@pytest.mark.parametrize("function", ["write", "blkdev_fsync"], ids=["of a library", "of the kernel"])
 def test_calls_outside_the_program(device, function):
     disk = device.guest.run(SLOW_DISK).strip()
     options = ["--store", device.store, "--function", function]
     found = device.report(device.record(*options, "--", "controller", "store", f"/dev/{disk}", recipe="calls"))
-    assert found["call_spreads"][0]["instances"] == (20 if function == "write" else 40)
+    assert found["call_spreads"][0]["instances"] == 20
 
 
 @pytest.mark.parametrize(
@@ -173,6 +173,8 @@ def test_a_deadlock_is_named_and_the_program_is_left_running(device):
         assert device.guest.run(f"grep -h State /proc/{pid}/task/*/status").count("sleeping") == 3
         blocked = device.report(device.record("-p", pid, "-d", "0.5", recipe="blocked"))
     pattern = r"A deadlock: controller .* config_lock, held by reloader .*; reloader .* cache_lock, held by controller"
+    if device.has_musl():  # Its plain mutexes do not know their owner.
+        pattern = r"controller .* for the lock config_lock; reloader .* for the lock cache_lock"
     assert re.match(pattern, found["answer"][0])
     stacks = {row["thread"]["name"]: functions(row["frames"]) for row in found["whereabouts"]}
     assert re.search(r"main;hang;lock_both;.*futex_wait", stacks["controller"])

@@ -29,7 +29,8 @@ def assert_workload_is_named(device, recording):
     assert coverage["named"] >= 0.99 * coverage["frames"], coverage
     frames = [frame for stack in report["stacks"] for frame in stack["frames"]]
     named = {(frame["module"], frame["function"]) for frame in frames}
-    assert {("libc.so.6", "__libc_start_call_main"), ("[kernel]", KERNEL_ENTRIES[device.machine.name])} <= named
+    start = ("libc.so", "libc_start_main_stage2") if device.has_musl() else ("libc.so.6", "__libc_start_call_main")
+    assert {start, ("[kernel]", KERNEL_ENTRIES[device.machine.name])} <= named
     inlined = {(f["function"], f["file"].rpartition("/")[2], f["line"]) for f in frames if f["is_inlined"]}
     assert {("mix_inner", "plugin.cpp", 4), ("mix_outer", "plugin.cpp", 8), ("dispatch", "main.cpp", 18)} <= inlined
 

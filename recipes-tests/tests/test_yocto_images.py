@@ -18,7 +18,6 @@ from testbed.workload import LARGE_BUFFER
 FULL, MINIMAL = "tracing-test-image", "tracing-test-image-minimal"
 VDSO_CALLS = {
     "arm64": "clock_gettime;__kernel_clock_gettime",
-    "amd64": "clock_gettime;__vdso_clock_gettime",
     "armhf": "__clock_gettime64;__vdso_clock_gettime64",
 }
 

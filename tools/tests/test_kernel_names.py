@@ -180,3 +180,12 @@ def test_a_compressed_module_in_plain_perf_data(tmp_path, stored, suffix, packer
     (tmp_path / "kallsyms").write_text(f"{MODULE_START:x} t running\t[m]\n{after_text:x} t ending\t[m]\n")
     named = folded(path, "--store", store, "--kallsyms", tmp_path / "kallsyms")
     assert named == {"swapper;running;twice": 1, "swapper;ending": 1}
+
+
+def test_a_build_id_that_perf_repeats_for_a_second_module_names_nothing(tmp_path, stored):
+    module, writer = module_for(tmp_path), PerfWriter()
+    for start, name in [(MODULE_START, "m"), (MODULE_START + 0x4000, "other")]:
+        writer.mmap(-1, start, 0x4000, 0, f"/lib/modules/6/{name}.ko", binaries.build_id(module), mode=KERNEL)
+        writer.sample(0, [start], mode=KERNEL)
+    stacks = folded(writer.write(tmp_path), "--store", stored(module))
+    assert stacks == {"swapper;running;twice": 1, "swapper;[other]+0x0": 1}

@@ -10,6 +10,7 @@ from oetrace.symbolize.frames import Symbolizer
 from oetrace.symbolize.missing import MissingError
 
 _OBJECT = 1
+_MUSL_FUTEX_OFFSET = 4  # In a mutex.
 
 
 class Variables:
@@ -18,7 +19,7 @@ class Variables:
         self._objects = cache(_objects_in)
 
     def at(self, pid: int, address: int, time: int) -> str | None:
-        """With the offset, where the address is inside it. None on the heap and on stacks."""
+        """With the offset, where the address is deeper inside it than a lock's own word. None on the heap and on stacks."""
         trace = self._names.trace
         # A file's data follows its code.
         below = [code for code in trace.loaded.get(pid, ()) if code.start <= address and code.time <= time]
@@ -34,7 +35,7 @@ class Variables:
         for first, size, name in self._objects(binary) if start is not None else ():
             inside = address - code.start + (start or 0) - first
             if 0 <= inside < size:
-                return readable(name) + (f"+{inside:#x}" if inside else "")
+                return readable(name) + (f"+{inside:#x}" if inside > _MUSL_FUTEX_OFFSET else "")
         return None
 
 

@@ -23,6 +23,7 @@ from oetrace.views.weights import THREADS, Weights
 
 _STATES = {"R": "running", "S": "sleeping", "D": "in I/O wait", "T": "stopped", "t": "stopped", "Z": "ended"}
 _BUSY = "busy"  # It ran and slept while it was looked at.
+_LOCK, _SUSPECTS_NAMED = "the lock", 2
 _ON_A_DESCRIPTOR = re.compile(r"p?(read|write)(v2?|64)?|(recv|send|accept|fcntl)\w*|connect|ioctl|f(data)?sync|flock")
 _OWNER_WORD, _OWNER_BITS = 2, (1 << 30) - 1  # Of glibc's mutex. One that inherits priority has it in the first word.
 
@@ -74,7 +75,7 @@ def _awaited(part: Part, view: ThreadView, frames: tuple[Frame, ...]) -> tuple[s
         owner_id = words[_OWNER_WORD] if words[0] == futexes.TAKEN_WITH_WAITERS else words[0] & _OWNER_BITS
         is_mutex = not any("rwlock" in frame.label for frame in frames)
         owner = next((other for other in siblings if is_mutex and other.tid == owner_id), None)
-        return f"the lock {name or f'at {first:#x}'}", owner
+        return f"{_LOCK} {name or f'at {first:#x}'}", owner
     if joined := next(
         (other for other in siblings if other.tid == value and any("join" in f.label for f in frames)), None
     ):
@@ -150,7 +151,9 @@ def _answer(profile: Profile) -> Iterator[str]:
         return
     for row in rows[:1]:
         owners = [other for other in rows if other.thread == row.owner]
-        yield f"{'; '.join(map(sentence, [row, *owners]))}."
+        # Where no owner is known, as with musl, the other threads that wait for a lock are the suspects.
+        suspects = [other for other in rows[1:] if other.waits_for.startswith(_LOCK)][:_SUSPECTS_NAMED]
+        yield f"{'; '.join(map(sentence, [row, *(owners or suspects)]))}."
 
 
 def _listings(profile: Profile, _: int) -> list[Listing]:

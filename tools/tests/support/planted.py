@@ -30,12 +30,13 @@ def sched(report):
     assert 0 < waiter["worst_latency"] <= waiter["latency"] <= waiter["runnable"]
 
 
-def system(report):
+def system(machine_name, report):
     reads = by_name(report["system_calls"])["read"]
     # The loader reads the head of each library too.
     assert (500 <= reads["count"] <= 510, reads["failed"], reads["process"]) == (True, 0, "wl")
     assert by_name(report["process_times"])["wl"]["page_faults"] > 20
-    assert any(name.startswith(("arch_timer", "TIMER", "RCU")) for name in by_name(report["interrupts"]))
+    if machine_name != "amd64":  # There the timer's interrupt has events of its own, which are not recorded.
+        assert any(name.startswith("arch_timer") for name in by_name(report["interrupts"]))
 
 
 def blocked(report):
@@ -78,7 +79,7 @@ def planted_on(machine_name):
     return {
         "cpu": (["--", "wl", "cpu", "40"], cpu),
         "sched": (["--", "wl", "lock"], sched),
-        "system": (["--", "wl", "sys", "500"], system),
+        "system": (["--", "wl", "sys", "500"], partial(system, machine_name)),
         "blocked": (["--", "wl", "lock"], blocked),
         "funcgraph": ([*graph, "--", "wl", "sys", "50"], partial(funcgraph, read)),
         "heap": (["--", "wl", "heap"], heap),
