@@ -114,7 +114,8 @@ def test_a_lock_leads_and_not_the_idle_threads(device, preset):
     pattern = rf"4 threads waited .* for {name} in look_up .*, held mostly by controller \(\d+\) in refresh_cache"
     assert re.match(pattern, found["answer"][0])
     assert (len(found["locks"]), found["locks"][0]["total"] > 1.6e9) == (1, True)
-    assert [site["reason"] for site in found["wait_sites"][:2]] == ["lock", "idle"]
+    first, *others = found["wait_sites"]
+    assert (first["reason"], any(site["total"] > first["total"] for site in others)) == ("lock", True)
     if preset == "wall":
         stacks = device.folded(recording)
         assert stacks.through("compute") > 0 < stacks.ending("[waiting for a lock]")

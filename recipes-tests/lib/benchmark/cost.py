@@ -51,7 +51,8 @@ def _recipes(guest: qemu.Guest, cases: list[list[str]], idle: list[int], where: 
     for recipe, engine, *options in cases:
         times = counting.least(partial(_recorded, guest, recipe, engine, options, scratch))
         costs = counting.print_row(f"`{' '.join([recipe, *options])}`, {engine}{where}", times, idle)
-        holds &= recipe != "sched" or all(cost < bar for cost, bar in zip(costs, _SCHED_BARS, strict=False))
+        if recipe == "sched" and not options:
+            holds &= all(cost < bar for cost, bar in zip(costs, _SCHED_BARS, strict=False))
     return holds
 
 

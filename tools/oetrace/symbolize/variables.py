@@ -19,7 +19,7 @@ class Variables:
         self._objects = cache(_objects_in)
 
     def at(self, pid: int, address: int, time: int) -> str | None:
-        """With the offset, where the address is deeper inside it than a lock's own word. None on the heap and on stacks."""
+        """With the offset, unless that is the one of a lock's own word. None on the heap and on stacks."""
         trace = self._names.trace
         # A file's data follows its code.
         below = [code for code in trace.loaded.get(pid, ()) if code.start <= address and code.time <= time]
