@@ -92,6 +92,16 @@ def test_a_timer_that_interrupts_a_busy_thread_is_the_waker(device, engine):
     assert [(wait["woken_by"], wait["count"] >= 20) for wait in of_sleeper] == [("interrupt", True)]
 
 
+@pytest.mark.parametrize(
+    ("recipe", "engine", "options"),
+    [("sched", "perfetto", []), ("funcgraph", "ftrace", ["--filter", "hrtimer_nanosleep"])],
+    ids=["perfetto", "ftrace"],
+)
+def test_the_other_engines_keep_markers_too(device, recipe, engine, options):
+    recording = record(device, recipe, engine, *options, "--", "controller", "preempt", "35")
+    assert by_name(device.report(recording, "--view", "spans")["span_times"])["cycle"]["count"] == 35
+
+
 def test_a_process_that_sleeps_throughout(device):
     pid = device.guest.run("sleep 1000 >/dev/null 2>&1 & echo $!; sleep 2").strip()
     result = oetrace("report", record(device, "blocked", "perf", "-p", pid, "-d", "0.5"))
