@@ -29,6 +29,15 @@ WORKING = [
 ]
 
 
+@pytest.fixture
+def _once_for_each_version(device):
+    if device.name.endswith("openssh"):
+        pytest.skip("the real-time guest has the same versions of Linux and of its tools")
+
+
+once_for_each_version = pytest.mark.usefixtures("_once_for_each_version")
+
+
 def test_it_is_the_guest_that_it_is_meant_to_be(device):
     facts = device.guest.run("uname -rv; perf --version; cat /proc/1/comm")
     version = device.name.split("-")[1]
@@ -55,9 +64,8 @@ def test_the_planted_answer(device, recipe, engine):
     assert device.guest.run("cat /sys/kernel/tracing/set_ftrace_pid") == "no pid\n"
 
 
+@once_for_each_version
 def test_probes_markers_and_triggers(device):
-    if device.name.endswith("openssh"):
-        pytest.skip("the real-time guest has the same version of Linux")
     options = ["--store", device.store, "--function", "handle_request", "--args", "id"]
     calls = device.report(device.record(*options, "--", "controller", "serve", recipe="calls"))
     assert "the slowest was handle_request(id=137)" in calls["answer"][0]
@@ -85,6 +93,7 @@ def test_delays_agree_with_cyclictest(device):
     assert (ours["rivals"][0]["name"], ours["duration"]) == ("logger", pytest.approx(theirs, rel=0.1))
 
 
+@once_for_each_version
 def test_stack_dumps(device):
     device.find_planted("cpu", "--unwind", "dwarf", "-F", "499", *LARGE_BUFFER)
 
@@ -103,6 +112,7 @@ def test_a_ring_names_a_program_that_has_ended(device, recipe):
     assert "app::" in functions(report["stacks"][0]["frames"])
 
 
+@once_for_each_version
 def test_a_program_that_is_replaced_between_two_runs(device):
     folder = device.folder / "builds"
     folder.mkdir()
@@ -137,6 +147,7 @@ def faults(device):
 
 
 @pytest.mark.parametrize("events", ["page-faults", "'{cpu-clock,page-faults}:S'"], ids=["at a frequency", "in a group"])
+@once_for_each_version
 def test_perf_report(device, faults, events):
     recording = recorded_by_perf(device, f"record -g -F 999 -e {events} -- {faults}")
     report = device.report(recording, "--event", "page-faults")
@@ -157,6 +168,7 @@ def test_perf_report(device, faults, events):
     assert planted["many_faults"]["total"] / report["total"] == pytest.approx(0.95, abs=0.04)
 
 
+@once_for_each_version
 def test_perf_sched_timehist(device):
     report = device.report(recorded_by_perf(device, "sched record -- wl lock"), "--view", "sched")
     ours = {}
@@ -179,6 +191,7 @@ def recorded_by_trace_cmd(device, arguments):
     return device.guest.get("/tmp/trace.dat", device.new_path())
 
 
+@once_for_each_version
 def test_trace_cmd_report_of_events(device):
     path = recorded_by_trace_cmd(device, "-e sched_switch -e sched_waking wl lock")
     theirs = re.findall(r"-(\d+) +\[\d+\] +(\d+)\.(\d{9}): (\w+):", run("trace-cmd", "report", "-t", "-i", path))
@@ -190,6 +203,7 @@ def test_trace_cmd_report_of_events(device):
     assert ours == [(int(tid), int(seconds + fraction), name) for tid, seconds, fraction, name in theirs]
 
 
+@once_for_each_version
 def test_trace_cmd_report_of_a_function_graph(device):
     path = recorded_by_trace_cmd(device, "-p function_graph -l vfs_read -l read_zero -F wl sys 50")
     ours = {call["name"]: (call["count"], call["worst"]) for call in device.report(path)["calls"]}
@@ -200,6 +214,7 @@ def test_trace_cmd_report_of_a_function_graph(device):
     assert ours["read_zero"][0] == 50
 
 
+@once_for_each_version
 def test_the_kernels_own_text_tells_a_timer_from_the_thread_that_it_interrupts(device):
     device.guest.run("""
         cd /sys/kernel/tracing; mkdir instances/text; cd instances/text
