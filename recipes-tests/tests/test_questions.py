@@ -12,7 +12,7 @@ from support.commands import functions, oetrace, refusal
 from support.perfetto_engine import Engine, download
 from testbed import workload
 
-DEBIAN, YOCTO = "arm64-recorders", "tracing-test-image-minimal"
+DEBIAN, YOCTO = "arm64", "tracing-test-image-minimal"
 SLOW_DISK = 'for disk in /sys/block/vd*; do [ "$(cat $disk/serial)" != slow ] || echo ${disk##*/}; done'
 
 

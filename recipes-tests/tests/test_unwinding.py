@@ -156,6 +156,8 @@ def test_a_store_with_only_the_debug_halves(device):
 
 
 def test_a_probed_call_has_its_arguments_and_callers(device):
+    if device.machine.name == "arm64":
+        pytest.skip("test_questions.py has this for arm64")
     options = ["--store", device.store, "--function", "handle_request", "--args", "id,len,kind,offset"]
     found = device.report(device.record(*options, *LARGE_BUFFER, "--", "controller", "serve", recipe="calls"))
     slowest = found["slowest_calls"][0]
