@@ -77,12 +77,13 @@ def run(arguments: argparse.Namespace) -> None:
     with _opened(output) as destination:
         traces = [load(path, library, arguments.kallsyms) for path in inputs]
         first = profile_of(traces[:1] if arguments.diff else traces, arguments.view, selection)
-        profiles = {"": first}
+        profiles, comparison = {"": first}, None
         if arguments.diff:
             profiles = {"before: ": first, "after: ": profile_of(traces[1:], first.view, selection)}
+            comparison = Comparison.of(*profiles.values())
         with console.Progress(f"Writing the report as {name}"):
-            if arguments.diff:
-                destination.write(render(name, Comparison.of(*profiles.values())))
+            if comparison:
+                destination.write(render(name, comparison))
             elif name == "perfetto":
                 _write_bundle(first, destination)
             else:
@@ -90,8 +91,8 @@ def run(arguments: argparse.Namespace) -> None:
         destination.flush()
     for prefix, profile in profiles.items():
         naming.conclude(profile, prefix)
-    if arguments.fail_above is not None:
-        _judge(Comparison.of(*profiles.values()), arguments.function, arguments.fail_above)
+    if comparison and arguments.fail_above is not None:
+        _judge(comparison, arguments.function, arguments.fail_above)
 
 
 def _judge(comparison: Comparison, function: str | None, limit: float) -> None:

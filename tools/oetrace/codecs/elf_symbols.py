@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from oetrace.codecs.elf import SHT_RELA, ElfError, ElfFile, Section
+from oetrace.codecs.elf import SHT_RELA, ElfError, ElfFile, Section, string_at
 
 # Offset of the name, type and binding, section index, value, size. Plain tuples: a kernel has 200,000 of them.
 Symbol = tuple[int, int, int, int, int]
@@ -32,6 +32,15 @@ def linked(elf: ElfFile, section: Section) -> Section:
 def names_of(elf: ElfFile, table: Section) -> bytes:
     strings = linked(elf, table)
     return elf.read(strings.offset, strings.size)
+
+
+def defined_symbols(elf: ElfFile, *table_types: int) -> Iterator[tuple[str, int, int, int]]:
+    """The name without its version, the type, the address and the size of each in the tables of those types."""
+    for table in (section for section in elf.sections if section.type in table_types):
+        names = names_of(elf, table)
+        for name_offset, info, section, address, size in symbols_in(elf, table):
+            if section:
+                yield string_at(names, name_offset).partition("@")[0], info & 0xF, address, size
 
 
 def relocations_in(elf: ElfFile, table: Section) -> Iterator[Relocation]:

@@ -57,8 +57,12 @@ class Symbolizer:
 
     def stack(self, index: int) -> tuple[Frame, ...]:
         """Root first."""
+        return self.frames_of(self.trace.stacks[index])
+
+    def frames_of(self, sites: tuple[int, ...]) -> tuple[Frame, ...]:
+        """Root first, of sites that are leaf first."""
         site = self.site
-        return tuple([frame for number in self.trace.stacks[index] for frame in site(number).frames][::-1])
+        return tuple([frame for number in sites for frame in site(number).frames][::-1])
 
     def kernel_function(self, address: int) -> str | None:
         """For a pointer in an event's field."""

@@ -6,8 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from oetrace.base.errors import OetraceError
-from oetrace.codecs.elf import EM_ARM, SHT_DYNSYM, SHT_SYMTAB, ElfFile, Quality, string_at
-from oetrace.codecs.elf_symbols import names_of, symbols_in
+from oetrace.codecs.elf import EM_ARM, SHT_DYNSYM, SHT_SYMTAB, ElfFile, Quality
+from oetrace.codecs.elf_symbols import defined_symbols
 from oetrace.codecs.probes import THUMB_ADVICE, Argument, Candidates, Placement, Probe
 from oetrace.symbolize.adapter.functions import Functions
 from oetrace.symbolize.arguments import NoPlaceError, argument_for
@@ -50,13 +50,10 @@ def _symbols(binary: Binary, function: str) -> list[_Symbol]:
     hint = "" if "operator" in function else _bare(function).lstrip("~")
     for path in binary.paths:
         with ElfFile.open(path) as elf:
-            for table in (section for section in elf.sections if section.type in (SHT_SYMTAB, SHT_DYNSYM)):
-                names = names_of(elf, table)
-                for name_offset, info, section, address, _ in symbols_in(elf, table):
-                    if section and info & 0xF in (_FUNCTION, _INDIRECT_FUNCTION):
-                        name = string_at(names, name_offset).partition("@")[0]
-                        if hint in name and (name == function or wanted.fullmatch(readable(name))):
-                            found[address] = _Symbol(name, address, info & 0xF == _INDIRECT_FUNCTION)
+            for name, kind, address, _ in defined_symbols(elf, SHT_SYMTAB, SHT_DYNSYM):
+                is_candidate = kind in (_FUNCTION, _INDIRECT_FUNCTION) and hint in name
+                if is_candidate and (name == function or wanted.fullmatch(readable(name))):
+                    found[address] = _Symbol(name, address, kind == _INDIRECT_FUNCTION)
     return list(found.values())
 
 

@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from oetrace.codecs.elf import SHT_DYNSYM, SHT_SYMTAB, ElfFile, string_at
-from oetrace.codecs.elf_symbols import names_of, symbols_in
+from oetrace.codecs.elf import SHT_DYNSYM, SHT_SYMTAB, ElfFile
+from oetrace.codecs.elf_symbols import defined_symbols
 from oetrace.symbolize.binary import Binary
 from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.frames import Symbolizer
@@ -40,11 +40,6 @@ class Variables:
 
 
 def _objects_in(binary: Binary) -> list[tuple[int, int, str]]:
-    objects = []
     with ElfFile.open(binary.debug_path) as elf:
-        for table in (section for section in elf.sections if section.type in (SHT_SYMTAB, SHT_DYNSYM)):
-            names = names_of(elf, table)
-            for name_offset, info, section, address, size in symbols_in(elf, table):
-                if section and size and info & 0xF == _OBJECT:
-                    objects.append((address, size, string_at(names, name_offset).partition("@")[0]))
-    return objects
+        symbols = defined_symbols(elf, SHT_SYMTAB, SHT_DYNSYM)
+        return [(address, size, name) for name, kind, address, size in symbols if size and kind == _OBJECT]

@@ -58,11 +58,12 @@ class Comparison:
             raise OetraceError(f"{' and '.join(scale.unit for scale in self._scales)} cannot be compared")
         if function is None:
             return self.growth(self.before.total, self.after.total)
-        for change in self.changes():
+        for change in self.changes:
             if change.function == function:
                 return self.growth(change.total_before, change.total_after)
         raise OetraceError(f"neither input has a function '{function}': give its name as the report has it")
 
+    @cached_property
     def changes(self) -> list[Change]:
         """Those whose own weight or share moved most come first."""
         (own_before, total_before), (own_after, total_after) = _weights(self.before), _weights(self.after)

@@ -28,10 +28,6 @@ _ON_A_DESCRIPTOR = re.compile(r"p?(read|write)(v2?|64)?|(recv|send|accept|fcntl)
 _OWNER_WORD, _OWNER_BITS = 2, (1 << 30) - 1  # Of glibc's mutex. One that inherits priority has it in the first word.
 
 
-def _frames(part: Part, sites: tuple[int, ...]) -> tuple[Frame, ...]:
-    return tuple([frame for site in sites for frame in part.names.site(site).frames][::-1])
-
-
 def _whereabouts(part: Part, view: ThreadView) -> Whereabouts:
     trace, thread = part.whole, part.whole.threads[view.thread]
     sites, state = view.kernel_stack + view.user_stack, _STATES.get(view.state, view.state)
@@ -42,7 +38,7 @@ def _whereabouts(part: Part, view: ThreadView) -> Whereabouts:
                 return _while_moving(thread, view, part.names.stack(stack))
             in_user_space = [site for site in trace.stacks[stack] if not part.names.site(site).frames[0].is_kernel]
             sites = (*(view.kernel_stack if view.state != "R" else ()), *in_user_space)
-    frames = _frames(part, sites)
+    frames = part.names.frames_of(sites)
     return Whereabouts(thread, state, *_awaited(part, view, frames), frames)
 
 

@@ -1,7 +1,7 @@
 """The wall view: all of each thread's time, on the processor and off it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +34,13 @@ from oetrace.views.weights import NANOSECONDS, Weights
 _LEAVES = {LOCK: "[waiting for a lock]", DISK: "[waiting for I/O]", IDLE: "[idle]"}
 _RUNNING, _RUNNABLE = "[running]", "[waiting for a processor]"
 _WORTH_A_SENTENCE = 0.05  # Of the time that is not idle.
+_WAIT_COLUMNS: dict[str, Callable[[Lock | WaitSite], object]] = {
+    "total ms": lambda row: milliseconds(row.total),
+    "waits": lambda row: row.waits,
+    "worst ms": lambda row: milliseconds(row.worst),
+    "at s": lambda row: seconds(row.worst_at),
+    "threads": lambda row: len(row.threads),
+}
 
 
 def _weigh(part: Part) -> Weights:
@@ -137,26 +144,14 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "Locks",
         found.locks,
         limit,
-        numbers={
-            "total ms": lambda lock: milliseconds(lock.total),
-            "waits": lambda lock: lock.waits,
-            "worst ms": lambda lock: milliseconds(lock.worst),
-            "at s": lambda lock: seconds(lock.worst_at),
-            "threads": lambda lock: len(lock.threads),
-        },
+        numbers={**_WAIT_COLUMNS},
         texts={"lock": lock_name, "waited for in": lambda lock: ", ".join(lock.places[:2]), "held by": _holders_text},
     )
     sites = table_of(
         "Waits",
         found.wait_sites,
         limit,
-        numbers={
-            "total ms": lambda site: milliseconds(site.total),
-            "waits": lambda site: site.waits,
-            "worst ms": lambda site: milliseconds(site.worst),
-            "at s": lambda site: seconds(site.worst_at),
-            "threads": lambda site: len(site.threads),
-        },
+        numbers={**_WAIT_COLUMNS},
         texts={
             "for": lambda site: site.reason,
             "at": lambda site: site.place,

@@ -100,7 +100,7 @@ def render_comparison(comparison: Comparison) -> str:
                 "self_growth": _growth(comparison, change.own_before, change.own_after),
                 "total_growth": _growth(comparison, change.total_before, change.total_after),
             }
-            for change in comparison.changes()
+            for change in comparison.changes
         ],
     }
     return json.dumps(document) + "\n"

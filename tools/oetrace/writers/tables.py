@@ -59,7 +59,7 @@ def _by_size(comparison: Comparison) -> list[Change]:
         growth = comparison.growth(change.own_before, change.own_after)
         return not growth.is_noise and growth.after != growth.before, abs(growth.after - growth.before)
 
-    return sorted(comparison.changes(), key=size, reverse=True) if comparison.common_unit else comparison.changes()
+    return sorted(comparison.changes, key=size, reverse=True) if comparison.common_unit else comparison.changes
 
 
 def _growth_cell(comparison: Comparison, change: Change) -> str:

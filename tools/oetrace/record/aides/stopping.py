@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from oetrace.codecs.recording import Facts
+from oetrace.record.aides.probes import group_of
 from oetrace.record.engines.base import Aide, Fault, Job, add_kernel_group
 from oetrace.record.probe import Device
 from oetrace.record.request import Request
@@ -34,7 +35,7 @@ def aides(job: Job) -> list[Aide]:
     if not is_asked_for(request):
         return []
     variables = {
-        "fault_event": job.folder.rpartition("/")[2].replace("-", "_") + "_fault",
+        "fault_event": f"{group_of(job)}_fault",
         "marker_filter": _filter(request),
         "longest_delay": request.stop_delay,
         "threads_watched": _THREADS_WATCHED,

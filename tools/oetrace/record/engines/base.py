@@ -39,6 +39,11 @@ class Job:
     pids: list[int]
     limit_bytes: int  # For what is written into the folder.
 
+    @property
+    def limit_blocks(self) -> int:
+        """As `ulimit -f` takes it."""
+        return self.limit_bytes // 512
+
     def buffer_bytes(self, default: int) -> int:
         """For all processors together. The default leaves the device most of its memory."""
         return self.request.buffer_bytes or max(1 << 20, min(default, self.device.memory_bytes // 8))

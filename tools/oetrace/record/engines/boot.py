@@ -14,7 +14,6 @@ COMMAND_LINE = (
     "sched:sched_process_fork,sched:sched_process_exec,sched:sched_process_exit "
     "trace_options=nooverwrite,record-tgid trace_buf_size=16M initcall_debug log_buf_len=1M"
 )
-_BLOCK_BYTES = 512  # The unit of ulimit -f.
 
 
 class Boot(Engine):
@@ -28,7 +27,7 @@ class Boot(Engine):
             )
 
     def script(self, job: Job) -> Script:
-        return Script("boot.sh", {"command": "true", "limit_blocks": job.limit_bytes // _BLOCK_BYTES})
+        return Script("boot.sh", {"command": "true", "limit_blocks": job.limit_blocks})
 
     def examine(self, result: Result) -> str:
         with result.output.open("rb") as file:

@@ -15,7 +15,6 @@ from oetrace.record.request import Request
 _FIRST_KERNEL_WITH_GRAPH_INSTANCES = (6, 11)
 _TEXT_BYTES_PER_BUFFER_BYTE = 4
 _SMALLEST_BUFFER_KB = 16
-_BLOCK_BYTES = 512  # The unit of ulimit -f.
 
 
 def _has_instances(device: Device) -> bool:
@@ -45,7 +44,7 @@ class Ftrace(Engine):
             "roots": " ".join(request.roots),
             "filters": " ".join(request.filters + request.roots if request.filters else []),
             "pids": " ".join(map(str, job.pids)),
-            "limit_blocks": job.limit_bytes // _BLOCK_BYTES,
+            "limit_blocks": job.limit_blocks,
         }
         # In the main buffer, markers are a part of the graph.
         return Script("ftrace.sh", variables, aides=markers.aides(job) if _has_instances(device) else [])

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from oetrace.base import console
 from oetrace.base.errors import OetraceError
-from oetrace.codecs.elf import EM_ARM, PT_LOAD, SHT_DYNSYM, ElfFile, string_at
-from oetrace.codecs.elf_symbols import names_of, symbols_in
+from oetrace.codecs.elf import EM_ARM, PT_LOAD, SHT_DYNSYM, ElfFile
+from oetrace.codecs.elf_symbols import defined_symbols
 from oetrace.codecs.probes import THUMB_ADVICE, UNSIGNED, Argument, Placement, Probe
 from oetrace.record.aides.probes import FIRST_ARGUMENTS
 from oetrace.record.device_file import open_elf
@@ -50,10 +50,4 @@ def _probes_in(elf: ElfFile, name: str) -> Iterator[Probe]:
 
 def _exported(elf: ElfFile) -> dict[int, str]:
     """By address, since some are others' aliases."""
-    found = {}
-    for table in (section for section in elf.sections if section.type == SHT_DYNSYM):
-        names = names_of(elf, table)
-        for name_offset, _, section, address, _ in symbols_in(elf, table):
-            if section and (name := string_at(names, name_offset)) in _PARAMETERS:
-                found[address] = name
-    return found
+    return {address: name for name, _, address, _ in defined_symbols(elf, SHT_DYNSYM) if name in _PARAMETERS}
