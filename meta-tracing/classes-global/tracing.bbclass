@@ -3,7 +3,7 @@
 # INHERIT += "tracing" turns on the tracers in whichever kernel recipe is in use,
 # writes a symbol store beside every image, and makes the tracing image features valid.
 
-TRACING_KERNEL_FEATURES ?= "perf ftrace function-graph probes triggers lttng debug-info"
+TRACING_KERNEL_FEATURES ?= "perf ftrace function-graph probes triggers lttng crashes debug-info"
 TRACING_KERNEL_FEATURES[doc] = "The groups of kernel options to turn on."
 
 # :append, since += would hide the default in kernel.bbclass, and some BSPs assign the variable outright.

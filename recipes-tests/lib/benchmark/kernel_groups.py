@@ -7,7 +7,7 @@ from benchmark import counting
 from oetrace.base import console
 from testbed import yocto
 
-_GROUPS = ["debug-info", "perf", "lttng", "probes", "triggers", "ftrace", "function-graph"]
+_GROUPS = ["debug-info", "crashes", "perf", "lttng", "probes", "triggers", "ftrace", "function-graph"]
 _IMAGE = "tracing-test-image-minimal"
 
 

@@ -51,11 +51,17 @@ class Build:
         """A pattern. With a full set of build tools, other settings may need recipes that the test images do not."""
         if not self.is_offline:
             return "/meta-oe/(?!.*/(abseil-cpp|heaptrack|protobuf)/) /core-image-ptest"
-        result = self.bitbake("--graphviz", "-DD", *TEST_IMAGES)
+        # The full image has features that need glibc.
+        images = [name for name in TEST_IMAGES if name.endswith("-minimal") or self.variable("TCLIBC") == "glibc"]
+        result = self.bitbake("--graphviz", "-DD", *images)
         if result.returncode:
             raise TestbedError(result.stdout)
         used = {*re.findall(r"/([^/]+)\.bb'? to satisfy", result.stdout), "core-image-minimal"}
-        return rf"/(meta|meta-oe)/(.*/)?(?!({'|'.join(map(re.escape, sorted(used)))})\.bb$)[^/]+\.bb$"
+        kept = [re.escape(f"{name}.bb") for name in used]
+        # BitBake refuses an append whose recipe is masked.
+        appends = (CHECKOUT / "recipes-tests/offline").rglob("*_%.bbappend")
+        kept += [re.escape(path.name.removesuffix("%.bbappend")) for path in appends]
+        return rf"/(meta|meta-oe)/(.*/)?(?!{'|'.join(sorted(kept))})[^/]+\.bb$"
 
     def variable(self, name: str, recipe: str | None = None) -> str:
         result = self.shell("bitbake-getvar", "--quiet", "--value", *(["--recipe", recipe] if recipe else []), name)

@@ -3,6 +3,7 @@ DISTRO_FEATURES_DEFAULT = "ipv4"
 DISTRO_FEATURES_BACKFILL_CONSIDERED += "gobject-introspection-data ldconfig pulseaudio"
 MACHINE_FEATURES_BACKFILL_CONSIDERED += "qemu-usermode"
 
+INHERIT += "offline-no-backports"
 OFFLINE_SOURCE_NAME:pn-gcc-source-13.4.0 = "gcc"
 BINV:forcevariable = "13.3.0"
 PV:pn-linux-offline = "6.1"
@@ -20,3 +21,7 @@ IMAGE_FSTYPES:remove = "tar.bz2"
 # Python 3.13 has no module that needs the first two, and GCC has the third's operations built in.
 DEPENDS:remove = "libnsl2 libnsl2-native libtirpc libtirpc-native libatomic-ops"
 VIRTUAL-RUNTIME_dev_manager = "busybox-mdev"
+
+# Python 3.13 needs these to start, and the manifest of 3.12 does not know them.
+OFFLINE_PYTHON_CORE = "_colorize.py _opcode_metadata.py fnmatch.py glob.py pathlib"
+FILES:python3-core:append:pn-python3 = " ${@' '.join('${libdir}/python3.13/' + name for name in d.getVar('OFFLINE_PYTHON_CORE').split())}"

@@ -3,4 +3,4 @@
 # nooelint: oelint.file.includerelpath
 require ../../../meta-tracing/recipes-core/images/tracing-open-image.inc
 
-IMAGE_INSTALL += "kernel-module-dummy tracing-test-module tracing-test-questions tracing-workload"
+IMAGE_INSTALL += "kernel-module-dummy tracing-test-crashes tracing-test-module tracing-test-questions tracing-workload"

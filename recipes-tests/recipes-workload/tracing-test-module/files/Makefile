@@ -1,4 +1,4 @@
-obj-m := spin.o
+obj-m := fault.o spin.o
 
 all:
 	$(MAKE) -C $(KERNEL_SRC) M=$(CURDIR) modules

@@ -19,6 +19,7 @@ _SIGNS_OF_GROUPS = {
     "function-graph": "grep -qw function_graph available_tracers",
     "probes": "test -e kprobe_events -a -e uprobe_events",
     "triggers": "test -e synthetic_events -a -e events/sched/sched_switch/hist",
+    "crashes": "grep -q '[13579bdf].$' /proc/self/coredump_filter",  # The bit for ELF headers.
 }
 
 
