@@ -17,6 +17,7 @@ from oetrace.symbolize.frames import Symbolizer
 from oetrace.symbolize.heap_stacks import trim_heap_stacks
 from oetrace.symbolize.kallsyms import read_kallsyms
 from oetrace.symbolize.library import Library
+from oetrace.symbolize.logged_stacks import settle_logged_stacks
 from oetrace.unwind.unwinder import StoreUnwinder
 
 
@@ -45,14 +46,15 @@ class Part:
         return np.asarray(self.is_chosen[table.thread] & (ends >= start) & (ends < end))
 
 
-def load(path: Path, library: Library, kallsyms: Path | None = None) -> Symbolizer:
+def load(path: Path, library: Library, kallsyms: Path | None = None, *, wants_crashes: bool = False) -> Symbolizer:
     """`kallsyms` takes the place of any that the recording has. Frames are named later, when they are asked for."""
     symbols = read_kallsyms(kallsyms) if kallsyms else b""
     # Stack dumps are unwound as they are read, since they would not all fit into memory.
-    trace = read_trace(path, partial(StoreUnwinder, library=library))
+    trace = read_trace(path, partial(StoreUnwinder, library=library), wants_crashes)
     trace.kernel.kallsyms = symbols or trace.kernel.kallsyms
     names = Symbolizer(trace, library)
     trim_heap_stacks(names)
+    settle_logged_stacks(names)
     console.detail(f"{trace.name} has {_contents(trace)}")
     return names
 
@@ -71,6 +73,7 @@ def _contents(trace: Trace) -> str:
         "slices": len(trace.slices),
         "values of counters": len(trace.counters),
         "changes to heaps": sum(len(heap.changes) for heap in trace.heaps),
+        "crashes": len(trace.crashes),
         "distinct stacks": len(trace.stacks) - 1,
     }
     return ", ".join(f"{size:,} {name}" for name, size in sizes.items() if size) or "nothing"

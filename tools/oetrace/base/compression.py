@@ -25,8 +25,12 @@ _MAGICS = {
     b"\x28\xb5\x2f\xfd": "zstd",
     b"\x04\x22\x4d\x18": "lz4",
 }
-_CHUNK = 1 << 20
+_CHUNK, _WINDOW_BYTES = 1 << 20, 1 << 16
 _ZSTD_LEVEL = 9
+
+
+class CutShortError(OetraceError):
+    """A stream ends early. What was read before is sound."""
 
 
 class Readable(Protocol):
@@ -54,7 +58,7 @@ class _Window(io.RawIOBase):
 
 def window(source: Readable, size: int | None = None) -> io.BufferedReader:
     """The next `size` bytes of `source`, or all of them, as a stream that can be peeked at."""
-    return io.BufferedReader(_Window(source, size), 1 << 16)
+    return io.BufferedReader(_Window(source, size), _WINDOW_BYTES)
 
 
 def compression_of(head: bytes) -> str | None:
@@ -87,7 +91,8 @@ def decompressed(source: io.BufferedReader, name: str) -> Iterator[io.BufferedRe
             with cast(ModuleType, module).open(source) as stream:
                 yield window(stream)
     except faults as error:
-        raise OetraceError(f"{name} is cut short or damaged: {error}") from None
+        kind = CutShortError if isinstance(error, EOFError) else OetraceError
+        raise kind(f"{name} is cut short or damaged: {error}") from None
     except OSError as error:
         if error.errno is not None:
             raise
@@ -168,7 +173,7 @@ def drain(stream: Readable) -> None:
 
 def copy_at_most(source: Readable, destination: IO[bytes], limit: int, name: str) -> None:
     copied = 0
-    while chunk := source.read(_CHUNK):
+    while chunk := source.read(_WINDOW_BYTES):
         copied += len(chunk)
         if copied > limit:
             raise OetraceError(f"{name} unpacks to more than the limit of {limit >> 30} GiB")

@@ -9,7 +9,7 @@ from oetrace.record.transports.base import Target
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--target", metavar="ssh://USER@HOST:PORT", help="the device (default: this machine)")
+    add("--target", metavar="URL", help="the device: ssh://USER@HOST:PORT or adb://[SERIAL] (default: this machine)")
     add("--ssh-option", metavar="NAME=VALUE", action="append", default=[], help="passed to ssh as -o; may repeat")
 
 

@@ -11,10 +11,12 @@ from oetrace.base import console
 from oetrace.base.errors import OetraceError, writing_to
 
 _COMMANDS = {
-    "record": "record on this device, or on another over ssh",
+    "record": "record on this device, or on another over ssh or adb",
     "doctor": "check what each preset needs of a device, and say how to fix what is missing",
     "stacks": "show where each thread of a running process is, and what it waits for",
-    "report": "turn a recording into a table, a flame graph or a file for another viewer",
+    "report": "turn a recording, a core or a log into a table, a flame graph or a file for another viewer",
+    "decode": "copy a log, and add functions and lines to the stacks in it",
+    "debug": "open a core in GDB, with the right files and sources",
     "annotate": "show which lines of a function took the time",
     "query": "run SQL over the tables of a recording",
     "open": "show a recording in the Perfetto UI",

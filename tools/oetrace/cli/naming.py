@@ -2,22 +2,35 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from oetrace.base import console
 from oetrace.symbolize.library import STORE_VARIABLE
-from oetrace.views.result import Profile
+
+if TYPE_CHECKING:  # It takes long to import, and `symbolize` does without.
+    from oetrace.views.result import Profile
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_store_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--store",
         metavar="STORE",
         action="append",
         default=[],
-        help=f"a folder, an export or a debuginfod URL; may repeat (default: ${STORE_VARIABLE})",
+        help=f"a folder, an export, a bucket or a debuginfod URL; may repeat (default: ${STORE_VARIABLE})",
     )
-    add("--image", metavar="MANIFEST", type=Path, help="the image that ran, for a recording without Build IDs")
+    add(
+        "--image",
+        metavar="MANIFEST",
+        type=Path,
+        help="the image that ran, for input without Build IDs: its manifest, its export, or its release in a store",
+    )
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_store_options(parser)
+    add = parser.add_argument
     add("--kallsyms", metavar="FILE", type=Path, help="/proc/kallsyms of the same boot, for a kernel in no store")
     add("-v", "--verbose", action="store_true", help="tell what was found where, and how long each step took")
 
@@ -47,7 +60,7 @@ def input_path(text: str) -> Path:
     return Path("/dev/stdin" if text == "-" else text)
 
 
-def conclude(profile: Profile, prefix: str = "") -> None:
+def conclude(profile: "Profile", prefix: str = "") -> None:
     for warning in profile.warnings:
         console.warn(prefix + warning)
     if profile.view != "spans" and profile.findings.span_times:

@@ -1,18 +1,21 @@
 """Record a command given after --, the processes of -p, or else the whole system."""
 
 import argparse
+import os
 import re
+import stat
 import time
 from functools import partial
 from pathlib import Path
 
-from oetrace.base import console
+from oetrace.base import atomic, console
 from oetrace.base.errors import OetraceError
 from oetrace.cli import connecting
 from oetrace.record import recorder
 from oetrace.record.engines import ENGINES, perf_command, perfetto_config
 from oetrace.record.presets import PRESETS, preset_called
 from oetrace.record.request import Request
+from oetrace.record.standalone.writing import standalone_script
 
 _MAX_CONFIG_BYTES = 1 << 20
 
@@ -52,6 +55,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_nanoseconds,
         help="stop once a thread waits that long for a processor: 5ms",
     )
+
+    add = parser.add_argument_group("a device that cannot be reached").add_argument
+    add(
+        "--script", metavar="FILE", type=Path, help="write a shell script that records by itself; -o is then its output"
+    )
+    add("--console", action="store_true", help="the script also prints its recording as text, for a terminal's log")
 
     add = parser.add_argument_group("calls").add_argument
     add(
@@ -114,6 +123,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.script or arguments.console:
+        _write_script(arguments)
+        return
     output = arguments.output or Path(time.strftime(f"{arguments.preset or 'trace'}-%Y%m%d-%H%M%S.oetrace"))
     request = None if arguments.recover else _request(arguments)
     if request and arguments.print_config and arguments.target is None:
@@ -125,6 +137,19 @@ def run(arguments: argparse.Namespace) -> None:
             return
         amount = recorder.record(target, request, output) if request else recorder.recover(target, output)
     console.note(f"Wrote {amount} to {output}")
+
+
+def _write_script(arguments: argparse.Namespace) -> None:
+    if not arguments.script:
+        raise OetraceError("--console is for --script")
+    if arguments.target or arguments.recover or arguments.print_config:
+        raise OetraceError("--script reaches no device, so it takes no --target, --recover or --print-config")
+    text = standalone_script(_request(arguments), str(arguments.output or "."), prints=arguments.console)
+    with atomic.replacing(arguments.script) as file:
+        file.write(os.fsencode(text))
+    if arguments.script.is_file():
+        arguments.script.chmod(arguments.script.stat().st_mode | stat.S_IXUSR)
+    console.note(f"Wrote {arguments.script}. Run it on the device as root, with: sh {arguments.script.name}")
 
 
 def _request(arguments: argparse.Namespace) -> Request:

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         type=naming.input_path,
         nargs="+",
-        help="a recording, or a trace of perf, Perfetto, pprof, ftrace, trace-cmd, heaptrack or LTTng",
+        help="a recording, a core, a log, or a trace of perf, Perfetto, pprof, ftrace, trace-cmd, heaptrack or LTTng",
     )
     naming.add_options(parser)
     add("--format", choices=list(FORMATS), help="default: from the name after -o, else text")
@@ -75,7 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
     library = Library(arguments.store, arguments.image)
     # The output is opened first, so that a bad path is refused before the work.
     with _opened(output) as destination:
-        traces = [load(path, library, arguments.kallsyms) for path in inputs]
+        traces = [load(path, library, arguments.kallsyms, wants_crashes=arguments.view == "crash") for path in inputs]
         first = profile_of(traces[:1] if arguments.diff else traces, arguments.view, selection)
         profiles, comparison = {"": first}, None
         if arguments.diff:

@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from oetrace.store import export, harvest, ingest, listing, prune, trees, verify
 from oetrace.store.export_file import is_export
 from oetrace.store.exported import open_local
 from oetrace.store.layout import FORMAT_FILE, Store
+from oetrace.store.locations import is_bucket, open_listed, open_store
 from oetrace.store.manifest import Manifest
 from oetrace.store.releases import Choice
 from oetrace.store.source_files import add_sources
@@ -49,8 +50,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--files", action="store_true", help="list each Build ID with its quality and paths instead")
     action(_verify, "find every byte of a store or an export that has changed or is missing")
 
-    add = action(_export, "write one archive of a store, or lay it out for another tool")
-    add("-o", "--output", metavar="FILE|FOLDER", type=Path, required=True)
+    add = action(_export, "write one archive of a store, publish it to a bucket, or lay it out for another tool")
+    add("-o", "--output", metavar="FILE|FOLDER|s3://BUCKET", required=True)
     add("--layout", choices=["archive", *trees.LAYOUTS], default="archive", help="default: archive, a .tar.zst")
     add("--sources", action="store_true", help="with the source files that the store has")
     _add_choice(add, "only")
@@ -89,7 +90,7 @@ def _add(arguments: argparse.Namespace) -> None:
     if arguments.name == "" or (arguments.release and not arguments.name):
         raise OetraceError("--name must not be empty, and --release needs it")
     if "://" in arguments.store:
-        raise OetraceError("a server cannot be added to: name a folder")
+        raise OetraceError("a server cannot be added to: name a folder, which 'store export' can publish to a bucket")
     writer, tally = StoreWriter(Path(arguments.store)), ingest.Tally()
     with writer.adding():
         files = ingest.add_root(writer, paths[0], tally) if arguments.name else []
@@ -108,12 +109,7 @@ def _add(arguments: argparse.Namespace) -> None:
 
 
 def _find(arguments: argparse.Namespace) -> None:
-    if "://" in arguments.store:
-        from oetrace.store.remote import RemoteStore  # Its HTTP modules take long to import.
-
-        store: Store = RemoteStore(arguments.store)
-    else:
-        store = open_local(arguments.store)
+    store = open_store(arguments.store)
     path = store.find(arguments.build_id)
     if path is None:
         raise CheckFailedError(f"{store.name} has no file with Build ID {arguments.build_id}")
@@ -121,16 +117,24 @@ def _find(arguments: argparse.Namespace) -> None:
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    for line in (listing.files if arguments.files else listing.releases)(open_local(arguments.store)):
+    for line in (listing.files if arguments.files else listing.releases)(open_listed(arguments.store)):
         print(console.printable(line))
+
+
+def _faults_in(location: str) -> Iterator[str]:
+    if is_bucket(location):
+        from oetrace.store.bucket.reading import BucketStore  # It needs an extra.
+
+        return BucketStore(location).faults()
+    return (
+        verify.faults_in_export(Path(location)) if is_export(Path(location)) else verify.faults_in(open_local(location))
+    )
 
 
 def _verify(arguments: argparse.Namespace) -> None:
     path, count = Path(arguments.store), 0
     try:
-        for fault in (
-            verify.faults_in_export(path) if is_export(path) else verify.faults_in(open_local(arguments.store))
-        ):
+        for fault in _faults_in(arguments.store):
             print(console.printable(fault))
             count += 1
     except OetraceError as error:
@@ -141,19 +145,31 @@ def _verify(arguments: argparse.Namespace) -> None:
     sys.stdout.flush()
     if count:
         raise CheckFailedError(
-            f"{path} has {count} faults: delete what has changed, and add it again from a sound copy"
+            f"{arguments.store} has {count} faults: delete what has changed, and add it again from a sound copy"
         )
-    console.note(f"{path} is sound")
+    console.note(f"{arguments.store} is sound")
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    store, output = open_local(arguments.store), arguments.output
+    store, output = open_listed(arguments.store), Path(arguments.output)
+    if "://" in arguments.output:
+        _publish(store, arguments)
+        return
     if arguments.layout != "archive":
         count = trees.write_tree(store, _choice(arguments), arguments.layout, output, with_sources=arguments.sources)
     else:
         with atomic.replacing(output, sync=True) as destination:
             count = export.write_export(store, _choice(arguments), destination, with_sources=arguments.sources)
     console.note(f"Wrote {count} Build IDs to {output}")
+
+
+def _publish(store: Store, arguments: argparse.Namespace) -> None:
+    if not is_bucket(arguments.output) or arguments.layout != "archive":
+        raise OetraceError("-o takes a file, a folder with --layout, or s3://BUCKET[/PREFIX] without --layout")
+    from oetrace.store.bucket.publishing import publish  # It needs an extra.
+
+    sent, known = publish(store, _choice(arguments), arguments.output, with_sources=arguments.sources)
+    console.note(f"Sent {sent} files to {arguments.output}, which had {known} already")
 
 
 def _prune(arguments: argparse.Namespace) -> None:
@@ -173,7 +189,7 @@ def _serve(arguments: argparse.Namespace) -> None:
 
     if not 0 <= arguments.port <= 0xFFFF:
         raise OetraceError("--port must be from 0 to 65535")
-    with Server(open_local(arguments.store), arguments.host, arguments.port) as server, suppress(KeyboardInterrupt):
+    with Server(open_listed(arguments.store), arguments.host, arguments.port) as server, suppress(KeyboardInterrupt):
         print(server.url, flush=True)
         if not server.is_private:
             console.warn("anyone who can reach this address can read the store, with any sources in it")

@@ -222,6 +222,14 @@ class ElfFile:
         loaded = [s for s in self.sections if s.flags & SHF_ALLOC and s.size and s.type != SHT_NOTE]
         return not loaded or any(section.type != SHT_NOBITS for section in [s for s in loaded if s.is_code] or loaded)
 
+    @property
+    def loader_path(self) -> str:
+        """Empty if the file names no dynamic loader."""
+        for segment in self.segments:
+            if segment.type == PT_INTERP:
+                return string_at(self.read(segment.offset, min(segment.file_size, _MAX_DYNAMIC_STRING_BYTES)), 0)
+        return ""
+
     def dynamic_string(self, tag: int) -> str:
         """Such as DT_SONAME. Empty if the file has none."""
         layout = struct.Struct(self.order + ("II" if self.bits == 32 else "QQ"))

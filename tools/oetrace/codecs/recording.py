@@ -16,6 +16,7 @@ from oetrace.codecs.probes import Probe
 
 FORMAT = 1
 FACTS, KALLSYMS = "recording.json", "kallsyms"
+SCRIPT_FACTS = "script.json"  # In what the script of `oetrace record --script` leaves.
 SIDE = "side/"  # What the device gave beside the engine's output lies under this name.
 MAX_TEXT_BYTES = 256 << 20
 

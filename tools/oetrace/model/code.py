@@ -48,12 +48,42 @@ class Location(NamedTuple):
     line: int | None = None
 
 
+class KernelBuild(NamedTuple):
+    """As far as a log tells it."""
+
+    release: str = ""
+    number: str = ""  # The first word of its version, such as #1.
+    build_id: str | None = None
+
+
+class Base(enum.IntEnum):
+    """What an address in a log counts from."""
+
+    FUNCTION = enum.auto()
+    ZERO = enum.auto()  # It is an ELF virtual address.
+    FILE = enum.auto()
+    FIRST_SEGMENT = enum.auto()
+    CODE_MAPPING = enum.auto()
+
+
+class Logged(NamedTuple):
+    """How a log tells of a place, with what it gives to check the build by."""
+
+    base: Base
+    is_return_address: bool = False
+    function: str = ""
+    size: int = 0  # Of that function up to the next symbol, or of the code mapping. 0 if it is not told.
+    in_memory: int | None = None  # The place's address in the process.
+    kernel: KernelBuild | None = None
+
+
 class Site(NamedTuple):
     """An instruction. For a caller it lies inside the call, not at the return address."""
 
     mapping: int
     address: int  # An offset in the file, but the run-time address in the kernel and in unmapped memory.
     given: tuple[Location, ...] = ()  # Names that came with the trace, innermost first.
+    logged: Logged | None = None  # If so, it says what the address is.
 
 
 @dataclass

@@ -36,6 +36,13 @@ class Groups(NamedTuple):
         np.maximum.at(maxima, self.number, values)
         return list(maxima.tolist())
 
+    def at_maxima(self, values: Column, others: Column) -> list[Any]:
+        """For each group, what `others` has in the first row in which `values` is greatest."""
+        rows = np.flatnonzero(values == self.spread(self.maxima(values), values.dtype))[::-1]
+        found = np.empty(len(self.first), np.int64)
+        found[self.number[rows]] = rows
+        return list(others[found].tolist())
+
     def members(self) -> list[Column]:
         """The rows of each."""
         if len(self.first) == 1:

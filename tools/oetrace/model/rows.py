@@ -42,6 +42,7 @@ class Events(Table):
     kind: Column = column(np.int32)
     content: Column = column(np.int32)  # A row of that kind's fields.
     stack: Column = column(np.int32)
+    is_in_interrupt: Column = column(bool)  # As far as its own flags tell.
 
 
 class State(enum.IntEnum):

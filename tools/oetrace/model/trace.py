@@ -8,6 +8,7 @@ import numpy as np
 
 from oetrace.codecs.recording import Facts
 from oetrace.model.code import Kernel, Loaded, Location, Mapping, MappingKind, Site
+from oetrace.model.crashes import Crash
 from oetrace.model.fields import EventKind
 from oetrace.model.matching import Matching
 from oetrace.model.rows import NO_STACK, Allocations, Counters, Events, Samples, Slices, States
@@ -105,6 +106,7 @@ class PerfettoOrigin:
 
 
 _RECORDER = Mapping(MappingKind.NO_FILE, "[recorder]")
+_SIGNAL, SIGNAL_FRAME = Mapping(MappingKind.NO_FILE, "[signal]"), "<signal handler called>"
 
 
 def _only_the_empty_stack() -> Interned[tuple[int, ...]]:
@@ -138,6 +140,7 @@ class Trace:
     heaps: list[Heap] = field(default_factory=list)
 
     focus: set[int] = field(default_factory=set)  # The IDs of what was asked for, where everything was recorded.
+    tids_without_process: set[int] = field(default_factory=set)  # Each has its own ID in place of a PID.
     launched: tuple[int, str] | None = None  # The PID and the name of the command that the recorder started.
     recorder_threads: set[int] = field(default_factory=set)  # That process's entries from before it was the command.
     hides_interrupts: bool = False  # A wake-up by an interrupt looks like one by the thread that it interrupted.
@@ -147,6 +150,7 @@ class Trace:
     # For each process: the files of code of its last program, by which the addresses of its data are placed too.
     loaded: dict[int, list[Loaded]] = field(default_factory=dict)
     thread_views: list[ThreadView] = field(default_factory=list)
+    crashes: list[Crash] = field(default_factory=list)
     open_files: list[OpenFiles] = field(default_factory=list)
     boot_end: int | None = None  # As the init system tells it.
 
@@ -193,6 +197,10 @@ class Trace:
         """For memory that the recorder allocated for itself in the program's heap."""
         site = Site(self.mappings.add(_RECORDER), 0, (Location(_RECORDER.path),))
         return self.stacks.add((self.sites.add(site),))
+
+    def signal_site(self) -> int:
+        """Stands in a crashed thread's stack between a signal's handler and what that interrupted."""
+        return self.sites.add(Site(self.mappings.add(_SIGNAL), 0, (Location(SIGNAL_FRAME),)))
 
     def is_recorders(self, stack: int) -> bool:
         return [self.mappings[self.sites[site].mapping] for site in self.stacks[stack]] == [_RECORDER]

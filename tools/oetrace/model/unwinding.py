@@ -18,6 +18,17 @@ class UserState(NamedTuple):
     stack_start: int  # In `buffer`.
     stack_size: int
     stack_limit: int  # How much was asked for: 0 in a frame-pointer recording.
+    whole: "WholeMemory | None" = None  # In place of the copy.
+
+
+class WholeMemory(NamedTuple):
+    """A thread in a core file, whose stack may lie anywhere and have any depth."""
+
+    bits: int
+    registers: dict[int, int]  # By perf's numbers.
+    order: str
+    read: Callable[[int, int], bytes]  # At an address, so many bytes or fewer.
+    max_frames: int
 
 
 class Unwound(NamedTuple):
@@ -28,6 +39,9 @@ class Unwound(NamedTuple):
 class Unwinder(Protocol):
     def from_dump(self, space: AddressSpace, time: int, state: UserState) -> Unwound:
         """A user stack, from its registers and a copy of its top."""
+
+    def from_memory(self, space: AddressSpace, thread: WholeMemory) -> tuple[list[int], str]:
+        """A user stack, leaf first, and why it ends early if it does."""
 
     def from_frame_pointers(self, space: AddressSpace, time: int, sites: list[int], state: UserState | None) -> Unwound:
         """The kernel's walk of a user stack, with the caller put back that a leaf without a frame hides."""

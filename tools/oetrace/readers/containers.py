@@ -14,12 +14,14 @@ from typing import BinaryIO
 from oetrace.base import compression
 from oetrace.base.console import Progress
 from oetrace.base.errors import OetraceError, writing_to
+from oetrace.codecs.core_file import looks_like_core
 
 MAX_UNPACKED_BYTES = 64 << 30
 MAX_PROTOBUF_BYTES = 1 << 30
 MAX_MEMBERS = 100_000
 ZIP_MAGIC = b"PK\x03\x04"
 _MAX_NAME_BYTES = 255
+_CORE_MAGIC_BYTES = 18
 
 
 @contextmanager
@@ -28,6 +30,21 @@ def spooled(source: compression.Readable, name: str) -> Iterator[BinaryIO]:
     with writing_to(tempfile.gettempdir()), tempfile.TemporaryFile() as copy:
         with Progress(f"Unpacking {name}"):
             compression.copy_at_most(source, copy, MAX_UNPACKED_BYTES, name)
+        copy.seek(0)
+        yield copy
+
+
+@contextmanager
+def decompressed_copy(file: BinaryIO, name: str) -> Iterator[BinaryIO]:
+    """Damage is an error. But of a core, which a full disk often cuts off, what comes before it is of use."""
+    with writing_to(tempfile.gettempdir()), tempfile.TemporaryFile() as copy:
+        try:
+            with Progress(f"Unpacking {name}"), compression.decompressed(compression.window(file), name) as stream:
+                compression.copy_at_most(stream, copy, MAX_UNPACKED_BYTES, name)
+        except compression.CutShortError:
+            copy.seek(0)
+            if not looks_like_core(copy.read(_CORE_MAGIC_BYTES)):
+                raise
         copy.seek(0)
         yield copy
 

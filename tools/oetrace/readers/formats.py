@@ -5,6 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, BinaryIO, NamedTuple
 
+from oetrace.codecs.core_file import looks_like_core
 from oetrace.codecs.perf_file import MAGICS
 from oetrace.readers.source import Source
 
@@ -14,6 +15,7 @@ class Reader(NamedTuple):
     recognizes: Callable[[bytes], int]  # By the start of the file. For text, it is the number of lines that fit.
     read: Callable[[BinaryIO, Source], None]
     is_text: bool = False  # Its trace may start far into a terminal's log.
+    looks_like_a_crash: bool = False  # A dump of registers has lines that fit it.
 
 
 class FolderReader(NamedTuple):
@@ -30,6 +32,7 @@ def _late(name: str) -> Callable[..., Any]:
 # The first that recognizes a file reads it, so those with a magic number come first. Among texts, the best fit does.
 READERS = [
     Reader("perf.data", lambda head: head[:8] in MAGICS, _late("perf.reader:read_perf")),
+    Reader("core files", looks_like_core, _late("core:read_core")),
     Reader("trace.dat", _late("trace_dat.header:looks_like_trace_dat"), _late("trace_dat.reader:read_trace_dat")),
     Reader("Perfetto traces", _late("perfetto.framing:looks_like_perfetto"), _late("perfetto.reader:read_perfetto")),
     Reader("heaptrack's raw output", _late("heaptrack:looks_like_heaptrack"), _late("heaptrack:read_heaptrack")),
@@ -40,6 +43,7 @@ READERS = [
         _late("perf_script.grammar:lines_of_perf_script"),
         _late("perf_script.reader:read_perf_script"),
         is_text=True,
+        looks_like_a_crash=True,
     ),
     Reader(
         "a kernel's log with initcall_debug",
@@ -48,6 +52,9 @@ READERS = [
         is_text=True,
     ),
 ]
+# A trace may have an oops in it, so this one reads only what no other does, unless the user asks for crashes.
+CRASH_LOGS = Reader("logs with stacks", _late("crash_log.reader:has_stacks"), _late("crash_log.reader:read_crash_log"))
+
 FOLDER_READERS = [
     FolderReader("CTF", _late("ctf.reader:metadata_among"), _late("ctf.reader:read_ctf")),
     FolderReader("pprof profiles", _late("pprof_files:profiles_among"), _late("pprof_files:read_folder")),

@@ -21,10 +21,18 @@ _LOG_PREFIX = re.compile(
 )
 
 
-def _cleaned(text: str) -> list[str]:
+def refuse_wide_text(head: bytes, name: str) -> None:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise OetraceError(f"{name} is UTF-16 text, as PowerShell's > writes it: save it as UTF-8")
+
+
+def without_escapes(text: str) -> str:
     # Each file that was joined to make this one may have a byte order mark.
-    text = _ESCAPE_SEQUENCE.sub("", text.replace("\ufeff", "")) if "\x1b" in text or "\ufeff" in text else text
-    return list(map(str.rstrip, text.removesuffix("\n").split("\n")))
+    return _ESCAPE_SEQUENCE.sub("", text.replace("\ufeff", "")) if "\x1b" in text or "\ufeff" in text else text
+
+
+def _cleaned(text: str) -> list[str]:
+    return list(map(str.rstrip, without_escapes(text).removesuffix("\n").split("\n")))
 
 
 def line_blocks(file: Readable, name: str) -> Iterator[list[str]]:

@@ -1,5 +1,6 @@
 """Unwrap a file or a folder, tell its format from its content, and hand it to its reader."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,24 +9,25 @@ from pathlib import Path
 from typing import BinaryIO
 
 from oetrace.base import compression, console
-from oetrace.base.errors import OetraceError
-from oetrace.codecs import recording
+from oetrace.base.errors import CheckFailedError, OetraceError
+from oetrace.codecs import elf, recording
 from oetrace.model.code import Kernel
 from oetrace.model.trace import Trace
 from oetrace.model.unwinding import UnwinderFactory
-from oetrace.readers import containers
+from oetrace.readers import console_text, containers
 from oetrace.readers.events.threads import thread_name_of
-from oetrace.readers.formats import FOLDER_READERS, READERS, Reader
+from oetrace.readers.formats import CRASH_LOGS, FOLDER_READERS, READERS, Reader
+from oetrace.readers.lines import MAX_LINE_LENGTH, refuse_wide_text
 from oetrace.readers.source import Source
 
 MAX_NESTING = 4
-MAX_TEXT_BEFORE_A_TRACE = 4 << 20
+MAX_TEXT_BEFORE_A_TRACE, MAX_LOG_SEARCHED = 4 << 20, 64 << 20
 _HEAD_BYTES = 1 << 17
 _BUNDLE_TRACE, _BUNDLE_SYMBOLS = "trace.perfetto", "symbols.pb"
 
 
-def read_trace(path: Path, unwinders: UnwinderFactory) -> Trace:
-    source = Source(Trace(str(path)), path.name, unwinders)
+def read_trace(path: Path, unwinders: UnwinderFactory, wants_crashes: bool = False) -> Trace:
+    source = Source(Trace(str(path)), path.name, unwinders, wants_crashes)
     if path.is_dir():
         _read_folder(path, source, 0)
         return source.trace
@@ -47,35 +49,61 @@ def _read_file(file: BinaryIO, source: Source, depth: int) -> None:
     file.seek(0)
     if not head:
         raise OetraceError(f"{name} is empty")
+    refuse_wide_text(head, name)
     if compression.compression_of(head):
-        with (
-            compression.decompressed(compression.window(file), name) as stream,
-            containers.spooled(stream, name) as inner,
-        ):
+        with containers.decompressed_copy(file, name) as inner:
             _read_file(inner, source, depth + 1)
     elif containers.is_archive(head):
         _read_archive(file, head, source, depth)
-    else:
-        reader = _reader_for(file, head, name)
-        console.detail(f"{name} is read as {reader.name}")
+    elif reader := _binary_reader(head):
+        _read_with(reader, file, source)
+    elif any(map(console_text.has_recording, _blocks(file, MAX_LOG_SEARCHED))) and not source.wants_crashes:
         file.seek(0)
-        reader.read(file, source)
+        _read_file(io.BytesIO(console_text.recording_in(file, source.trace)), source, depth)
+    else:
+        _read_with(_text_reader(file, head, source), file, source)
 
 
-def _reader_for(file: BinaryIO, head: bytes, name: str) -> Reader:
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise OetraceError(f"{name} is UTF-16 text, as PowerShell's > writes it: save it as UTF-8")
-    for reader in READERS:
-        if not reader.is_text and reader.recognizes(head):
-            return reader
-    # A console's log has a whole boot before the trace that an oops dumps.
+def _read_with(reader: Reader, file: BinaryIO, source: Source) -> None:
+    console.detail(f"{source.trace.name} is read as {reader.name}")
     file.seek(0)
-    while file.tell() < MAX_TEXT_BEFORE_A_TRACE and (text := file.read(_HEAD_BYTES)):
+    reader.read(file, source)
+
+
+def _binary_reader(head: bytes) -> Reader | None:
+    return next((reader for reader in READERS if not reader.is_text and reader.recognizes(head)), None)
+
+
+def _text_reader(file: BinaryIO, head: bytes, source: Source) -> Reader:
+    name = source.trace.name
+    if head.startswith(elf.MAGIC):
+        raise OetraceError(f"{name} is a program or a library, and not a core: 'oetrace store add' takes it")
+    reader = None if source.wants_crashes else _best_fit(file)
+    if (reader is None or reader.looks_like_a_crash) and any(
+        map(CRASH_LOGS.recognizes, _blocks(file, MAX_LOG_SEARCHED))
+    ):
+        return CRASH_LOGS
+    if reader:
+        return reader
+    if source.wants_crashes:
+        raise CheckFailedError(f"{name} is neither a core nor a log with a stack in it")
+    known = ", ".join(reader.name for reader in [*READERS, CRASH_LOGS])
+    raise OetraceError(f"{name} is not in a format that oetrace reads: its own recordings and bundles, {known} and CTF")
+
+
+def _best_fit(file: BinaryIO) -> Reader | None:
+    # A console's log has a whole boot before the trace that an oops dumps.
+    for text in _blocks(file, MAX_TEXT_BEFORE_A_TRACE):
         fits = {reader: reader.recognizes(text) for reader in READERS if reader.is_text}
         if any(fits.values()):
             return max(fits, key=fits.__getitem__)
-    known = ", ".join(reader.name for reader in READERS)
-    raise OetraceError(f"{name} is not in a format that oetrace reads: its own recordings and bundles, {known} and CTF")
+    return None
+
+
+def _blocks(file: BinaryIO, limit: int) -> Iterator[bytes]:
+    file.seek(0)
+    while file.tell() < limit and (text := file.read(_HEAD_BYTES)):
+        yield text + file.readline(MAX_LINE_LENGTH)
 
 
 def _read_archive(file: BinaryIO, head: bytes, source: Source, depth: int) -> None:
@@ -92,19 +120,8 @@ def _read_archive(file: BinaryIO, head: bytes, source: Source, depth: int) -> No
 def _read_recording(file: BinaryIO, source: Source, depth: int) -> None:
     trace = source.trace
     with recording.read(file, trace.name) as opened:
-        facts = trace.facts = opened.facts
-        source.side_files = opened.side_files()
-        console.detail(f"{trace.name} is a recording of {facts.recipe} with {facts.engine}")
-        trace.hostname, trace.machine, trace.kernel_release = facts.hostname, facts.machine, facts.kernel_release
-        trace.focus, trace.warnings = set(facts.focus), [*trace.warnings, *facts.warnings]
-        if facts.traced_command and facts.focus:
-            trace.launched = facts.focus[-1], thread_name_of(facts.traced_command[0])
-        trace.kernel = Kernel(
-            facts.kernel_build_id,
-            kallsyms=opened.text(recording.KALLSYMS),
-            module_build_ids=facts.module_build_ids,
-            module_sections=facts.module_sections,
-        )
+        facts = opened.facts
+        _adopt(source, facts, opened.side_files(), opened.text(recording.KALLSYMS))
         if not opened.outputs:
             raise OetraceError(f"{trace.name} is damaged: the output of {facts.engine} is missing")
         if "/" in opened.outputs[0]:
@@ -115,11 +132,35 @@ def _read_recording(file: BinaryIO, source: Source, depth: int) -> None:
             _read_file(output, source, depth + 1)
 
 
+def _adopt(source: Source, facts: recording.Facts, side_files: dict[str, bytes], kallsyms: bytes) -> None:
+    trace = source.trace
+    trace.facts, source.side_files = facts, side_files
+    console.detail(f"{trace.name} is a recording of {facts.recipe} with {facts.engine}")
+    trace.hostname, trace.machine, trace.kernel_release = facts.hostname, facts.machine, facts.kernel_release
+    trace.focus, trace.warnings = set(facts.focus), [*trace.warnings, *facts.warnings]
+    if facts.traced_command and facts.focus:
+        trace.launched = facts.focus[-1], thread_name_of(facts.traced_command[0])
+    trace.kernel = Kernel(
+        facts.kernel_build_id,
+        kallsyms=kallsyms,
+        module_build_ids=facts.module_build_ids,
+        module_sections=facts.module_sections,
+    )
+
+
 def _read_folder(folder: Path, source: Source, depth: int) -> None:
     name = source.trace.name
     files = list(islice(_files_under(folder), containers.MAX_MEMBERS + 1))
     if len(files) > containers.MAX_MEMBERS:
         raise OetraceError(f"{name} has more files than the limit of {containers.MAX_MEMBERS}")
+    if facts := next((path for path in files if path.name == recording.SCRIPT_FACTS), None):
+        from oetrace.readers import scripted  # It imports the whole recorder, which no other input needs.
+
+        left = scripted.left_in(facts.parent, files, name)
+        _adopt(source, left.facts, left.side_files, left.kallsyms)
+        with left.output.open("rb") as file:
+            _read_file(file, source, depth + 1)
+        return
     bundled = [path for path in files if path.name == _BUNDLE_TRACE]
     if len(bundled) == 1:
         with suppress(FileNotFoundError), bundled[0].with_name(_BUNDLE_SYMBOLS).open("rb") as symbols:

@@ -44,7 +44,10 @@ def read_kallsyms(target: Target) -> bytes:
 
 def read_kernel_build_ids(target: Target, facts: Facts) -> None:
     """Of the kernel and its modules, with the addresses of the modules' sections."""
-    answers = target.sections(f"{_functions()}\nkernel_notes")
+    note_kernel_build_ids(facts, target.sections(f"{_functions()}\nkernel_notes"))
+
+
+def note_kernel_build_ids(facts: Facts, answers: dict[str, bytes]) -> None:
     notes = answers.pop("/sys/kernel/notes", b"")
     order = ">" if notes[:2] == b"\0\0" else "<"  # A note starts with the length of its name, which is short.
     facts.kernel_build_id = build_id_in_notes(notes, order)
@@ -83,9 +86,13 @@ def read_present_build_ids(target: Target, paths: list[str]) -> dict[str, str]:
 
 def _build_ids_in(target: Target, script: list[str], keys: list[str]) -> dict[str, str]:
     """The script prints the head of each file, in a section named by its index in `keys`."""
+    heads = target.sections("\n".join(script)) if keys else {}
+    return build_ids_of_heads({keys[int(index)]: head for index, head in heads.items()})
+
+
+def build_ids_of_heads(heads: dict[str, bytes]) -> dict[str, str]:
     build_ids = {}
-    for index, head in (target.sections("\n".join(script)) if keys else {}).items():
-        key = keys[int(index)]
+    for key, head in heads.items():
         try:
             if build_id := ElfFile.from_bytes(head, key).build_id:
                 build_ids[key] = build_id

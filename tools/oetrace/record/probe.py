@@ -56,11 +56,11 @@ def probe(target: Target, questions: dict[str, str], command: list[str], events:
     ]
     if command:
         script.append(f"section command; command -v {quote(command[0])}")
-    said = {key: value.decode(errors="replace").strip() for key, value in target.sections("\n".join(script)).items()}
+    answers = target.sections("\n".join(script))
+    said = {key: value.decode(errors="replace").strip() for key, value in answers.items()}
 
     facts = Facts(recipe="", engine="", command=[])
-    for name in _IDENTITY:
-        setattr(facts, name, said[name])
+    note_identity(facts, answers)
     device = Device(target.name, facts, said["user"] == "0", max(1, len(said["cpus"].split())))
     memory = re.search(r"MemAvailable: *(\d+)", said["memory"]) or re.search(r"MemFree: *(\d+)", said["memory"])
     device.memory_bytes = int(memory[1]) << 10 if memory else 0
@@ -73,6 +73,11 @@ def probe(target: Target, questions: dict[str, str], command: list[str], events:
     device.answers = {key: said.get(key, "") for key in [*questions, "command"]}
     _note_tracefs(device, said)
     return device
+
+
+def note_identity(facts: Facts, answers: dict[str, bytes]) -> None:
+    for name in _IDENTITY:
+        setattr(facts, name, answers.get(name, b"").decode(errors="replace").strip())
 
 
 def _note_tracefs(device: Device, said: dict[str, str]) -> None:

@@ -12,24 +12,20 @@ from oetrace.record import session, supervisor, tracefs
 from oetrace.record.aides import stopping
 from oetrace.record.device import find_processes
 from oetrace.record.engines import ENGINES
-from oetrace.record.engines.base import Engine, Job, NothingRecordedError
+from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError, Script
 from oetrace.record.engines.perfetto import Perfetto
-from oetrace.record.probe import probe
+from oetrace.record.probe import Device, probe
 from oetrace.record.request import Request
 from oetrace.record.transports.base import Target
 
-_DEFAULT_LIMIT_BYTES, _SMALLEST_LIMIT_BYTES = 4 << 30, 256 << 10
+DEFAULT_LIMIT_BYTES, _SMALLEST_LIMIT_BYTES = 4 << 30, 256 << 10
 _TIDYING_SECONDS = 300
 
 
 def record(target: Target, request: Request, output: Path) -> str:
     """Write the recording, and say how much it holds."""
     engine, job = _plan(target, request)
-    script, facts = engine.script(job), job.device.facts
-    script.aides += stopping.aides(job)
-    facts.events, facts.stop_marker, facts.stop_delay = request.events, request.stop_marker, request.stop_delay
-    facts.recipe, facts.engine, facts.ring = request.preset.name, engine.name, request.ring
-    facts.traced_command, facts.focus = request.command, job.pids if engine.takes_every_process(request.preset) else []
+    script, facts = script_for(engine, job), job.device.facts
     # The output is opened first: a path that cannot be written should not cost a recording.
     with _saving(target, job.folder, output) as destination:
         try:
@@ -42,6 +38,24 @@ def record(target: Target, request: Request, output: Path) -> str:
         if not supervisor.run(target, job.folder):
             _await_end(target, job.folder)
         return session.collect(target, job.folder, output, destination)
+
+
+def script_for(engine: Engine, job: Job) -> Script:
+    """It also notes in the device's facts what was asked for."""
+    script, facts, request = engine.script(job), job.device.facts, job.request
+    script.aides += stopping.aides(job)
+    facts.events, facts.stop_marker, facts.stop_delay = request.events, request.stop_marker, request.stop_delay
+    facts.recipe, facts.engine, facts.ring = request.preset.name, engine.name, request.ring
+    facts.traced_command, facts.focus = request.command, job.pids if engine.takes_every_process(request.preset) else []
+    return script
+
+
+def faults_of(engine: Engine, request: Request, device: Device) -> list[Fault]:
+    return [
+        *engine.faults(request, device),
+        *stopping.faults(request, device),
+        *tracefs.missing_events(request, device),
+    ]
 
 
 def recover(target: Target, output: Path) -> str:
@@ -66,7 +80,7 @@ def _plan(target: Target, request: Request, *, insist: bool = True) -> tuple[Eng
     questions = {key: line for engine in engines for key, line in engine.questions(request).items()}
     device = probe(target, questions, request.command, [*request.preset.tracepoints, *request.tracepoints])
     # Half, since the device has its own work to do, and the finished recording may go to the same place.
-    limit = request.max_bytes or min(device.free_bytes // 2, _DEFAULT_LIMIT_BYTES)
+    limit = request.max_bytes or min(device.free_bytes // 2, DEFAULT_LIMIT_BYTES)
     pids = find_processes(target, request.processes) if request.processes else []
     job = Job(target, request, device, session.new_folder(device.scratch or ""), pids, limit)
     engine = _fit_engine(engines, job) if insist else engines[0]
@@ -84,8 +98,7 @@ def _plan(target: Target, request: Request, *, insist: bool = True) -> tuple[Eng
 
 def _fit_engine(engines: list[Engine], job: Job) -> Engine:
     request, device = job.request, job.device
-    of_any = [*stopping.faults(request, device), *tracefs.missing_events(request, device)]
-    faults = {engine: [*engine.faults(request, device), *engine.process_faults(job), *of_any] for engine in engines}
+    faults = {engine: [*faults_of(engine, request, device), *engine.process_faults(job)] for engine in engines}
     for engine, found in faults.items():
         if not any(fault.is_fatal for fault in found):
             for fault in found:

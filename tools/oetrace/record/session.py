@@ -18,7 +18,7 @@ from oetrace.codecs import recording
 from oetrace.codecs.recording import Facts
 from oetrace.record.aides import markers, stopping
 from oetrace.record.engines import ENGINES
-from oetrace.record.engines.base import NothingRecordedError, Result
+from oetrace.record.engines.base import Engine, NothingRecordedError, Result
 from oetrace.record.presets import PRESETS
 from oetrace.record.transports.base import Target, last_line
 
@@ -59,37 +59,28 @@ def remove(target: Target, folder: str) -> None:
 
 
 def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -> str:
-    names = (recording.FACTS, "limit", "reason", "log", "focus", "pids")
+    names = {recording.FACTS, "limit", "reason", "log", "focus", "pids"}
+    names.update(name for engine in ENGINES.values() for name in engine.leftovers)
     said = target.sections(f"cd {quote(folder)} || exit\n" + "".join(f"section {n}; cat {n}\n" for n in names))
     facts = recording.parse_facts(said[recording.FACTS], f"{folder} on {target.name}")
-    if facts.engine not in ENGINES or facts.recipe not in PRESETS:
-        raise OetraceError(f"{folder} on {target.name} is of '{facts.recipe}' with '{facts.engine}': upgrade oetrace")
-    preset = PRESETS[facts.recipe]
-    engine, reason, limit = ENGINES[facts.engine], said["reason"].decode().strip(), int(said["limit"])
+    engine, reason = engine_of(facts, f"{folder} on {target.name}"), said["reason"].decode().strip()
     if reason == "failure":
         raise NothingRecordedError(f"{engine.name} did not start: {_cause_in(said['log']) or 'it gave no message'}")
     ending = f"it ended with {reason}" if reason.startswith("status") and reason != "status 0" else ""
-    if facts.traced_command and engine.takes_every_process(preset):
-        # Unless the engine starts it, the command is the launched process, which is the last of those.
-        facts.focus += [int(pid) for pid in (said["focus"] or said["pids"]).split()[-1:]]
-        if engine.starts_the_command and not said["focus"]:
-            facts.warnings.append("the recording was stopped before the command had started")
-
     with _fetched(target, folder, engine.output, output) as members:
         if not members:
             cause = ending and f"{ending}, and its own message above gives the cause"
             raise NothingRecordedError(
                 f"{engine.name} recorded nothing: {cause or _cause_in(said['log']) or engine.why_nothing}"
             )
+        note_focus(facts, engine, said)
         name, path = next(iter(members.items()))
         root = path.parents[name.count("/")] / engine.output
-        result = Result(target, folder, facts, preset, root, said["log"].decode(errors="replace"), ending)
+        log = said["log"].decode(errors="replace")
+        result = Result(target, folder, facts, PRESETS[facts.recipe], root, log, ending)
         amount = engine.examine(result)
-        if reason == "size" or (not facts.ring and sum(p.stat().st_size for p in members.values()) >= limit):
-            facts.warnings.append(_SIZE_WARNING.format(limit >> 20))
-        facts.has_stopped_itself = reason == "fault"
         side_files = _side_files(target, folder)
-        facts.warnings += [*markers.warnings(facts, side_files), *stopping.warnings(facts, side_files)]
+        note_ending(facts, engine, said, side_files, sum(member.stat().st_size for member in members.values()))
         recording.write(destination, facts, result.kallsyms, members, side_files)
     if facts.has_stopped_itself:
         console.note("The recording stopped itself.")
@@ -98,6 +89,30 @@ def _collect(target: Target, folder: str, output: Path, destination: BinaryIO) -
     if ending:
         console.warn(f"the command or {engine.name} ended with {reason}")
     return amount
+
+
+def engine_of(facts: Facts, name: str) -> Engine:
+    if facts.engine not in ENGINES or facts.recipe not in PRESETS:
+        raise OetraceError(f"{name} is of '{facts.recipe}' with '{facts.engine}': upgrade oetrace")
+    return ENGINES[facts.engine]
+
+
+def note_focus(facts: Facts, engine: Engine, files: dict[str, bytes]) -> None:
+    """`files` are the small ones of the folder, here and in the next function."""
+    if facts.traced_command and engine.takes_every_process(PRESETS[facts.recipe]):
+        # Unless the engine starts it, the command is the launched process, which is the last of those.
+        facts.focus += [int(pid) for pid in (files["focus"] or files["pids"]).split()[-1:]]
+        if engine.starts_the_command and not files["focus"]:
+            facts.warnings.append("the recording was stopped before the command had started")
+
+
+def note_ending(facts: Facts, engine: Engine, files: dict[str, bytes], side_files: dict[str, bytes], size: int) -> None:
+    reason, limit = files["reason"].strip(), int(files["limit"])
+    engine.note_leftovers(facts, {name: files[name].decode(errors="replace") for name in engine.leftovers})
+    if reason == b"size" or (not facts.ring and size >= limit):
+        facts.warnings.append(_SIZE_WARNING.format(limit >> 20))
+    facts.has_stopped_itself = reason == b"fault"
+    facts.warnings += [*markers.warnings(facts, side_files), *stopping.warnings(facts, side_files)]
 
 
 def _side_files(target: Target, folder: str) -> dict[str, bytes]:

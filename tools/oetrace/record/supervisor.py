@@ -17,7 +17,8 @@ _SHORT_PAUSE_SECONDS, _LONG_PAUSE_SECONDS = 1, 3
 _STILL_RUNNING = 3  # The status that supervisor.sh ends with then.
 
 
-def install(job: Job, script: Script, extra_files: dict[str, str]) -> None:
+def engine_file(job: Job, script: Script) -> str:
+    """The text of engine.sh."""
     settings = {
         # Each look of the guard starts processes, which show in the trace. A ring grows slowly, if at all.
         "pause": _SHORT_PAUSE_SECONDS if script.grows and not job.request.ring else _LONG_PAUSE_SECONDS,
@@ -32,7 +33,12 @@ def install(job: Job, script: Script, extra_files: dict[str, str]) -> None:
     engine = shell.assignments({**settings, **script.variables}) + shell.script(f"engines/{script.name}")
     for aide in script.aides:
         engine += shell.assignments(aide.variables) + shell.script(f"aides/{aide.name}.sh")
-    files = {"supervisor.sh": shell.script("supervisor.sh"), "engine.sh": engine, **script.files, **extra_files}
+    return engine
+
+
+def install(job: Job, script: Script, extra_files: dict[str, str]) -> None:
+    files = {"supervisor.sh": shell.script("supervisor.sh"), "engine.sh": engine_file(job, script)}
+    files |= script.files | extra_files
     writes = [f"printf %s {quote(content)} >{name}" for name, content in files.items()]
     job.target.run(" &&\n".join([f"mkdir -m 700 {quote(job.folder)}", f"cd {quote(job.folder)}", *writes]))
 

@@ -32,15 +32,19 @@ def write_export(store: Store, choice: Choice, destination: BinaryIO, *, with_so
                 progress.update(number)
                 export.add_build_id(build_id, with_sources=with_sources, is_loose=not choice)
         if with_sources and not export.source_lists:
-            raise CheckFailedError(
-                f'{store.name} has no sources for these files: build with SYMBOL_STORE_SOURCES = "1", '
-                "or give --sources to 'oetrace store add'"
-            )
+            raise no_sources_error(store)
         export.add_sources()
         for path in manifests:
             export.add_manifest(path)
     export.writer.finish()
     return len(build_ids)
+
+
+def no_sources_error(store: Store) -> CheckFailedError:
+    return CheckFailedError(
+        f'{store.name} has no sources for these files: build with SYMBOL_STORE_SOURCES = "1", '
+        "or give --sources to 'oetrace store add'"
+    )
 
 
 class _Export:

@@ -172,14 +172,17 @@ class Store:
     def manifests(self) -> Iterator[Manifest]:
         return map(Manifest.load, self.manifest_paths())
 
-    def vdsos_of(self, kernel_build_id: str) -> list[Vdso]:
+    def images_with(self, kernel_build_id: str) -> Iterator[Manifest]:
         for path in self.manifest_paths():
             # A team's store has many manifests, and searching one is much quicker than parsing it.
             if path.stat().st_size <= MAX_JSON_BYTES and kernel_build_id.encode() in path.read_bytes():
-                kernel = Manifest.load(path).kernel
-                if kernel and kernel.build_id == kernel_build_id and kernel.vdsos:
-                    return kernel.vdsos
-        return []
+                manifest = Manifest.load(path)
+                if manifest.kernel and manifest.kernel.build_id == kernel_build_id:
+                    yield manifest
+
+    def vdsos_of(self, kernel_build_id: str) -> list[Vdso]:
+        kernels = (manifest.kernel for manifest in self.images_with(kernel_build_id))
+        return next((kernel.vdsos for kernel in kernels if kernel and kernel.vdsos), [])
 
 
 def is_store(path: Path) -> bool:

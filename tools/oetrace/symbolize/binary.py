@@ -36,20 +36,20 @@ class Binary:
             placed = zip(elf.sections, section_addresses(elf), strict=True)
             self.code_sections = [section._replace(address=address) for section, address in placed if section.is_code]
         with ElfFile.open(code_path or debug_path) as elf:
-            self._segments = [segment for segment in elf.segments if segment.type == PT_LOAD]
-        self.end = max((segment.address + segment.memory_size for segment in self._segments), default=0)
+            self.segments = [segment for segment in elf.segments if segment.type == PT_LOAD]
+        self.end = max((segment.address + segment.memory_size for segment in self.segments), default=0)
 
     def address_at(self, offset: int, mapping: Mapping) -> int | None:
         """The address of an offset in the file, of which `mapping` is a part."""
         if self.code_path:
-            for segment in self._segments:
+            for segment in self.segments:
                 if 0 <= offset - segment.offset < segment.file_size:
                     return segment.address + offset - segment.offset
             return None
         # A debug file's offsets are not the program's. But offset and address agree modulo the alignment,
         # which places a segment if the mapping holds all of it.
         addresses = []
-        for segment in (s for s in self._segments if s.flags & PF_X and s.alignment):
+        for segment in (s for s in self.segments if s.flags & PF_X and s.alignment):
             lead = (segment.address - mapping.offset) % segment.alignment
             inside = offset - mapping.offset - lead
             if lead + segment.memory_size <= mapping.size and 0 <= inside < segment.memory_size:
@@ -58,19 +58,19 @@ class Binary:
 
     def offset_of(self, address: int) -> int | None:
         """In the file that runs."""
-        inside = (s for s in self._segments if self.code_path and 0 <= address - s.address < s.file_size)
+        inside = (s for s in self.segments if self.code_path and 0 <= address - s.address < s.file_size)
         return next((address - segment.address + segment.offset for segment in inside), None)
 
     def mapped_address(self, mapping: Mapping) -> int | None:
         """That of the first byte of a mapping of its code."""
-        for segment in (s for s in self._segments if self.code_path and s.flags & PF_X):
+        for segment in (s for s in self.segments if self.code_path and s.flags & PF_X):
             if segment.offset < mapping.offset + mapping.size and mapping.offset < segment.offset + segment.file_size:
                 return mapping.offset - segment.offset + segment.address
         return None
 
     def code(self, address: int, size: int) -> bytes:
         """Empty where the store lacks it."""
-        for segment in self._segments:
+        for segment in self.segments:
             if self.code_path and 0 <= address - segment.address <= segment.file_size - size:
                 with self.code_path.open("rb") as file:
                     file.seek(segment.offset + address - segment.address)
@@ -80,7 +80,7 @@ class Binary:
     @property
     def code_segments(self) -> list[range]:
         """The addresses of each."""
-        executable = (segment for segment in self._segments if segment.flags & PF_X)
+        executable = (segment for segment in self.segments if segment.flags & PF_X)
         return [range(segment.address, segment.address + segment.file_size) for segment in executable]
 
     def address_of(self, symbol: str) -> int | None:

@@ -11,6 +11,7 @@ from oetrace.symbolize.demangle import readable
 from oetrace.symbolize.kernel import KernelNames
 from oetrace.symbolize.library import Library
 from oetrace.symbolize.locator import Locator
+from oetrace.symbolize.logged import LoggedPlaces
 from oetrace.symbolize.missing import MissingError
 
 # The kernel maps these into processes. They have no file and no symbols, so their own name is the whole answer.
@@ -49,6 +50,7 @@ class Symbolizer:
         self._module = cache(self._describe_module)
         self.locator = Locator(trace, library)
         self._kernel = KernelNames(self.locator)
+        self.logged = LoggedPlaces(library)
         if differing := self.locator.contradictions():
             trace.warnings.append(
                 f"the manifest is not of the image that ran: {', '.join(differing[:3])} had another Build ID. "
@@ -73,10 +75,10 @@ class Symbolizer:
     def _named(self, site: Site) -> Named:
         mapping = self.trace.mappings[site.mapping]
         is_kernel = mapping.kind in _KERNEL_KINDS
-        if is_kernel:
+        if is_kernel and not site.logged:
             mapping = self._kernel.owner(mapping, site.address)
         try:
-            binary, address = self._kernel.place(mapping, site.address) if is_kernel else self.locator.place(site)
+            binary, address = self._place(mapping, site)
             if locations := binary.locations(address):
                 return Named(self._frames(locations, mapping, site.address), None, binary, address)
             reason = binary.why_unnamed()
@@ -93,6 +95,11 @@ class Symbolizer:
         if is_kernel:
             reason += self._kernel.kallsyms_advice()
         return Named(self._frames([Location("")], mapping, site.address), reason, None)
+
+    def _place(self, mapping: Mapping, site: Site) -> tuple[Binary, int]:
+        if site.logged:
+            return self.logged.place(mapping, site.address, site.logged)
+        return self._kernel.place(mapping, site.address) if mapping.kind in _KERNEL_KINDS else self.locator.place(site)
 
     def _frames(self, locations: list[Location], mapping: Mapping, address: int) -> tuple[Frame, ...]:
         module, build_id, is_kernel = self._module(mapping)

@@ -13,6 +13,7 @@ from oetrace.codecs.elf import ElfError, ElfFile, Quality
 from oetrace.store.export_file import is_export
 from oetrace.store.exported import open_local
 from oetrace.store.layout import Store, is_store
+from oetrace.store.locations import is_server, open_store
 from oetrace.store.manifest import Manifest, Vdso, parse_build_id
 from oetrace.store.verify import changed_file_error, checksum_if_sound
 from oetrace.symbolize.binary import Binary
@@ -32,20 +33,23 @@ class Library:
     def __init__(self, stores: Iterable[str | os.PathLike[str]] = (), image: Path | None = None) -> None:
         """`image` is the manifest of what ran, for recordings without Build IDs. Its own store is searched too."""
         locations = [os.fspath(root) for root in stores] or list(filter(None, [os.environ.get(STORE_VARIABLE)]))
-        self.stores = [open_local(location) for location in locations if "://" not in location]
-        self.image = None
-        if image is not None and (image.is_dir() or is_export(image)):
-            self.stores.append(open_local(image))
-            self.image = Manifest.load(_only_manifest(self.stores[-1]))
-        elif image is not None:
-            self.image = Manifest.load(image)
-            folder = image.resolve().parent
-            if folder.name == "manifests" and is_store(folder.parent):
-                self.stores.append(Store(folder.parent))
+        self.stores = [open_store(location) for location in locations if not is_server(location)]
+        self.image = None if image is None else Manifest.load(self._manifest_of(image))
         # Servers come last, and are asked only for what is still lacking.
-        self.stores += [_server(location) for location in locations if "://" in location]
+        self.stores += [open_store(location) for location in locations if is_server(location)]
         self.find = looked_up_once(self._find)
         self._source_lines = cache(self._read_source)
+
+    def _manifest_of(self, image: Path) -> Path:
+        if image.is_dir() or is_export(image):
+            self.stores.append(open_local(image))
+            return _only_manifest(self.stores[-1])
+        if not image.exists() and self.stores and len(image.parts) == 1:
+            return _manifest_called(image.name, self.stores)
+        folder = image.resolve().parent
+        if folder.name == "manifests" and is_store(folder.parent):
+            self.stores.append(Store(folder.parent))
+        return image
 
     def _find(self, build_id: str) -> Binary:
         """Raises MissingError if no store has it."""
@@ -86,14 +90,17 @@ class Library:
                 return content.splitlines()
         return []
 
+    def source_files(self, build_ids: list[str]) -> dict[str, Path]:
+        """All that the stores have for those files, by the paths in their DWARF."""
+        files = {}
+        for store in reversed(self.stores):
+            for listing in {store.checksums(build_id).sources for build_id in build_ids}:
+                for path, digest in store.source_list(listing).items():
+                    files[path] = store.ready(store.source_path(digest))
+        return files
+
     def vdsos_of(self, kernel_build_id: str) -> list[Vdso]:
         return next(filter(None, (store.vdsos_of(kernel_build_id) for store in self.stores)), [])
-
-
-def _server(url: str) -> Store:
-    from oetrace.store.remote import RemoteStore  # Its HTTP modules take long to import.
-
-    return RemoteStore(url)
 
 
 def _files_in(store: Store, build_id: str) -> tuple[list[_File], str | None]:
@@ -143,3 +150,17 @@ def _only_manifest(store: Store) -> Path:
             f"{store.name} has {len(paths)} manifests: give --image the one that 'oetrace store list' shows"
         )
     return paths[0]
+
+
+def _manifest_called(name: str, stores: list[Store]) -> Path:
+    """By its release, its image or its own name."""
+    found = {}
+    for path in (path for store in stores for path in store.manifest_paths()):
+        manifest = Manifest.load(path)
+        if name in (manifest.release, manifest.image, path.name, path.stem):
+            found[path.name] = path
+    if not found:
+        raise OetraceError(f"{name} is no file, and no release or image in a store: see 'oetrace store list'")
+    if len(found) > 1:
+        raise OetraceError(f"{name} fits {len(found)} manifests: give --image one of {', '.join(sorted(found)[:5])}")
+    return found.popitem()[1]

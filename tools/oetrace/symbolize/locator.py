@@ -14,6 +14,7 @@ _NO_BUILD_ID = (
     "the recording has no Build ID for it: record with oetrace or 'perf record --buildid-mmap', "
     "or say which image ran with --image MANIFEST"
 )
+_NOT_IN_THE_CORE = "the core lacks its first page, which has its Build ID: say which image ran with --image MANIFEST"
 _OTHER_BUILD = "the manifest is not of the image that ran: its file at this path has another size in memory"
 _SEVERAL_FILES = (
     "its path held several files during the recording, which does not say which one ran: "
@@ -69,7 +70,7 @@ class Locator:
         if mapping.is_ambiguous:
             return _SEVERAL_FILES
         if self.library.image is None:
-            return _NO_BUILD_ID
+            return _NOT_IN_THE_CORE if self.trace.crashes else _NO_BUILD_ID
         if mapping.path.endswith(DELETED):
             return "it was replaced while it ran, so its path does not say which build it was"
         return "neither the recording nor the manifest has a Build ID for it"

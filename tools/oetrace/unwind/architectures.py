@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from oetrace.codecs.elf import EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64
+from oetrace.symbolize.return_points import AARCH64_RETURN, ARM_RETURNS, ARM_RT_RETURNS, RISCV64_RETURN, X86_64_RETURN
 from oetrace.unwind.rules import Kind, Row, Rule
 
 
@@ -43,7 +44,7 @@ def _signal_frame(sp: int, pc: int, word_bytes: int, offset: int, registers: lis
 AARCH64 = Architecture(
     EM_AARCH64, 8, pc=32, sp=31, fp=29, lr=30,
     from_perf={number: number for number in range(33)},
-    signal_returns={bytes.fromhex("681180d2010000d4"): _signal_frame(31, 32, 8, 312, list(range(33)))},
+    signal_returns={AARCH64_RETURN: _signal_frame(31, 32, 8, 312, list(range(33)))},
 )  # fmt: skip
 
 _ARM_FRAME, _ARM_RT_FRAME = (_signal_frame(13, 15, 4, offset, list(range(16))) for offset in (32, 160))
@@ -52,22 +53,22 @@ ARM = Architecture(
     # Under a 64-bit kernel, the program counter is register 32.
     from_perf={**{number: number for number in range(16)}, 32: 15},
     signal_returns={
-        **dict.fromkeys(map(bytes.fromhex, ("7770a0e3000000ef", "772700df", "4ff0770700df")), _ARM_FRAME),
-        **dict.fromkeys(map(bytes.fromhex, ("ad70a0e3000000ef", "ad2700df", "4ff0ad0700df")), _ARM_RT_FRAME),
+        **dict.fromkeys(ARM_RETURNS, _ARM_FRAME),
+        **dict.fromkeys(ARM_RT_RETURNS, _ARM_RT_FRAME),
     },
 )  # fmt: skip
 
 RISCV64 = Architecture(
     EM_RISCV, 8, pc=32, sp=2, fp=8, lr=1,
     from_perf={0: 32, **{number: number for number in range(1, 32)}},
-    signal_returns={bytes.fromhex("9308b00873000000"): _signal_frame(2, 32, 8, 304, [32, *range(1, 32)])},
+    signal_returns={RISCV64_RETURN: _signal_frame(2, 32, 8, 304, [32, *range(1, 32)])},
 )  # fmt: skip
 
 X86_64 = Architecture(
     EM_X86_64, 8, pc=16, sp=7, fp=6, lr=None,
     from_perf={**dict(enumerate([0, 3, 2, 1, 4, 5, 6, 7, 16])), **{16 + n: 8 + n for n in range(8)}},
     signal_returns={
-        bytes.fromhex("48c7c00f0000000f05"): _signal_frame(7, 16, 8, 40, [*range(8, 16), 5, 4, 6, 3, 1, 0, 2, 7, 16])
+        X86_64_RETURN: _signal_frame(7, 16, 8, 40, [*range(8, 16), 5, 4, 6, 3, 1, 0, 2, 7, 16])
     },
 )  # fmt: skip
 

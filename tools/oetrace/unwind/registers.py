@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from oetrace.model.unwinding import UserState
+from oetrace.model.unwinding import UserState, WholeMemory
 from oetrace.unwind.architectures import Architecture
 from oetrace.unwind.cursor import Cursor
 from oetrace.unwind.expressions import evaluate
@@ -18,6 +18,13 @@ class BeyondDumpError(UnwindError):
     """What is needed lies above the part of the stack that was copied."""
 
 
+def number_at(memory: WholeMemory, address: int, size: int) -> int:
+    content = memory.read(address, size)
+    if len(content) < size:
+        raise BeyondDumpError
+    return int.from_bytes(content, "little" if memory.order == "<" else "big")
+
+
 class Registers:
     """Few frames need any register but sp. So the walk only notes where frames saved them, and they are read here."""
 
@@ -26,18 +33,21 @@ class Registers:
         self._state = state
         self._values = values
         self._base = values[architecture.sp]
+        self._lowest = self._base  # Of the stack in use. A signal handler may have had another.
         self._irregular_steps = 0
 
     def check_progress(self, row: Row, caller_sp: int) -> None:
         """A damaged table could lead in circles. An ordinary frame uses up some of the dump; others are few."""
         slot = row.slot(row.return_column)
-        if row.is_signal or slot is None or not self._base <= caller_sp + slot < self._base + self._state.stack_size:
+        if row.is_signal or slot is None or not self._lowest <= caller_sp + slot < self._base + self._state.stack_size:
             self._irregular_steps += 1
             if self._irregular_steps > _MAX_IRREGULAR_STEPS:
                 raise UnwindError
 
     def memory(self, address: int, size: int) -> int:
         state, offset = self._state, address - self._base
+        if state.whole:
+            return number_at(state.whole, address, size)
         if offset + size > state.stack_size:
             raise BeyondDumpError
         if offset < 0:
@@ -48,7 +58,7 @@ class Registers:
     def value(self, register: int, passed: Sequence[Passed]) -> int:
         for rules, cfa in reversed(passed):
             # Between an epilogue's pop and its return, tables may still point below the stack. The register has it.
-            if register in rules and cfa + rules[register].number >= self._base:
+            if register in rules and cfa + rules[register].number >= self._lowest:
                 return self.memory(cfa + rules[register].number, self._architecture.word_bytes)
         if register not in self._values:
             raise UnwindError
@@ -74,7 +84,7 @@ class Registers:
 
         def restored(register: int) -> int:
             rule = row.rules.get(register)
-            if rule is None or (rule.kind == Kind.AT_OFFSET and cfa + rule.number < self._base):
+            if rule is None or (rule.kind == Kind.AT_OFFSET and cfa + rule.number < self._lowest):
                 return current(register)
             if rule.kind == Kind.UNDEFINED:
                 raise UnwindError
@@ -88,7 +98,7 @@ class Registers:
             return 0, sp
         cfa = calculate(row.cfa_expression, []) if row.cfa_expression else current(row.cfa_register) + row.cfa_offset
         caller = restored(row.return_column), restored(architecture.sp) if architecture.sp in row.rules else cfa
-        if all(rule.kind == Kind.AT_OFFSET for rule in row.rules.values()):
+        if not row.is_signal and all(rule.kind == Kind.AT_OFFSET for rule in row.rules.values()):
             passed.append((row.rules, cfa))
             return caller
         values = {}
@@ -97,4 +107,6 @@ class Registers:
                 values[register] = restored(register)
         self._values = values
         passed.clear()
+        if row.is_signal and self._state.whole:
+            self._lowest = caller[1]
         return caller

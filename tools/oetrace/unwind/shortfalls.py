@@ -36,6 +36,14 @@ class Cause(enum.Enum):
     ARCHITECTURE = "were not unwound, since oetrace unwinds only aarch64, 32-bit ARM, x86-64 and riscv64"
 
 
+_IN_A_CORE = {
+    Cause.SHORT_DUMP: "the core lacks the rest of it, or it has been overwritten",
+    Cause.NO_FILE: "unwinding through {module} needs that file from a store",
+    Cause.NO_TABLE: "it has been overwritten, or {module} has no unwind table for that code",
+    Cause.DUMP_SIZE: "the limit of frames for one core is reached",
+}
+
+
 class Shortfall(NamedTuple):
     cause: Cause
     last_sites: tuple[int, ...]
@@ -56,13 +64,23 @@ class Shortfalls:
         self._trace, self._tables = trace, tables
         self.ends: Counter[Shortfall] = Counter()
 
+    def _is_harmless(self, sites: tuple[int, ...]) -> bool:
+        names = map(self._tables.function_name, sites)
+        return any(name in _STARTUP or name.startswith(_STARTUP_PREFIXES) for name in names)
+
+    def _last_module(self, sites: tuple[int, ...]) -> str:
+        return self._trace.mappings[self._trace.sites[sites[-1]].mapping].name if sites else ""
+
+    def of_a_core(self, shortfall: Shortfall) -> str:
+        """Why one thread's stack ends early. Empty if nothing that matters is missing."""
+        cause, sites = shortfall
+        return "" if self._is_harmless(sites) else _IN_A_CORE[cause].format(module=self._last_module(sites))
+
     def warnings(self) -> list[str]:
         modules: dict[Cause, Counter[str]] = defaultdict(Counter)
         for (cause, sites), count in self.ends.items():
-            names = map(self._tables.function_name, sites)
-            if not any(name in _STARTUP or name.startswith(_STARTUP_PREFIXES) for name in names):
-                mapping = self._trace.mappings[self._trace.sites[sites[-1]].mapping] if sites else None
-                modules[cause][mapping.name if mapping else ""] += count
+            if not self._is_harmless(sites):
+                modules[cause][self._last_module(sites)] += count
         warnings = []
         for cause, counts in modules.items():
             # A few stacks are always caught in a prologue, or in hand-written code.

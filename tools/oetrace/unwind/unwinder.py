@@ -1,12 +1,13 @@
 """The `model.unwinding.Unwinder` that works from the stores."""
 
+import sys
 from collections.abc import Hashable
 from functools import cache
 
 from oetrace.model.address_space import AddressSpace
 from oetrace.model.code import MappingKind
 from oetrace.model.trace import Trace
-from oetrace.model.unwinding import Unwound, UserState
+from oetrace.model.unwinding import Unwound, UserState, WholeMemory
 from oetrace.symbolize.library import Library
 from oetrace.symbolize.locator import Locator
 from oetrace.unwind.architectures import ARM, architecture_of
@@ -32,6 +33,15 @@ class StoreUnwinder:
             return Unwound(sites, WHOLE)
         self._shortfalls.dump_bytes = state.stack_limit
         return Unwound(sites, Shortfall.at(cause, sites))
+
+    def from_memory(self, space: AddressSpace, thread: WholeMemory) -> tuple[list[int], str]:
+        numbers = sorted(thread.registers)
+        mask, values = sum(1 << number for number in numbers), tuple(map(thread.registers.__getitem__, numbers))
+        walker = self._walker(thread.bits, mask)
+        assert walker is not None  # A core of another processor is refused when it is opened.
+        state = UserState(thread.bits, mask, values, thread.order, b"", 0, sys.maxsize, 0, thread)
+        sites, cause = walker.walk_memory(space, state, thread)
+        return sites, self._shortfalls.of_a_core(Shortfall.at(cause, sites)) if cause else ""
 
     def from_frame_pointers(self, space: AddressSpace, time: int, sites: list[int], state: UserState | None) -> Unwound:
         bits = state.bits if state else 64 if space.highest >> 32 or not space.highest else 32

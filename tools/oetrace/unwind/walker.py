@@ -10,7 +10,7 @@ from typing import NamedTuple
 from oetrace.model.address_space import AddressSpace
 from oetrace.model.code import MappingKind
 from oetrace.model.trace import Trace
-from oetrace.model.unwinding import UserState
+from oetrace.model.unwinding import UserState, WholeMemory
 from oetrace.unwind import vdso
 from oetrace.unwind.architectures import AARCH64, ARM, Architecture
 from oetrace.unwind.plain_frames import OUTERMOST, PlainFrames
@@ -71,6 +71,39 @@ class Walker:
                 self._memos.clear()
             read = itemgetter(*indexes)
             self._memos[key] = _Memo(read, read(words), indexes[-1] + 1, sites)
+        return sites, None
+
+    def walk_memory(self, space: AddressSpace, state: UserState, whole: WholeMemory) -> tuple[list[int], Cause | None]:
+        """As `walk`. The code to which a signal handler returns becomes a frame that says so."""
+        architecture = self.architecture
+        values = {register: state.registers[place] for register, place in self.positions.items()}
+        registers, mask = Registers(architecture, state, values), address_mask(architecture, space)
+        pc, sp = values[architecture.pc] & mask, values[architecture.sp]
+        sites: list[int] = []
+        passed: list[Passed] = []
+        is_interrupted = True
+        try:
+            while pc or is_interrupted:
+                site = space.site(pc if is_interrupted else pc - 1, 0)
+                is_astray = self.kind_of(site) == MappingKind.UNMAPPED
+                if len(sites) >= whole.max_frames or (is_astray and not is_interrupted):
+                    return sites, Cause.NO_TABLE if is_astray else Cause.DUMP_SIZE
+                sites.append(site)
+                plain = self._plain_frames[site]
+                if is_astray:  # A call through a bad pointer, which has left all as it is at a function's entry.
+                    pc, sp = registers.step(architecture.entry_row, pc, sp, passed)
+                    pc, is_interrupted = pc & mask, False
+                elif plain and plain is not OUTERMOST and plain[1] is not None and not is_interrupted:
+                    size, slot, saved = plain[0], plain[1], plain[2]
+                    sp += size
+                    pc = registers.memory(sp + slot, architecture.word_bytes) & mask
+                    passed.append((saved, sp))
+                else:
+                    pc, sp, is_interrupted = self._step(space, 0, sites, is_interrupted, registers, pc, sp, passed)
+                    if is_interrupted:
+                        sites[-1] = self._trace.signal_site()
+        except UnwindError as error:
+            return sites, self._cause(error, sites[-1], state)
         return sites, None
 
     def _walk(

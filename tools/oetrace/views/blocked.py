@@ -11,11 +11,11 @@ from oetrace.model.rows import INTERRUPT, NO_STACK, NOBODY, State, States
 from oetrace.model.trace import Trace
 from oetrace.session import Part
 from oetrace.views import ranking, sleeps, stacks
-from oetrace.views.cells import Listing, TextTable, counted, milliseconds, place_of, table_of
+from oetrace.views.cells import Listing, Moment, TextTable, about, counted, duration, milliseconds, place_of, table_of
 from oetrace.views.findings import THREAD_OR_INTERRUPT, Findings, Wait
 from oetrace.views.result import Profile
 from oetrace.views.view import View
-from oetrace.views.weights import NANOSECONDS, Weights
+from oetrace.views.weights import NANOSECONDS, Weights, timed_by
 
 _WAITS_IN_HIGHLIGHTS = 3
 
@@ -27,10 +27,11 @@ def _weigh(part: Part) -> Weights:
     columns = waited.thread, waited.stack, waited.sleep, waited.waker, waited.waker_stack
     groups = group(*columns)
     figures = groups.sums(~waited.goes_on), groups.sums(waited.duration), groups.maxima(waited.duration)
+    times = groups.at_maxima(waited.duration, waited.time)
     weights: Counter[tuple[int, int]] = Counter()
     waits: dict[Hashable, Wait] = {}
-    for (thread, stack, sleep, cause, waker_stack), count, total, worst in zip(
-        groups.keys(*columns), *figures, strict=True
+    for (thread, stack, sleep, cause, waker_stack), count, total, worst, worst_at in zip(
+        groups.keys(*columns), *figures, times, strict=True
     ):
         weights[thread, stack] += total
         waker = trace.threads[cause] if cause >= 0 else None
@@ -40,6 +41,7 @@ def _weigh(part: Part) -> Weights:
         waker_frames = tuple(frame for frame in frames_of(waker_stack) if waker or frame.is_kernel)
         is_io = sleep == State.IO_WAIT
         wait = Wait(trace.threads[thread], frames_of(stack), woken_by, waker, waker_frames, is_io, count, total, worst)
+        wait.worst_at = worst_at - part.origin
         if waits.setdefault(wait.key, wait) is not wait:
             waits[wait.key].add(wait)
 
@@ -49,7 +51,14 @@ def _weigh(part: Part) -> Weights:
     if absence and not findings.asleep_throughout:
         notes.append(f"{absence}. To see where a thread falls asleep, start recording before it does.")
     return Weights(
-        "time blocked", NANOSECONDS, +weights, findings, notes, distinct(waited.waker_stack), absence=absence
+        "time blocked",
+        NANOSECONDS,
+        +weights,
+        findings,
+        notes,
+        distinct(waited.waker_stack),
+        absence=absence,
+        timed=timed_by(waited, waited.duration),
     )
 
 
@@ -108,6 +117,10 @@ def _extent_of(wait: Wait) -> str:
     return f"{counted(wait.count, 'time')}, {milliseconds(wait.total)} ms in all"
 
 
+def _worst(wait: Wait) -> Moment | None:
+    return None if wait.worst_at is None else Moment(wait.worst_at, wait.worst or 0, wait.thread.tid)
+
+
 def _tables(profile: Profile, limit: int) -> list[TextTable]:
     waits = profile.findings.waits
     numbers: dict[str, Callable[[Wait], object]] = {
@@ -126,7 +139,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         del numbers["total ms"], numbers["worst ms"], texts["woken by"], texts["from"]
     return [
         stacks.table("Asleep throughout", profile.findings.asleep_throughout, limit),
-        table_of("Waits", waits, limit, numbers=numbers, texts=texts),
+        table_of("Waits", waits, limit, numbers=numbers, texts=texts, worst=_worst),
         ranking.threads_table(profile, limit),
     ]
 
@@ -134,12 +147,13 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
 def _highlights(profile: Profile) -> Iterator[str]:
     for wait in profile.findings.waits[:_WAITS_IN_HIGHLIGHTS]:
         sentence = f"{wait.thread.name} waited "
-        sentence += _extent_of(wait) if wait.total is None else f"{milliseconds(wait.total)} ms"
+        sentence += _extent_of(wait) if wait.total is None else duration(wait.total)
         if where := place_of(wait.frames):
             sentence += f" in {where}"
         if waker := _waker_of(wait):
             sentence += f", and was woken by {waker}"
-        yield f"{sentence}."
+        moment = _worst(wait)
+        yield about(moment, f"{sentence}.") if moment else f"{sentence}."
 
 
 def _listings(profile: Profile, limit: int) -> list[Listing]:

@@ -14,7 +14,7 @@ from oetrace.model.table import each_row
 from oetrace.model.trace import BOOT_STEPS, DRIVER_PROBE, INITCALL, MODULE_LOAD, SERVICE, Trace
 from oetrace.session import Part
 from oetrace.views.boot_chain import OTHERS, chain_to
-from oetrace.views.cells import TextTable, duration, milliseconds, seconds, table_of
+from oetrace.views.cells import Moment, TextTable, duration, milliseconds, seconds, table_of
 from oetrace.views.findings import Findings
 from oetrace.views.found.boot import Boot, BootProcess, BootStep, Link
 from oetrace.views.result import Profile
@@ -116,19 +116,27 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "at s": lambda row: seconds(row.at),
     }
     tables = []
+
+    def moment(row: Link | BootStep | BootProcess) -> Moment:
+        return Moment(row.at - profile.parts[0].origin, row.duration)
+
     for boot in profile.findings.boots:
         numbers: dict[str, Callable[[Link | BootProcess], object]] = {
             **times,
             "running ms": lambda row: milliseconds(row.running),
         }
         title = "The chain that the end of the boot waited for"
-        tables.append(table_of(title, boot.chain, len(boot.chain), numbers={**numbers}, texts={"in": lambda r: r.name}))
+        tables.append(
+            table_of(
+                title, boot.chain, len(boot.chain), numbers={**numbers}, texts={"in": lambda r: r.name}, instance=moment
+            )
+        )
         for kind, title in _TITLES.items():
             steps = [step for step in boot.steps if step.kind == kind]
             texts = {kind: lambda step: step.name + (" (failed)" if step.has_failed else "")}
-            tables.append(table_of(title, steps, limit, numbers={**times}, texts=texts))
+            tables.append(table_of(title, steps, limit, numbers={**times}, texts=texts, instance=moment))
         texts = {"process": lambda process: f"{process.name} ({process.pid})"}
-        tables.append(table_of("Processes", boot.processes, limit, numbers={**numbers}, texts=texts))
+        tables.append(table_of("Processes", boot.processes, limit, numbers={**numbers}, texts=texts, instance=moment))
     return tables
 
 
@@ -141,4 +149,6 @@ def _suits(trace: Trace) -> bool:
     return any(activity.kind == INITCALL for activity in trace.activities)
 
 
-VIEW = View("boot", _has_data, _weigh, _tables, listings=lambda _, __: [], suits=_suits, answer=_answer)
+VIEW = View(
+    "boot", _has_data, _weigh, _tables, listings=lambda _, __: [], suits=_suits, answer=_answer, adds_to_a_page=_suits
+)

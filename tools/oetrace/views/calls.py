@@ -13,13 +13,24 @@ from oetrace.model.table import each_row
 from oetrace.model.trace import PROBED_CALL, Trace
 from oetrace.session import Part
 from oetrace.symbolize.frames import Frame
-from oetrace.views.cells import Listing, TextTable, duration, milliseconds, place_of, seconds, table_of, thread_label
+from oetrace.views.cells import (
+    Listing,
+    Moment,
+    TextTable,
+    about,
+    duration,
+    milliseconds,
+    place_of,
+    seconds,
+    table_of,
+    thread_label,
+)
 from oetrace.views.findings import Findings
 from oetrace.views.found.calls import Bucket, SlowCall
 from oetrace.views.result import Profile
-from oetrace.views.spreads import SPREAD_COLUMNS, longest, spread_of
+from oetrace.views.spreads import SPREAD_COLUMNS, longest, spread_of, worst_of
 from oetrace.views.view import View
-from oetrace.views.weights import NANOSECONDS, Mark, Weights
+from oetrace.views.weights import NANOSECONDS, Mark, Weights, timed_by
 
 _SLOWEST_OF_EACH, _BAR_WIDTH = 20, 40
 
@@ -40,7 +51,15 @@ def _weigh(part: Part) -> Weights:
     ]
     weights = totals(calls.duration, calls.thread, calls.stack)
     absence = "" if len(calls) else "no call ended in this part of the recording"
-    return Weights("time in the probed functions", NANOSECONDS, +weights, findings, marks=marks, absence=absence)
+    return Weights(
+        "time in the probed functions",
+        NANOSECONDS,
+        +weights,
+        findings,
+        marks=marks,
+        absence=absence,
+        timed=timed_by(calls, calls.duration),
+    )
 
 
 def _histogram(name: str, calls: Slices) -> list[Bucket]:
@@ -87,15 +106,20 @@ def _callers(frames: tuple[Frame, ...], count: int) -> str:
     return place_of(frames[:function], count - 1)
 
 
+def moment_of(call: SlowCall) -> Moment:
+    return Moment(call.at, call.duration, call.thread.tid)
+
+
 def _answer(profile: Profile) -> Iterator[str]:
     found = profile.findings
     for spread in found.call_spreads[:3]:
         worst = next(call for call in found.slowest_calls if (call.name, call.duration) == (spread.name, spread.worst))
         caller = _callers(worst.frames, 1)
-        yield (
+        yield about(
+            moment_of(worst),
             f"{spread.name} was called {spread.instances:,} times, and took {duration(spread.median)} at the median; "
             f"the slowest was {call_text(worst)}, {duration(worst.duration)} at {seconds(worst.at)} s"
-            + (f", from {caller}." if caller else ".")
+            + (f", from {caller}." if caller else "."),
         )
 
 
@@ -103,9 +127,10 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
     found = profile.findings
     fullest = {name: max(b.calls for b in found.histogram if b.function == name) for name, *_ in found.histogram}
     functions = table_of(
-        "Functions",
+        "Calls by function",
         found.call_spreads,
         limit,
+        worst=worst_of,
         numbers={"total ms": lambda spread: milliseconds(spread.total), **SPREAD_COLUMNS},
         texts={"function": lambda spread: spread.name},
     )
@@ -123,6 +148,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "The slowest calls",
         found.slowest_calls,
         limit,
+        instance=moment_of,
         numbers={"ms": lambda call: milliseconds(call.duration), "at s": lambda call: seconds(call.at)},
         texts={
             "call": call_text,

@@ -16,12 +16,46 @@ _SYSTEM_HEADER = re.compile(r"/include/(c\+\+|([\w-]+/)?bits)/")
 _SCHEDULER = re.compile(r"_*(perf_|trace|schedule|io_schedule|preempt_|try_to_wake|ttwu|default_wake|wake_up).*")
 
 
+class Moment(NamedTuple):
+    """The interval that a figure is of, for the HTML report to lead to."""
+
+    at: int  # From the start of the trace.
+    duration: int
+    tid: int | None = None
+
+
+class Time(str):
+    """A cell with a time in its column's unit. The HTML report gives each a unit of its own."""
+
+    nanoseconds: float
+
+
+class Sentence(str):
+    """One that tells of a moment."""
+
+    moment: Moment
+
+
+def about(moment: Moment, text: str) -> Sentence:
+    sentence = Sentence(text)
+    sentence.moment = moment
+    return sentence
+
+
+def _time(nanoseconds: float, text: str) -> Time:
+    cell = Time(text)
+    cell.nanoseconds = nanoseconds
+    return cell
+
+
 class TextTable(NamedTuple):
     title: str
     headings: list[str]
     numeric_columns: int  # They come first.
     rows: list[list[str]]
     rows_left_out: int
+    moments: Sequence[Moment | None] = ()  # Of each row's worst case.
+    has_instances: bool = False  # Each row is its moment, and no sum.
 
 
 class Listing(NamedTuple):
@@ -29,6 +63,7 @@ class Listing(NamedTuple):
 
     title: str
     frames: tuple[Frame, ...]  # Root first.
+    remark: str = ""  # Stands after the outermost frame.
 
 
 def table_of(
@@ -38,19 +73,27 @@ def table_of(
     *,
     numbers: dict[str, Callable[[_Item], object]],
     texts: dict[str, Callable[[_Item], object]],
+    worst: Callable[[_Item], Moment | None] | None = None,
+    instance: Callable[[_Item], Moment] | None = None,
 ) -> TextTable:
     """Each column is a heading, and what gives an item's cell."""
     columns = numbers | texts
-    rows = [[str(cell_of(item)) for cell_of in columns.values()] for item in items[:limit]]
-    return TextTable(title, list(columns), len(numbers), rows, max(0, len(items) - limit))
+    rows = [[_cell(cell_of(item)) for cell_of in columns.values()] for item in items[:limit]]
+    moment_of = instance or worst
+    moments = [moment_of(item) for item in items[:limit]] if moment_of else []
+    return TextTable(title, list(columns), len(numbers), rows, max(0, len(items) - limit), moments, bool(instance))
+
+
+def _cell(value: object) -> str:
+    return value if isinstance(value, str) else str(value)
 
 
 def milliseconds(nanoseconds: float) -> str:
-    return f"{nanoseconds / 1e6:,.3f}"
+    return _time(nanoseconds, f"{nanoseconds / 1e6:,.3f}")
 
 
 def microseconds(nanoseconds: float) -> str:
-    return f"{nanoseconds / 1e3:,.1f}"
+    return _time(nanoseconds, f"{nanoseconds / 1e3:,.1f}")
 
 
 def seconds(nanoseconds: float) -> str:
@@ -58,11 +101,11 @@ def seconds(nanoseconds: float) -> str:
 
 
 def duration(nanoseconds: float) -> str:
-    """For a sentence."""
+    """With the unit that suits it."""
     for unit, size in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
         if nanoseconds >= size:
-            return f"{nanoseconds / size:,.{2 if unit == 's' else 1}f} {unit}"
-    return f"{nanoseconds:.0f} ns"
+            return _time(nanoseconds, f"{nanoseconds / size:,.{2 if unit == 's' else 1}f} {unit}")
+    return _time(nanoseconds, f"{nanoseconds:.0f} ns")
 
 
 def thread_label(thread: Thread) -> str:
@@ -71,7 +114,7 @@ def thread_label(thread: Thread) -> str:
 
 def amount(weight: int, unit: str) -> str:
     if unit == NANOSECONDS:
-        return f"{milliseconds(weight)} ms"
+        return _time(weight, f"{milliseconds(weight)} ms")
     if unit == BYTES:
         return f"{weight:,} B"
     return str(weight) if unit in (SAMPLES, EVENTS) else f"{weight:,}"

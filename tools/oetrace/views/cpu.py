@@ -13,7 +13,7 @@ from oetrace.views import ranking
 from oetrace.views.cells import TextTable
 from oetrace.views.result import Profile
 from oetrace.views.view import View
-from oetrace.views.weights import NANOSECONDS, SAMPLES, Periods, Weights
+from oetrace.views.weights import NANOSECONDS, SAMPLES, Periods, Timed, Weights
 
 # perf opens an event once for each kind of core, as in cpu_atom/cycles/ and armv8_cortex_a53/cycles:u/.
 _ON_ONE_KIND_OF_CORE = re.compile(r"(?:cpu(?:_\w+)?|armv\d\w*|apple_\w+)/([A-Za-z][\w.-]*)(?::(\w+))?(?:,[^/]*)?/(\w*)")
@@ -41,7 +41,13 @@ def _weigh(part: Part) -> Weights:
     unit = subject if events[0].is_tracepoint else plain_name(subject)
     is_counted = all(event.is_counted for event in events)
     weighed = Periods(NANOSECONDS if unit in CLOCK_EVENTS else unit, periods, all_periods, is_counted)
-    return Weights(subject, SAMPLES, sample_counts, notes=[] if part.selection.event else notes, periods=weighed)
+
+    def timed(shown_unit: str) -> Timed:
+        weight = samples.count if shown_unit == SAMPLES else samples.weight
+        return Timed.of(time=samples.time, thread=samples.thread, stack=samples.stack, weight=weight)
+
+    notes = [] if part.selection.event else notes
+    return Weights(subject, SAMPLES, sample_counts, notes=notes, periods=weighed, timed=timed)
 
 
 def plain_name(event: str) -> str:
@@ -92,4 +98,12 @@ def _suits(trace: Trace) -> bool:
     return not all(trace.sampled_events[event].is_tracepoint for event in distinct(trace.samples.event))
 
 
-VIEW = View("cpu", lambda trace: len(trace.samples) > 0, _weigh, _tables, ranking.heaviest_function, suits=_suits)
+VIEW = View(
+    "cpu",
+    lambda trace: len(trace.samples) > 0,
+    _weigh,
+    _tables,
+    ranking.heaviest_function,
+    suits=_suits,
+    adds_to_a_page=_suits,
+)

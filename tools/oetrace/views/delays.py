@@ -9,7 +9,7 @@ from oetrace.model.rows import NO_STACK, State, States
 from oetrace.model.table import each_row
 from oetrace.model.trace import Thread
 from oetrace.session import Part
-from oetrace.views.cells import TextTable, duration, milliseconds, seconds, table_of, thread_label
+from oetrace.views.cells import Moment, TextTable, about, duration, milliseconds, seconds, table_of, thread_label
 from oetrace.views.findings import Findings
 from oetrace.views.found.delays import PREEMPTION, WAKE_UP, Delay, Rival, ThreadDelays
 from oetrace.views.inversions import inversions
@@ -117,12 +117,16 @@ def _sentence(delay: Delay) -> str:
     return f"{who} {what} {when}" + (f", while CPU {delay.cpu} ran {rivals}." if rivals else f", on CPU {delay.cpu}.")
 
 
+def _moment(delay: Delay) -> Moment:
+    return Moment(delay.at, delay.duration, delay.thread.tid)
+
+
 def _answer(profile: Profile) -> Iterator[str]:
     delays = profile.findings.delays
-    yield from map(_sentence, delays[:1])
+    yield from (about(_moment(delay), _sentence(delay)) for delay in delays[:1])
     urgent = next((delay for delay in delays if delay.priority.startswith(("real-time", "deadline"))), None)
     if urgent and urgent is not delays[0]:
-        yield f"The worst of a real-time thread: {_sentence(urgent)}"
+        yield about(_moment(urgent), f"The worst of a real-time thread: {_sentence(urgent)}")
 
 
 def _tables(profile: Profile, limit: int) -> list[TextTable]:
@@ -130,6 +134,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "The worst delays",
         profile.findings.delays,
         limit,
+        instance=_moment,
         numbers={"ms": lambda d: milliseconds(d.duration), "at s": lambda d: seconds(d.at), "cpu": lambda d: d.cpu},
         texts={
             "thread": lambda delay: _with_priority(delay.thread, delay.priority),
@@ -149,8 +154,12 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "Threads",
         profile.findings.delay_spreads,
         limit,
+        worst=lambda row: Moment(row.spread.worst_at, row.spread.worst, row.thread.tid),
         numbers=numbers,
-        texts={"thread": lambda row: _with_priority(row.thread, row.priority), "process": lambda r: r.thread.process},
+        texts={
+            "thread": lambda row: _with_priority(row.thread, row.priority),
+            "process": lambda row: profile.process_of(row.thread),
+        },
     )
     return [worst, threads]
 

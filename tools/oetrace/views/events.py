@@ -7,7 +7,8 @@ from operator import itemgetter
 from oetrace.base.errors import CheckFailedError
 from oetrace.model.fields import contents_of
 from oetrace.model.grouping import counts
-from oetrace.model.table import each_row, mask
+from oetrace.model.table import Column, each_row, mask
+from oetrace.model.trace import Trace
 from oetrace.session import Part
 from oetrace.views import ranking
 from oetrace.views.cells import TextTable, table_of
@@ -15,16 +16,21 @@ from oetrace.views.event_texts import EventTexts
 from oetrace.views.findings import Findings, LoggedEvent
 from oetrace.views.result import Profile
 from oetrace.views.view import View
-from oetrace.views.weights import EVENTS, Weights
+from oetrace.views.weights import EVENTS, Timed, Weights
 
 
-def _weigh(part: Part) -> Weights:
-    trace, asked, frames = part.trace, part.selection.event, cache(part.names.stack)
+def kinds_asked_for(trace: Trace, asked: str | None) -> Column:
+    """For each of the trace's kinds."""
     known = sorted({kind.name for kind in trace.kinds})
     wanted = [name for name in known if asked is None or asked == name or asked.endswith(f":{name}")]
     if not wanted:
         raise CheckFailedError(f"{trace.name} has no event '{asked}', but has: {', '.join(known)}")
-    is_wanted = mask(trace.kinds, lambda kind: kind.name in wanted)
+    return mask(trace.kinds, lambda kind: kind.name in wanted)
+
+
+def _weigh(part: Part) -> Weights:
+    trace, asked, frames = part.trace, part.selection.event, cache(part.names.stack)
+    is_wanted = kinds_asked_for(trace, asked)
     events = trace.events[part.is_chosen[trace.events.thread] & is_wanted[trace.events.kind]]
     rows = each_row(events.time, events.cpu, events.thread, events.kind, events.stack)
     contents = contents_of(trace.kinds, events.kind, events.content)
@@ -35,7 +41,13 @@ def _weigh(part: Part) -> Weights:
         )
         for (time, cpu, thread, kind, stack), fields in zip(rows, contents, strict=True)
     ]
-    return Weights(asked or "all kinds", EVENTS, counts(events.thread, events.stack), Findings(events=logged))
+    return Weights(
+        asked or "all kinds",
+        EVENTS,
+        counts(events.thread, events.stack),
+        Findings(events=logged),
+        timed=lambda _: Timed.of(time=events.time, thread=events.thread, stack=events.stack, weight=1),
+    )
 
 
 def _tables(profile: Profile, limit: int) -> list[TextTable]:
@@ -47,4 +59,11 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
     ]
 
 
-VIEW = View("events", lambda trace: len(trace.events) > 0, _weigh, _tables, suits=lambda _: False)
+VIEW = View(
+    "events",
+    lambda trace: len(trace.events) > 0,
+    _weigh,
+    _tables,
+    suits=lambda _: False,
+    adds_to_a_page=lambda _: False,
+)

@@ -8,6 +8,7 @@ from oetrace.model.trace import Thread
 from oetrace.symbolize.frames import Frame
 from oetrace.views.found.boot import Boot
 from oetrace.views.found.calls import Bucket, DiskRequests, FileCalls, SlowCall
+from oetrace.views.found.crashes import CrashGroup
 from oetrace.views.found.delays import Delay, ThreadDelays
 from oetrace.views.found.timing import SlowSpan, Spread
 from oetrace.views.found.waiting import Lock, ThreadSplit, WaitSite, Whereabouts
@@ -47,6 +48,7 @@ class TaskTime:
     worst_latency: int = 0
     system_calls: int = 0
     page_faults: int = 0
+    worst_latency_at: int = 0
 
     @property
     def key(self) -> Hashable:
@@ -62,7 +64,8 @@ class TaskTime:
         self.preemptions += other.preemptions
         self.wakeups += other.wakeups
         self.latency += other.latency
-        self.worst_latency = max(self.worst_latency, other.worst_latency)
+        if other.worst_latency > self.worst_latency:
+            self.worst_latency, self.worst_latency_at = other.worst_latency, other.worst_latency_at
         self.system_calls += other.system_calls
         self.page_faults += other.page_faults
 
@@ -83,6 +86,7 @@ class CallTime:
     total: int = 0
     own: int = 0
     worst: int = 0
+    worst_at: int = 0
 
     @property
     def key(self) -> Hashable:
@@ -93,7 +97,8 @@ class CallTime:
         self.failed += other.failed
         self.total += other.total
         self.own += other.own
-        self.worst = max(self.worst, other.worst)
+        if other.worst > self.worst:
+            self.worst, self.worst_at = other.worst, other.worst_at
 
 
 @dataclass
@@ -109,6 +114,7 @@ class Wait:
     count: int = 0
     total: int | None = 0  # These two are None where the trace has no times of switches.
     worst: int | None = 0
+    worst_at: int | None = None
 
     @property
     def key(self) -> Hashable:
@@ -120,7 +126,8 @@ class Wait:
         self.count += other.count
         if self.total is not None and other.total is not None:
             self.total += other.total
-            self.worst = max(self.worst or 0, other.worst or 0)
+            if (other.worst or 0) > (self.worst or 0):
+                self.worst, self.worst_at = other.worst, other.worst_at
 
 
 @dataclass
@@ -206,3 +213,4 @@ class Findings:
     files: list[FileCalls] = field(default_factory=list)
     disks: list[DiskRequests] = field(default_factory=list)
     boots: list[Boot] = field(default_factory=list)
+    crashes: list[CrashGroup] = field(default_factory=list)

@@ -7,8 +7,9 @@ from oetrace.views import ranking
 from oetrace.views.cells import TextTable, microseconds, table_of
 from oetrace.views.findings import CallTime, Findings
 from oetrace.views.result import Profile
+from oetrace.views.spreads import worst_call
 from oetrace.views.view import View
-from oetrace.views.weights import NANOSECONDS, Weights
+from oetrace.views.weights import NANOSECONDS, Weights, timed_by
 
 
 def _weigh(part: Part) -> Weights:
@@ -21,16 +22,20 @@ def _weigh(part: Part) -> Weights:
         groups.sums(slices.duration),
         groups.sums(slices.own),
         groups.maxima(slices.duration),
+        groups.at_maxima(slices.duration, slices.time - part.origin),
     )
-    for (stack,), count, total, own, worst in zip(groups.keys(slices.stack), *figures, strict=True):
+    for (stack,), count, total, own, worst, worst_at in zip(groups.keys(slices.stack), *figures, strict=True):
         name, *callers = (names.site(site).frames[-1].label for site in trace.stacks[stack])
         # Inside another call of itself, its time is already in that one's.
-        more = CallTime(name, count=count, total=0 if name in callers else total, own=own, worst=worst)
+        more = CallTime(
+            name, count=count, total=0 if name in callers else total, own=own, worst=worst, worst_at=worst_at
+        )
         calls.setdefault(name, CallTime(name)).add(more)
     weights = totals(slices.own, slices.thread, slices.stack)
     is_kernel = all(names.site(trace.stacks[stack][0]).frames[0].is_kernel for _, stack in weights)
     findings = Findings(calls=sorted(calls.values(), key=lambda call: -call.total))
-    return Weights("time in kernel functions" if is_kernel else "time in functions", NANOSECONDS, +weights, findings)
+    subject = "time in kernel functions" if is_kernel else "time in functions"
+    return Weights(subject, NANOSECONDS, +weights, findings, timed=timed_by(slices, slices.own))
 
 
 def _tables(profile: Profile, limit: int) -> list[TextTable]:
@@ -38,6 +43,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "Calls",
         profile.findings.calls,
         limit,
+        worst=worst_call,
         numbers={
             "calls": lambda call: call.count,
             "total µs": lambda call: microseconds(call.total),

@@ -20,7 +20,7 @@ from oetrace.views.weights import BYTES, Weights
 
 _TITLES = {"peak": "Live at the peak", "leaks": "Leaks: live at the end", "allocated": "Allocated in all"}
 _CURVE_POINTS = 500
-_SUBJECTS = {
+SUBJECTS = {
     "peak": "heap live at its peak",
     "leaks": "heap still live at the end",
     "allocated": "heap allocated in all",
@@ -40,7 +40,7 @@ def _weigh(part: Part) -> Weights:
         sizes = _growth(heap, *selection.between) if selection.between else measures[selection.measure]
         weights.update({(heap.thread, stack): size for stack, size in sizes.items()})
     findings.heaps.sort(key=lambda use: -use.peak_bytes)
-    subject = _SUBJECTS[selection.measure].format(*selection.between or ())
+    subject = SUBJECTS[selection.measure].format(*selection.between or ())
     if selection.between and all(use.has_times for use in findings.heaps):
         subject += " s"
     if selection.measure == "peak" and not selection.between and len(heaps) > 1:

@@ -11,15 +11,25 @@ from oetrace.model.grouping import group
 from oetrace.model.trace import BLOCK_REQUEST, Trace
 from oetrace.session import Part
 from oetrace.views import calls
-from oetrace.views.cells import TextTable, counted, duration, milliseconds, place_of, seconds, table_of, thread_label
+from oetrace.views.cells import (
+    TextTable,
+    about,
+    counted,
+    duration,
+    milliseconds,
+    place_of,
+    seconds,
+    table_of,
+    thread_label,
+)
 from oetrace.views.descriptors import FileCall, file_calls
 from oetrace.views.findings import Findings
 from oetrace.views.found.calls import DiskRequests, FileCalls, SlowCall
 from oetrace.views.result import Profile
-from oetrace.views.spreads import spread_of
+from oetrace.views.spreads import spread_of, worst_of
 from oetrace.views.state_clock import SPLIT_COLUMNS, StateClock
 from oetrace.views.view import View
-from oetrace.views.weights import NANOSECONDS, Mark, Weights
+from oetrace.views.weights import NANOSECONDS, Mark, Timed, Weights
 
 _SLOWEST = 100
 # A descriptor without a name was not opened by one, so it is a socket or a pipe too.
@@ -56,7 +66,13 @@ def _weigh(part: Part) -> Weights:
         Mark("Slowest I/O", calls.call_text(call), part.origin + call.at, part.origin + call.at + call.duration)
         for call in slowest
     ]
-    return Weights("time in calls on files", NANOSECONDS, +weights, findings, marks=marks)
+
+    def timed(_: str) -> Timed:
+        rows = np.array([(call.time, call.duration, call.thread, call.stack) for call in done], np.int64)
+        time, length, thread, stack = rows.reshape(-1, 4).T
+        return Timed.of(time=time, duration=length, thread=thread, stack=stack, weight=length)
+
+    return Weights("time in calls on files", NANOSECONDS, +weights, findings, marks=marks, timed=timed)
 
 
 def _is_channel(file: str) -> bool:
@@ -92,14 +108,16 @@ def _disks(part: Part, start: int, end: int) -> list[DiskRequests]:
 def _answer(profile: Profile) -> Iterator[str]:
     for file, _, spread, _, frames in profile.findings.files[:1]:
         where = f", from {place_of(frames)}" if frames else ""
-        yield (
+        yield about(
+            worst_of(spread),
             f"{spread.name}{' on ' + file if file else ''} took the most: {duration(spread.total)} in "
-            f"{counted(spread.instances, 'call')} of {spread.process}, and {duration(spread.worst)} at worst{where}."
+            f"{counted(spread.instances, 'call')} of {spread.process}, and {duration(spread.worst)} at worst{where}.",
         )
     for disk, spread in profile.findings.disks[:1]:
-        yield (
+        yield about(
+            worst_of(spread),
             f"The disk {disk} took {duration(spread.median)} for a {spread.name} at the median of {spread.instances}, "
-            f"and {duration(spread.worst)} at worst."
+            f"and {duration(spread.worst)} at worst.",
         )
 
 
@@ -117,6 +135,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "Files, then sockets, pipes and terminals",
         found.files,
         limit,
+        worst=lambda row: worst_of(row.spread),
         numbers={**numbers, "bytes": lambda row: f"{row.size:,}" if row.size else ""},
         texts={
             "call": lambda row: row.spread.name,
@@ -129,6 +148,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "Disks",
         found.disks,
         limit,
+        worst=lambda row: worst_of(row.spread),
         numbers={**numbers},
         texts={"request": lambda row: row.spread.name, "disk": lambda row: row.disk},
     )
@@ -136,6 +156,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "The slowest calls",
         found.slowest_calls,
         limit,
+        instance=calls.moment_of,
         numbers={
             "ms": lambda call: milliseconds(call.duration),
             "at s": lambda call: seconds(call.at),

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from oetrace.views.findings import CallTime, CpuTime, Findings, TaskTime, Wait, busiest_first
+from oetrace.views.found.crashes import grouped
 from oetrace.views.io import files_first
 from oetrace.views.waiting import hurts_most_first
 
@@ -40,6 +41,7 @@ def added(first: Findings, second: Findings) -> Findings:
         files=sorted(first.files + second.files, key=files_first),
         disks=sorted(first.disks + second.disks, key=lambda row: -row.spread.total),
         boots=first.boots + second.boots,
+        crashes=grouped(first.crashes + second.crashes),
     )
 
 

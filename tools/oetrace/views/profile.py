@@ -29,7 +29,7 @@ def profile_of(traces: Sequence[Symbolizer], view: str | None = None, selection:
     first, *_ = parts.values()
     unit = _common_unit(parts)
     profile = Profile(view, first.subject, unit, selection, findings=first.findings, absence=first.absence)
-    profile.marks = first.marks
+    profile.marks, profile.weights = first.marks, list(parts.values())
     if unit == SAMPLES and first.periods and first.periods.distinct:
         profile.period = min(first.periods.distinct), first.periods.unit
     for part, weights in parts.items():

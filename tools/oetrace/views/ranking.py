@@ -11,6 +11,8 @@ from oetrace.views.findings import Stack
 from oetrace.views.result import Profile
 from oetrace.views.weights import NANOSECONDS
 
+FUNCTIONS = "Functions"  # The title of that table.
+
 
 class FunctionWeight(NamedTuple):
     frame: Frame  # At its heaviest line.
@@ -69,15 +71,15 @@ def _weight_heading(profile: Profile) -> str:
 
 
 def threads_table(profile: Profile, limit: int) -> TextTable:
-    total, ranked = profile.total, threads(profile)
+    total, ranked, lone_threads = profile.total, threads(profile), profile.tids_without_process
     rows = [
         [
             share(weight, total),
             amount(weight, profile.unit),
-            str(thread.pid),
+            "" if thread.tid in lone_threads else str(thread.pid),
             str(thread.tid),
             thread.name,
-            thread.process,
+            profile.process_of(thread),
         ]
         for thread, weight in ranked[:limit]
     ]
@@ -92,4 +94,4 @@ def functions_table(profile: Profile, limit: int) -> TextTable:
         for frame, own, whole in ranked[:limit]
     ]
     headings = ["self", _weight_heading(profile), "total", "function", "module", "heaviest line"]
-    return TextTable("Functions", headings, numeric_columns=3, rows=rows, rows_left_out=len(ranked) - len(rows))
+    return TextTable(FUNCTIONS, headings, numeric_columns=3, rows=rows, rows_left_out=len(ranked) - len(rows))

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field, replace
 
 from oetrace.model.selection import Selection
+from oetrace.model.trace import Thread
 from oetrace.session import Part
 from oetrace.views.coverage import Coverage
 from oetrace.views.findings import Findings, Stack
-from oetrace.views.weights import SAMPLES, Mark
+from oetrace.views.weights import SAMPLES, Mark, Weights
 
 
 @dataclass
@@ -25,10 +26,19 @@ class Profile:
     period: tuple[float, str] | None = None  # What each sample stands for, and in which unit, where that is one.
     absence: str = ""
     marks: list[Mark] = field(default_factory=list)  # Of the first trace.
+    weights: list[Weights] = field(default_factory=list)  # Of each part.
 
     @property
     def total(self) -> int:
         return sum(stack.weight for stack in self.stacks)
+
+    def process_of(self, thread: Thread) -> str:
+        """Its name, where the trace has it."""
+        return "" if any(thread.tid in part.whole.tids_without_process for part in self.parts) else thread.process
+
+    @property
+    def tids_without_process(self) -> set[int]:
+        return set[int]().union(*(part.whole.tids_without_process for part in self.parts))
 
     def by_samples(self) -> "Profile":
         """With each sample counting as one, whatever its period."""

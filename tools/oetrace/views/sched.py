@@ -10,9 +10,10 @@ from oetrace.model.rows import NO_STACK, Slices, State, States
 from oetrace.model.table import Column, mask
 from oetrace.model.trace import INTERRUPTS, PAGE_FAULT, SOFT_INTERRUPT, SYSTEM_CALL, Trace
 from oetrace.session import Part
-from oetrace.views.cells import TextTable, microseconds, milliseconds, share, table_of
+from oetrace.views.cells import Moment, TextTable, about, duration, microseconds, milliseconds, share, table_of
 from oetrace.views.findings import CallTime, CpuTime, Findings, TaskTime, busiest_first
 from oetrace.views.result import Profile
+from oetrace.views.spreads import worst_call
 from oetrace.views.view import View
 from oetrace.views.weights import NANOSECONDS, Weights
 
@@ -20,7 +21,7 @@ from oetrace.views.weights import NANOSECONDS, Weights
 def _weigh(part: Part) -> Weights:
     trace, is_idle = part.trace, part.trace.thread_ids() == 0
     tasks = {index: TaskTime(*trace.threads[index]) for index in np.flatnonzero(part.is_chosen & ~is_idle).tolist()}
-    _add_states(tasks, trace.states)
+    _add_states(tasks, trace.states, part.origin)
     system_calls, faults = trace.slices_of(SYSTEM_CALL), trace.slices_of(PAGE_FAULT)
     for (thread,), count in counts(system_calls.thread[~system_calls.goes_on]).items():
         if thread in tasks:
@@ -34,19 +35,20 @@ def _weigh(part: Part) -> Weights:
         cpus=_processors(trace, is_idle),
         process_times=sorted(_by_process(seen), key=busiest_first),
         thread_times=sorted(seen, key=busiest_first),
-        system_calls=sorted(_calls(trace, system_calls[part.is_chosen[system_calls.thread]]), key=lambda c: -c.count),
+        system_calls=sorted(_calls(part, system_calls[part.is_chosen[system_calls.thread]]), key=lambda c: -c.count),
         # These are the whole device's, whichever threads were chosen.
-        interrupts=sorted(_calls(trace, trace.slices_of(*INTERRUPTS)), key=lambda call: -call.total),
+        interrupts=sorted(_calls(part, trace.slices_of(*INTERRUPTS)), key=lambda call: -call.total),
     )
     weights = Counter({(index, NO_STACK): task.running for index, task in tasks.items() if task.running})
     return Weights("running time", NANOSECONDS, weights, findings)
 
 
-def _add_states(tasks: dict[int, TaskTime], states: States) -> None:
+def _add_states(tasks: dict[int, TaskTime], states: States, origin: int) -> None:
     groups = group(states.thread, states.state, states.following, states.goes_on)
     keys = groups.keys(states.thread, states.state, states.following, states.goes_on)
-    figures = zip(keys, groups.sizes(), groups.sums(states.duration), groups.maxima(states.duration), strict=True)
-    for (thread, state, following, goes_on), size, total, longest in figures:
+    worst = groups.maxima(states.duration), groups.at_maxima(states.duration, states.time)
+    figures = zip(keys, groups.sizes(), groups.sums(states.duration), *worst, strict=True)
+    for (thread, state, following, goes_on), size, total, longest, longest_at in figures:
         task = tasks.get(thread)
         if task is None:
             continue
@@ -65,7 +67,8 @@ def _add_states(tasks: dict[int, TaskTime], states: States) -> None:
         if state == State.WOKEN and has_an_end:
             task.wakeups += ended
             task.latency += total
-            task.worst_latency = max(task.worst_latency, longest)
+            if longest > task.worst_latency:
+                task.worst_latency, task.worst_latency_at = longest, longest_at - origin
 
 
 def _processors(trace: Trace, is_idle: Column) -> list[CpuTime]:
@@ -84,25 +87,34 @@ def _by_process(threads: list[TaskTime]) -> list[TaskTime]:
     return list(processes.values())
 
 
-def _calls(trace: Trace, slices: Slices) -> list[CallTime]:
+def _calls(part: Part, slices: Slices) -> list[CallTime]:
     """System calls by process, and interrupts."""
     groups, calls = group(slices.activity, slices.thread, slices.goes_on), dict[object, CallTime]()
     keys = groups.keys(slices.activity, slices.thread, slices.goes_on)
-    figures = zip(keys, groups.sizes(), groups.sums(slices.duration), groups.maxima(slices.duration), strict=True)
-    for (activity, index, goes_on), size, total, worst in figures:
-        (kind, name, has_failed), thread = trace.activities[activity], trace.threads[index]
+    longest = groups.maxima(slices.duration), groups.at_maxima(slices.duration, slices.time)
+    figures = zip(keys, groups.sizes(), groups.sums(slices.duration), *longest, strict=True)
+    for (activity, index, goes_on), size, total, worst, worst_at in figures:
+        (kind, name, has_failed), thread = part.trace.activities[activity], part.trace.threads[index]
         if kind == SYSTEM_CALL:
             call = CallTime(name, thread.process, thread.pid)
         else:
             call = CallTime(f"soft {name}" if kind == SOFT_INTERRUPT else name)
         count = 0 if goes_on else size
         more = CallTime(name, count=count, failed=count if has_failed else 0, total=total, own=total, worst=worst)
+        more.worst_at = worst_at - part.origin
         calls.setdefault(call.key, call).add(more)
     return list(calls.values())
 
 
+def _worst_latency(task: TaskTime) -> Moment | None:
+    return Moment(task.worst_latency_at, task.worst_latency, task.tid) if task.worst_latency else None
+
+
 def _tables(profile: Profile, limit: int) -> list[TextTable]:
     found = profile.findings
+    lone_threads = profile.tids_without_process
+    processes = [task for task in found.process_times if task.pid not in lone_threads]
+    lacks_processes = any(call.pid in lone_threads for call in found.system_calls)
     times: dict[str, Callable[[TaskTime], object]] = {
         "running ms": lambda task: milliseconds(task.running),
         "runnable ms": lambda task: milliseconds(task.runnable),
@@ -134,9 +146,10 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
             texts={},
         ),
         table_of(
-            "Processes",
-            found.process_times,
+            "Processes" if processes == found.process_times else "The processes whose threads the trace tells",
+            processes,
             limit,
+            worst=_worst_latency,
             numbers={**times, "pid": lambda task: task.pid},
             texts={"process": lambda task: task.name},
         ),
@@ -144,20 +157,26 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
             "Threads",
             found.thread_times,
             limit,
+            worst=_worst_latency,
             numbers={**times, "tid": lambda task: task.tid},
-            texts={"thread": lambda task: task.name, "process": lambda task: task.process},
+            texts={"thread": lambda task: task.name, "process": lambda t: "" if t.tid in lone_threads else t.process},
         ),
         table_of(
             "System calls",
             found.system_calls,
             limit,
+            worst=worst_call,
             numbers={"calls": lambda c: c.count, "failed": lambda c: c.failed, **call_times, "pid": lambda c: c.pid},
-            texts={"system call": lambda call: call.name, "process": lambda call: call.process},
+            texts={
+                "system call": lambda call: call.name,
+                "process or thread" if lacks_processes else "process": lambda call: call.process,
+            },
         ),
         table_of(
             "Interrupts",
             found.interrupts,
             limit,
+            worst=worst_call,
             numbers={"count": lambda call: call.count, **call_times},
             texts={"interrupt": lambda call: call.name},
         ),
@@ -171,9 +190,9 @@ def _highlights(profile: Profile) -> Iterator[str]:
         yield f"The processors were {share(busy, busy + idle)} busy."
     if found.thread_times:
         busiest, latest = found.process_times[0], max(found.thread_times, key=lambda task: task.worst_latency)
-        yield f"{busiest.name} ran longest, {milliseconds(busiest.running)} ms."
-        if latest.wakeups:
-            yield f"The worst wake-up latency was {milliseconds(latest.worst_latency)} ms, in {latest.name}."
+        yield f"{busiest.name} ran longest, {duration(busiest.running)}."
+        if moment := _worst_latency(latest):
+            yield about(moment, f"The worst wake-up latency was {duration(latest.worst_latency)}, in {latest.name}.")
 
 
 VIEW = View("sched", lambda trace: len(trace.states) > 0, _weigh, _tables, _highlights)

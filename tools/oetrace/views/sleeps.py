@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 
-from oetrace.model.grouping import counts
+from oetrace.model.grouping import counts, group
 from oetrace.model.rows import NO_STACK
 from oetrace.model.table import Column, mask
 from oetrace.model.trace import Trace
 from oetrace.session import Part
 from oetrace.symbolize.frames import Frame
 from oetrace.views.findings import Findings, Wait
-from oetrace.views.weights import EVENTS, Weights
+from oetrace.views.weights import EVENTS, Timed, Weights
 
 _SCHEDULER = re.compile(r"_*schedule|_*(perf_)?trace\w*")
 # Where a thread gives up its processor and does not wait: it is preempted, yields, ends, or is an idle worker.
@@ -53,7 +53,13 @@ def weigh(part: Part) -> Weights:
     if unsure:
         notes.append(f"{unsure} of the waits may be preemptions: only the kernel's named frames tell the two apart")
     findings = Findings(waits=sorted(waits.values(), key=lambda wait: -wait.count))
-    return Weights("going to sleep", EVENTS, weights, findings, notes)
+
+    def timed(_: str) -> Timed:
+        groups = group(switches.thread, switches.stack)
+        rows = switches[groups.spread([key in weights for key in groups.keys(switches.thread, switches.stack)], bool)]
+        return Timed.of(time=rows.time, thread=rows.thread, stack=rows.stack, weight=1)
+
+    return Weights("going to sleep", EVENTS, weights, findings, notes, timed=timed)
 
 
 def _caller_of_scheduler(frames: tuple[Frame, ...]) -> str:

@@ -10,11 +10,21 @@ from oetrace.model.rows import NO_STACK, NO_TRACK, Counters, Slices
 from oetrace.model.table import each_row, mask
 from oetrace.model.trace import INSTANT, PROGRAMS_OWN, SPAN, Trace
 from oetrace.session import Part
-from oetrace.views.cells import TextTable, counted, duration, milliseconds, seconds, table_of, thread_label
+from oetrace.views.cells import (
+    Moment,
+    TextTable,
+    about,
+    counted,
+    duration,
+    milliseconds,
+    seconds,
+    table_of,
+    thread_label,
+)
 from oetrace.views.findings import CallTime, CounterRange, Findings, Span
 from oetrace.views.found.timing import SlowSpan, Spread
 from oetrace.views.result import Profile
-from oetrace.views.spreads import SPREAD_COLUMNS, longest, spread_of
+from oetrace.views.spreads import SPREAD_COLUMNS, longest, spread_of, worst_call, worst_of
 from oetrace.views.state_clock import SPLIT_COLUMNS, StateClock, split_in_words
 from oetrace.views.view import View
 from oetrace.views.weights import NANOSECONDS, Weights
@@ -49,13 +59,16 @@ def _span_times(part: Part) -> list[CallTime]:
         groups.sums(slices.duration),
         groups.sums(slices.own),
         groups.maxima(slices.duration),
+        groups.at_maxima(slices.duration, slices.time - part.origin),
     )
-    for (activity, index), count, total, own, worst in zip(
+    for (activity, index), count, total, own, worst, worst_at in zip(
         groups.keys(slices.activity, slices.thread), *figures, strict=True
     ):
         name, thread = trace.activities[activity].name, trace.threads[index]
         row = CallTime(name, thread.process, thread.pid)
-        rows.setdefault(row.key, row).add(CallTime(name, count=count, total=total, own=own, worst=worst))
+        rows.setdefault(row.key, row).add(
+            CallTime(name, count=count, total=total, own=own, worst=worst, worst_at=worst_at)
+        )
     return sorted(rows.values(), key=lambda row: -row.total)
 
 
@@ -109,11 +122,16 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if value.is_integer() else f"{value:,.6g}"
 
 
+def _moment(span: SlowSpan) -> Moment:
+    return Moment(span.at, span.duration, span.thread.tid)
+
+
 def _tables(profile: Profile, limit: int) -> list[TextTable]:
     spans = table_of(
         "Spans",
         profile.findings.span_times,
         limit,
+        worst=worst_call,
         numbers={
             "count": lambda span: span.count,
             "total ms": lambda span: milliseconds(span.total),
@@ -141,6 +159,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "Durations",
         profile.findings.span_spreads,
         limit,
+        worst=worst_of,
         numbers=SPREAD_COLUMNS,
         texts={"span": lambda row: row.name, "process": lambda row: row.process},
     )
@@ -148,6 +167,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "The worst instances",
         profile.findings.worst_spans,
         limit,
+        instance=_moment,
         numbers={"ms": lambda row: milliseconds(row.duration), "at s": lambda row: seconds(row.at), **SPLIT_COLUMNS},
         texts={"span": lambda row: row.name, "thread": lambda row: thread_label(row.thread)},
     )
@@ -160,9 +180,10 @@ def _answer(profile: Profile) -> Iterator[str]:
     repeated = [spread for spread in found.span_spreads if spread.instances > 1]
     for spread in (repeated or found.span_spreads)[:1]:
         worst = next(s for s in found.worst_spans if (s.name, s.duration) == (spread.name, spread.worst))
-        yield (
+        yield about(
+            _moment(worst),
             f"{spread.name} took {duration(spread.median)} at the median of {spread.instances}, "
-            f"and {duration(worst.duration)} at worst, at {seconds(worst.at)} s{split_in_words(worst.split)}."
+            f"and {duration(worst.duration)} at worst, at {seconds(worst.at)} s{split_in_words(worst.split)}.",
         )
 
 

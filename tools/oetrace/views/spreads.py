@@ -6,7 +6,8 @@ import numpy as np
 
 from oetrace.model.grouping import summable
 from oetrace.model.table import Column
-from oetrace.views.cells import milliseconds, seconds
+from oetrace.views.cells import Moment, milliseconds, seconds
+from oetrace.views.findings import CallTime
 from oetrace.views.found.timing import Spread
 
 SPREAD_COLUMNS: dict[str, Callable[[Spread], object]] = {
@@ -29,3 +30,11 @@ def spread_of(name: str, process: str | None, at: Column, durations: Column) -> 
 def longest(durations: Column, limit: int) -> Column:
     """Their rows, the longest first."""
     return np.argsort(-durations, kind="stable")[:limit]
+
+
+def worst_of(spread: Spread) -> Moment:
+    return Moment(spread.worst_at, spread.worst)
+
+
+def worst_call(call: CallTime) -> Moment | None:
+    return Moment(call.worst_at, call.worst) if call.worst else None

@@ -172,4 +172,5 @@ VIEW = View(
     listings=_listings,
     suits=lambda _: False,
     answer=_answer,
+    adds_to_a_page=lambda _: False,
 )

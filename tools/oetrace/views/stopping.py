@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from oetrace.model.markers import MARKER_EVENTS, MARKER_FIELDS
 from oetrace.session import Part
-from oetrace.views.cells import seconds, thread_label
+from oetrace.views.cells import Moment, about, seconds, thread_label
 
 
 def explanation(part: Part) -> Iterator[str]:
@@ -16,6 +16,7 @@ def explanation(part: Part) -> Iterator[str]:
     for row, *texts in zip(markers.rows.tolist(), *map(markers.texts, MARKER_FIELDS), strict=True):
         if any(wanted in text for text in texts):
             thread, at = trace.threads[trace.events.thread[row]], int(trace.events.time[row]) - part.origin
-            yield f"The recording stopped itself after {thread_label(thread)} wrote '{wanted}' at {seconds(at)} s."
+            text = f"The recording stopped itself after {thread_label(thread)} wrote '{wanted}' at {seconds(at)} s."
+            yield about(Moment(at, 0, thread.tid), text)
             return
     yield f"The recording stopped itself after a program wrote '{wanted}'."

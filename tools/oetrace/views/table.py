@@ -2,13 +2,28 @@
 
 from oetrace.base.errors import CheckFailedError
 from oetrace.model.trace import Trace
-from oetrace.views import blocked, boot, calls, cpu, delays, events, funcgraph, heap, io, sched, spans, stacks, wall
+from oetrace.views import (
+    blocked,
+    boot,
+    calls,
+    cpu,
+    crash,
+    delays,
+    events,
+    funcgraph,
+    heap,
+    io,
+    sched,
+    spans,
+    stacks,
+    wall,
+)
 from oetrace.views.view import View
 
 # The default is the first that suits a trace.
 VIEWS: dict[str, View] = {
     module.VIEW.name: module.VIEW
-    for module in (heap, boot, calls, cpu, blocked, funcgraph, sched, spans, events, delays, wall, io, stacks)
+    for module in (crash, heap, boot, calls, cpu, blocked, funcgraph, sched, spans, events, delays, wall, io, stacks)
 }
 
 

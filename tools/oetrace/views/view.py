@@ -20,3 +20,4 @@ class View:
     listings: Callable[[Profile, int], list[Listing]] | None = None  # In place of the heaviest stacks.
     suits: Callable[[Trace], bool] = lambda _: True  # If not, it is the default only where no other has data.
     answer: Callable[[Profile], Iterable[str]] = lambda _: ()  # The sentences with which every report starts.
+    adds_to_a_page: Callable[[Trace], bool] = lambda _: True  # Where it has data, and another view is asked for.

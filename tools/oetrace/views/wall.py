@@ -6,15 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from oetrace.model.grouping import totals
-from oetrace.model.rows import NO_STACK, State
+from oetrace.model.grouping import group, totals
+from oetrace.model.rows import NO_STACK, Samples, State, States
 from oetrace.model.table import mask
 from oetrace.model.trace import CLOCK_EVENTS, Trace, without_settings
 from oetrace.session import Part
 from oetrace.views import ranking, stacks, waiting
 from oetrace.views.cells import (
     Listing,
+    Moment,
     TextTable,
+    about,
     counted,
     duration,
     milliseconds,
@@ -29,7 +31,7 @@ from oetrace.views.found.waiting import DISK, IDLE, LOCK, Holder, Lock, ThreadSp
 from oetrace.views.result import Profile
 from oetrace.views.state_clock import SPLIT_COLUMNS, is_runnable
 from oetrace.views.view import View
-from oetrace.views.weights import NANOSECONDS, Weights
+from oetrace.views.weights import NANOSECONDS, Timed, Weights
 
 _LEAVES = {LOCK: "[waiting for a lock]", DISK: "[waiting for I/O]", IDLE: "[idle]"}
 _RUNNING, _RUNNABLE = "[running]", "[waiting for a processor]"
@@ -55,7 +57,8 @@ def _weigh(part: Part) -> Weights:
         by_leaf[_LEAVES[sleep.reason]][sleep.thread, sleep.stack] += sleep.duration
         blocked[sleep.thread] += sleep.duration
     by_leaf[_RUNNABLE] = Counter({(thread, NO_STACK): time for (thread,), time in runnable.items()})
-    sampled = _running_stacks(trace, running)
+    samples = _timer_samples(trace, running)
+    sampled = _running_stacks(samples, running)
     has_samples = {thread for thread, _ in sampled}
     by_leaf[_RUNNING] = Counter({(t, NO_STACK): time for (t,), time in running.items() if t not in has_samples})
 
@@ -69,6 +72,16 @@ def _weigh(part: Part) -> Weights:
         thread_splits=sorted(threads, key=lambda row: -row.split.running),
         asleep_throughout=stacks.asleep_throughout(part),
     )
+
+    def timed(_: str) -> Timed:
+        leaves = list(by_leaf)
+        rows = [(s.time, s.duration, s.thread, s.stack, leaves.index(_LEAVES[s.reason])) for s in sleeps]
+        time, length, thread, stack, leaf = np.array(rows, np.int64).reshape(-1, 5).T
+        parts = [Timed.of(time=time, duration=length, thread=thread, stack=stack, weight=length, leaf=leaf)]
+        for label, own in ((_RUNNABLE, queued), (_RUNNING, runs[~np.isin(runs.thread, list(has_samples))])):
+            parts.append(_without_stacks(own, leaves.index(label)))
+        return Timed.joined([*parts, _shares_of_samples(samples, running)])
+
     return Weights(
         "the threads' time, on the processor and off it",
         NANOSECONDS,
@@ -77,17 +90,36 @@ def _weigh(part: Part) -> Weights:
         other_stacks={sleep.waker_stack for sleep in sleeps if sleep.reason == LOCK},
         marks=waiting.marks(part, sleeps),
         by_leaf={leaf: +weights for leaf, weights in by_leaf.items()},
+        timed=timed,
     )
 
 
-def _running_stacks(trace: Trace, running: Counter[tuple[int]]) -> Counter[tuple[int, int]]:
-    """Context switches tell how long each thread ran, and samples share that out."""
+def _without_stacks(states: States, leaf: int) -> Timed:
+    return Timed.of(time=states.time, duration=states.duration, thread=states.thread, weight=states.duration, leaf=leaf)
+
+
+def _shares_of_samples(samples: Samples, running: Counter[tuple[int]]) -> Timed:
+    threads = group(samples.thread)
+    each = [
+        running[key] // count
+        for key, count in zip(threads.keys(samples.thread), threads.sums(samples.count), strict=True)
+    ]
+    weight = threads.spread(each, np.int64) * samples.count
+    return Timed.of(time=samples.time, thread=samples.thread, stack=samples.stack, weight=weight)
+
+
+def _timer_samples(trace: Trace, running: Counter[tuple[int]]) -> Samples:
     is_timer = mask(trace.sampled_events, lambda event: without_settings(event.name).split(":")[0] in CLOCK_EVENTS)
     samples = trace.samples[is_timer[trace.samples.event]]
     # Samples and states may refer to equal entries for one thread.
     entries = {trace.threads[index]: index for (index,) in running}
-    owners = np.array([entries.get(thread, index) for index, thread in enumerate(trace.threads)])[samples.thread]
-    of_thread, shares = totals(samples.count, owners), totals(samples.count, owners, samples.stack)
+    samples.thread = np.array([entries.get(thread, n) for n, thread in enumerate(trace.threads)])[samples.thread]
+    return samples
+
+
+def _running_stacks(samples: Samples, running: Counter[tuple[int]]) -> Counter[tuple[int, int]]:
+    """Context switches tell how long each thread ran, and samples share that out."""
+    of_thread, shares = totals(samples.count, samples.thread), totals(samples.count, samples.thread, samples.stack)
     return +Counter({key: running[key[:1]] * count // of_thread[key[:1]] for key, count in shares.items()})
 
 
@@ -103,18 +135,22 @@ def _holders_text(lock: Lock) -> str:
     return "; ".join(f"{_holder_text(holder)}, {share(holder.total, lock.total)}" for holder in lock.holders[:2])
 
 
+def _worst(row: Lock | WaitSite) -> Moment:
+    return Moment(row.worst_at, row.worst)
+
+
 def _lock_sentence(lock: Lock) -> str:
     sentence = f"{counted(len(lock.threads), 'thread')} waited {duration(lock.total)} for {lock_name(lock)}"
     sentence += f" in {lock.places[0]}" if lock.places[0] else ""
     for holder in lock.holders[:1]:
         sentence += f", held mostly by {_holder_text(holder)}"
-    return f"{sentence}."
+    return about(_worst(lock), f"{sentence}.")
 
 
 def _site_sentence(site: WaitSite) -> str:
     what = "waited {} for I/O" if site.reason == DISK else "slept {}"
     where = f" in {site.place}" if site.place else ""
-    return f"{counted(len(site.threads), 'thread')} {what.format(duration(site.total))}{where}."
+    return about(_worst(site), f"{counted(len(site.threads), 'thread')} {what.format(duration(site.total))}{where}.")
 
 
 def _on_processor(profile: Profile) -> Profile:
@@ -144,6 +180,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "Locks",
         found.locks,
         limit,
+        worst=_worst,
         numbers={**_WAIT_COLUMNS},
         texts={"lock": lock_name, "waited for in": lambda lock: ", ".join(lock.places[:2]), "held by": _holders_text},
     )
@@ -151,6 +188,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         "Waits",
         found.wait_sites,
         limit,
+        worst=_worst,
         numbers={**_WAIT_COLUMNS},
         texts={
             "for": lambda site: site.reason,
@@ -164,7 +202,7 @@ def _tables(profile: Profile, limit: int) -> list[TextTable]:
         found.thread_splits,
         limit,
         numbers=SPLIT_COLUMNS,
-        texts={"thread": lambda row: thread_label(row.thread), "process": lambda row: row.thread.process},
+        texts={"thread": lambda row: thread_label(row.thread), "process": lambda row: profile.process_of(row.thread)},
     )
     functions = ranking.functions_table(_on_processor(profile), limit)._replace(title="On the processor")
     return [locks, sites, functions, threads, stacks.table("Asleep throughout", found.asleep_throughout, limit)]
@@ -186,4 +224,5 @@ VIEW = View(
     listings=_listings,
     suits=lambda _: False,
     answer=_answer,
+    adds_to_a_page=lambda trace: bool((trace.states.stack != NO_STACK).any()),
 )

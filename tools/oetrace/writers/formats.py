@@ -19,7 +19,7 @@ FORMATS = {
     "text": Format("text", (".txt",)),
     "json": Format("json_report", (".json",)),
     "folded": Format("folded", (".folded", ".collapsed")),
-    "html": Format("html_report", (".html", ".htm")),
+    "html": Format("html.page", (".html", ".htm")),
     "pprof": Format("pprof", (".pprof", ".pb.gz", ".pb", ".prof"), is_binary=True, compares=False),
     "perfetto": Format(
         "perfetto.bundle", (".pftrace", ".perfetto", ".perfetto-trace", ".tar"), is_binary=True, compares=False

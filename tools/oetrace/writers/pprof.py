@@ -8,9 +8,10 @@ from oetrace.messages.pprof import ProfileMessage
 from oetrace.model.table import Interned
 from oetrace.symbolize.frames import Frame
 from oetrace.views.result import Profile
-from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES, THREADS
+from oetrace.views.weights import BYTES, CRASHES, EVENTS, NANOSECONDS, SAMPLES, THREADS
 
 _SAMPLE_TYPES = {
+    CRASHES: ("crashes", "count"),
     THREADS: ("threads", "count"),
     SAMPLES: ("samples", "count"),
     BYTES: ("inuse_space", "bytes"),

@@ -1,18 +1,24 @@
 """The tables that the text and HTML reports share, with their cells already written out."""
 
+from collections.abc import Callable
+
 from oetrace.views import stopping
 from oetrace.views.cells import TextTable, amount, counted, share
 from oetrace.views.diff import Change, Comparison
 from oetrace.views.growth import Growth
 from oetrace.views.result import Profile
 from oetrace.views.table import VIEWS
-from oetrace.views.weights import BYTES, EVENTS, NANOSECONDS, SAMPLES, THREADS
+from oetrace.views.weights import BYTES, CRASHES, EVENTS, NANOSECONDS, SAMPLES, THREADS
+
+_AmountWriter = Callable[[int, str], str]
 
 
-def headline(profile: Profile) -> str:
+def headline(profile: Profile, write_amount: _AmountWriter = amount) -> str:
     if profile.absence and not profile.total:
         return profile.absence.capitalize()
-    total = amount(profile.total, profile.unit)
+    total = write_amount(profile.total, profile.unit)
+    if profile.unit == CRASHES:
+        return "1 crash" if profile.total == 1 else f"{total} crashes"
     if profile.unit == THREADS:
         return f"{counted(profile.total, 'thread')} at {profile.subject}"
     if profile.unit in (SAMPLES, EVENTS):
@@ -30,27 +36,29 @@ def profile_tables(profile: Profile, limit: int) -> list[TextTable]:
     return [table for table in VIEWS[profile.view].tables(profile, limit) if table.rows]
 
 
-def comparison_answer(comparison: Comparison) -> list[str]:
+def comparison_answer(comparison: Comparison, write_amount: _AmountWriter = amount) -> list[str]:
     if comparison.common_unit is None:
         return []
-    sentences = [growth_sentence(comparison)]
+    sentences = [growth_sentence(comparison, None, write_amount)]
     for change in _by_size(comparison)[:1]:
         if not (growth := comparison.growth(change.own_before, change.own_after)).is_noise and growth.percent != 0:
-            sentences.append(f"{change.function} itself changed the most: {_amounts(comparison, growth)}.")
+            sentences.append(
+                f"{change.function} itself changed the most: {_amounts(comparison, growth, write_amount)}."
+            )
     return sentences
 
 
-def growth_sentence(comparison: Comparison, function: str | None = None) -> str:
+def growth_sentence(comparison: Comparison, function: str | None = None, write_amount: _AmountWriter = amount) -> str:
     growth = comparison.total_growth(function)
-    sentence = f"{function or 'In all'}: {_amounts(comparison, growth)}"
+    sentence = f"{function or 'In all'}: {_amounts(comparison, growth, write_amount)}"
     if growth.is_noise and growth.before:
         return f"{sentence}, which is within the sampling noise of ±{100 * growth.noise / growth.before:.0f} %."
     return f"{sentence}, which is within the sampling noise." if growth.is_noise else f"{sentence}."
 
 
-def _amounts(comparison: Comparison, growth: Growth) -> str:
+def _amounts(comparison: Comparison, growth: Growth, write_amount: _AmountWriter) -> str:
     unit = comparison.common_unit or ""
-    before, after = (amount(round(weight), unit) for weight in (growth.before, growth.after))
+    before, after = (write_amount(round(weight), unit) for weight in (growth.before, growth.after))
     return f"{growth}, from {before} to {after}" + ("" if unit in (BYTES, NANOSECONDS) else f" {unit}")
 
 

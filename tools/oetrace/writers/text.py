@@ -11,7 +11,7 @@ from oetrace.writers import tables
 _ROWS, _STACKS, _OWN_LISTINGS, _WIDEST_PADDING = 20, 5, 3, 56
 
 
-def render(profile: Profile) -> str:
+def render(profile: Profile, *, lists_events: bool = True) -> str:
     answer = tables.answer(profile)
     lines = [*answer, ""] if answer else []
     lines += [tables.headline(profile), *profile.sources]
@@ -23,7 +23,8 @@ def render(profile: Profile) -> str:
             for f in reversed(listing.frames)
         ]
         lines += ["", f"{listing.title}, leaf first", *aligned(rows, [False] * 3)]
-    if profile.findings.events:
+        lines += [f"  {listing.remark}"] if listing.remark else []
+    if profile.findings.events and lists_events:
         lines += ["", "Every event: seconds, CPU, thread, name and fields", *map(_event, profile.findings.events)]
     return _joined(lines)
 

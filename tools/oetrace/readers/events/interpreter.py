@@ -15,7 +15,7 @@ from oetrace.readers.events import (
     states,
     system_calls,
 )
-from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, Log
+from oetrace.readers.events.log import CONTEXT_NOT_KNOWN, IN_INTERRUPT, Log
 from oetrace.readers.events.steps import steps_of
 from oetrace.readers.events.threads import Threads
 
@@ -66,4 +66,5 @@ def interpret(
         kind=events.kind,
         content=events.content,
         stack=events.stack,
+        is_in_interrupt=events.context == IN_INTERRUPT,
     )

@@ -25,6 +25,7 @@ class Threads:
         self.names: dict[int, str] = {}  # For threads whose life shows none. They may be from any moment.
         self.lives: dict[int, Life] = defaultdict(Life)
         self.pids: dict[int, int] = {}
+        self._known_processes: set[int] = set()
         self.process_names: dict[int, str] = {}  # Where a trace has more than the main thread's name.
         self._trace = trace
         self._indexes: dict[int, int] = {}
@@ -85,6 +86,7 @@ class Threads:
     def finish(self) -> None:
         trace = self._trace
         self.names[0] = "swapper"
+        self._known_processes = set(self.pids.values())
         replaced = {index: self.index(tid) for index, tid in self._replaced}
         for tid, index in self._indexes.items():
             self._settle(tid, index)
@@ -105,6 +107,8 @@ class Threads:
 
     def _settle(self, tid: int, first: int) -> None:
         trace, life, pid = self._trace, self.lives[tid], self.pids.get(tid, tid)
+        if tid not in self.pids and tid not in self._known_processes:
+            trace.tids_without_process.add(tid)
         names = life.names or [(life.start, self.names.get(tid, ""))]
         ends = [since - 1 for since, _ in names[1:]] + [life.end]
         before_command = self._names_before_command(tid)

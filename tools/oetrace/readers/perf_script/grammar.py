@@ -159,6 +159,7 @@ def _is_a_sure_sign(line: str, following: str) -> bool:
         return True
     for text in (header.rest, following):
         frame = frame_on(text)
-        if frame and (frame.path or is_padded_frame(text)):
+        # A kernel's log has lines that end in a number and a remark in parentheses.
+        if frame and ((frame.path or "").startswith(("/", "[", INLINED)) or is_padded_frame(text)):
             return True
     return False

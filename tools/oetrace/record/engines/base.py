@@ -86,6 +86,7 @@ class Engine(ABC):
     name: str
     output: str  # In the folder on the device, and in the recording.
     starts_the_command = False  # If so, the command notes its own PID in the file "focus".
+    leftovers: tuple[str, ...] = ()  # Small files that its script writes beside the output.
     why_nothing = "it was stopped before it began"  # When there is no output, and no message either.
 
     def questions(self, request: Request) -> dict[str, str]:
@@ -99,6 +100,9 @@ class Engine(ABC):
     def process_faults(self, job: Job) -> Iterator[Fault]:
         """What keeps it from recording the processes of -p."""
         return iter(())
+
+    def note_leftovers(self, facts: Facts, leftovers: dict[str, str]) -> None:  # noqa: B027
+        """Add what those tell to the facts."""
 
     @abstractmethod
     def faults(self, request: Request, device: Device) -> Iterator[Fault]: ...

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from shlex import quote
 
+from oetrace.codecs.recording import Facts
 from oetrace.record import tracefs
 from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError, Result, Script
 from oetrace.record.probe import Device
@@ -18,6 +18,7 @@ COMMAND_LINE = (
 
 class Boot(Engine):
     name, output = "tracefs", "ftrace.txt"
+    leftovers = ("statistics",)
 
     def faults(self, request: Request, device: Device) -> Iterator[Fault]:
         yield from tracefs.faults(request.preset, device)
@@ -34,9 +35,8 @@ class Boot(Engine):
             events = sum(not line.startswith(b"#") for line in file)
         if not events:
             raise NothingRecordedError("the kernel's buffer is empty: something has cleared it since the boot")
-        statistics = result.target.run(f"cat {quote(result.folder)}/statistics")
-        if re.search(rb"(?m)^(overrun|dropped events): [1-9]", statistics):
-            result.facts.warnings.append(
-                "the kernel's buffer filled up: if that was during the boot, raise trace_buf_size"
-            )
         return f"{events} events"
+
+    def note_leftovers(self, facts: Facts, leftovers: dict[str, str]) -> None:
+        if re.search(r"(?m)^(overrun|dropped events): [1-9]", leftovers["statistics"]):
+            facts.warnings.append("the kernel's buffer filled up: if that was during the boot, raise trace_buf_size")

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from shlex import quote
 
+from oetrace.codecs.recording import Facts
 from oetrace.record import tracefs
 from oetrace.record.aides import markers
 from oetrace.record.engines.base import Engine, Fault, Job, NothingRecordedError, Result, Script
@@ -23,6 +23,7 @@ def _has_instances(device: Device) -> bool:
 
 class Ftrace(Engine):
     name, output = "ftrace", "ftrace.txt"
+    leftovers = ("statistics", "names")
 
     def takes_every_process(self, preset: Preset) -> bool:
         return False
@@ -55,14 +56,13 @@ class Ftrace(Engine):
         if not calls:
             cause = result.ending or "none of those functions was called, or not by those processes"
             raise NothingRecordedError(f"ftrace recorded no calls: {cause}")
-        script = f"cd {quote(result.folder)}; section statistics; cat statistics; section names; cat names"
-        said = {key: value.decode(errors="replace") for key, value in result.target.sections(script).items()}
-        facts = result.facts
-        facts.thread_names = dict(re.findall(r"^(\d+) (.*)$", said["names"], re.MULTILINE))
+        return f"{calls} calls"
+
+    def note_leftovers(self, facts: Facts, leftovers: dict[str, str]) -> None:
+        facts.thread_names = dict(re.findall(r"^(\d+) (.*)$", leftovers["names"], re.MULTILINE))
         losses = "commit overrun|dropped events" if facts.ring else "overrun|commit overrun|dropped events"
-        if lost := sum(map(int, re.findall(rf"^(?:{losses}): (\d+)", said["statistics"], re.MULTILINE))):
+        if lost := sum(map(int, re.findall(rf"^(?:{losses}): (\d+)", leftovers["statistics"], re.MULTILINE))):
             facts.warnings.append(
                 f"the kernel dropped {lost} events once its buffer was full: "
                 "record less with --root, --filter or --depth, or raise --buffer"
             )
-        return f"{calls} calls"

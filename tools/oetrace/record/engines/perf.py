@@ -71,7 +71,7 @@ class Perf(Engine):
             aides += markers.aides(job)
         return Script(
             "perf.sh",
-            {"command": shlex.join(command), "needs_mount": needs_mount},
+            {"command": shlex.join(command), "needs_mount": needs_mount, "has_child": "--" in command},
             files=threads.files(job),
             grows="--max-size" not in command,
             keeps_time=not request.command,

@@ -8,6 +8,7 @@ prepare() {
 # children before perf makes its file.
 has_begun() {
     [ -e "$folder/perf.data" ] || return
+    [ "$has_child" ] || return 0
     for child in $(children_of "$launched"); do
         cmp -s "/proc/$child/cmdline" "/proc/$launched/cmdline" || return 0
     done

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from oetrace.base.errors import OetraceError
+from oetrace.record.transports.adb import AdbTarget
 from oetrace.record.transports.base import Target
 from oetrace.record.transports.ssh import SshTarget
 
 # By the scheme of a target's URL. Each takes that URL, and the options for its client.
-TRANSPORTS: dict[str, Callable[[str, list[str]], Target]] = {"ssh": SshTarget}
+TRANSPORTS: dict[str, Callable[[str, list[str]], Target]] = {"ssh": SshTarget, "adb": AdbTarget}
 _DEFAULT_SCHEME = "ssh"
 
 

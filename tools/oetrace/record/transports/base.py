@@ -49,12 +49,16 @@ class Target:
         """Many answers, binary ones too, in one round trip: the script runs `section NAME` before each."""
         boundary = os.urandom(12).hex()
         output = self.run(f"section() {{ printf '{boundary}%s\\n' \"$1\"; }}\n{script}\n:")
-        parts = (part.partition(b"\n") for part in output.split(boundary.encode())[1:])
-        return {os.fsdecode(name): content for name, _, content in parts}
+        return sections_in(output, boundary)
 
     def _check(self, status: int, stderr: bytes) -> None:
         if status:
             raise OetraceError(f"on {self.name}: {last_line(stderr) or f'a command failed with status {status}'}")
+
+
+def sections_in(output: bytes, boundary: str) -> dict[str, bytes]:
+    parts = (part.partition(b"\n") for part in output.split(boundary.encode())[1:])
+    return {os.fsdecode(name): content for name, _, content in parts}
 
 
 def last_line(output: bytes) -> str:

@@ -5,6 +5,7 @@ import tarfile
 from typing import Any, BinaryIO
 
 from oetrace.base.console import printable
+from oetrace.base.errors import OetraceError
 from oetrace.messages.declaring import declare
 from oetrace.model.trace import PerfettoOrigin
 from oetrace.symbolize.frames import Symbolizer
@@ -31,6 +32,8 @@ _Symbols = declare(
 def write_bundle(profile: Profile, destination: BinaryIO) -> None:
     """With every thread. A trace that is Perfetto's goes in as it is, unless a part of its time is selected."""
     part = profile.parts[0]
+    if part.whole.crashes:
+        raise OetraceError(f"{part.whole.name} is a crash, and has no timeline for Perfetto: choose another format")
     names, origin = part.names, part.trace.perfetto or convert(part)
     trace = b"".join([origin.content, *packets_of_marks(profile.marks, Sequence(names, _SEQUENCE_OF_MARKS, {}))])
     # Older versions of Perfetto fail on PAX headers, on symbols before the trace, and on an empty member.

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from oetrace.base.console import printable
+from oetrace.views.cells import duration
 from oetrace.views.findings import HeapUse
 
 WIDTH, HEIGHT = 1000, 180
@@ -20,11 +22,11 @@ def curve_of(use: HeapUse) -> dict[str, Any]:
     steps = [f"L{x} {y}" if use.dumps else f"H{x}V{y}" for x, y in (point(*entry) for entry in use.curve)]
     times = sorted({first + length * tick // _TICKS for tick in range(_TICKS + 1)})
     return {
-        "title": " ".join(filter(None, [use.thread.process, str(use.thread.pid or ""), use.name])),
+        "title": printable(" ".join(filter(None, [use.thread.process, str(use.thread.pid or ""), use.name]))),
         "path": f"M0 {HEIGHT}{''.join(steps)}H{WIDTH}V{HEIGHT}Z",
         "peak": point(use.peak_time, use.peak_bytes),
-        "peak_bytes": use.peak_bytes,
-        "times": [(point(time, 0)[0], f"{time / 1e9:.3g} s" if use.has_times else f"dump {time}") for time in times],
+        "peakBytes": use.peak_bytes,
+        "times": [(point(time, 0)[0], duration(time) if use.has_times else f"dump {time}") for time in times],
         "sizes": [(point(0, size)[1], _size(size)) for size in (0, top // 2, top)],
     }
 

@@ -1,0 +1,182 @@
+"""A Linux core file: its threads' registers, its mapped files and its memory. It is mapped, and never read whole."""
+
+import mmap
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, NamedTuple
+
+from oetrace.base.errors import OetraceError
+from oetrace.codecs import elf as elves
+from oetrace.codecs.elf import ElfError, ElfFile, Segment, string_at
+
+MAX_THREADS, MAX_MAPPINGS, MAX_NOTE_BYTES = 10_000, 65_533, 256 << 20
+AT_LOADER, AT_ENTRY, AT_VDSO = 7, 9, 33
+_CORE_TYPES = (b"\4\0", b"\0\4")  # In either byte order.
+_PF_W = 2
+_NT_STATUS, _NT_PROCESS, _NT_AUXILIARY, _NT_SIGNAL, _NT_FILES = 1, 3, 6, 0x53494749, 0x46494C45
+_HEAD_BYTES = 1 << 16
+_NAME_BYTES, _COMMAND_BYTES = 16, 80
+
+
+class _Machine(NamedTuple):
+    name: str  # As uname has it.
+    bits: int
+    registers: list[int | None]  # perf's number for each that a thread's note has.
+    stack_pointer: int
+
+
+_MACHINES = {
+    elves.EM_AARCH64: _Machine("aarch64", 64, [*range(33)], 31),
+    elves.EM_ARM: _Machine("arm", 32, [*range(16)], 13),
+    elves.EM_RISCV: _Machine("riscv64", 64, [*range(32)], 2),
+    elves.EM_X86_64: _Machine(
+        "x86_64", 64, [23, 22, 21, 20, 6, 1, 19, 18, 17, 16, 0, 2, 3, 4, 5, None, 8, 10, 9, 7, 11], 7
+    ),
+}
+
+
+class CoreThread(NamedTuple):
+    tid: int
+    signal: int
+    registers: dict[int, int]  # By perf's numbers.
+
+
+class SignalOrigin(NamedTuple):
+    code: int  # Above 0 where the kernel sent it.
+    address: int  # Of a fault. For a signal that a process sent, `sender` holds in its place.
+    sender: int
+
+
+class MappedFile(NamedTuple):
+    start: int
+    end: int
+    offset: int
+    path: str
+
+
+def looks_like_core(head: bytes) -> bool:
+    return head.startswith(elves.MAGIC) and head[16:18] in _CORE_TYPES
+
+
+@contextmanager
+def opened(file: BinaryIO, name: str) -> Iterator["Core"]:
+    elf = ElfFile(file, name)
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        try:
+            core = Core(elf, content)
+        except struct.error:
+            raise OetraceError(f"{name} is damaged: one of its notes is too short") from None
+        yield core
+
+
+class Core:
+    def __init__(self, elf: ElfFile, content: mmap.mmap) -> None:
+        machine = _MACHINES.get(elf.machine)
+        if machine is None or machine.bits != elf.bits:
+            raise OetraceError(f"{elf.name} is not a core of aarch64, 32-bit ARM, x86-64 or riscv64")
+        if len(elf.segments) > MAX_MAPPINGS + 1:
+            raise OetraceError(f"{elf.name} has more mappings than the limit of {MAX_MAPPINGS:,}")
+        self.machine, self.order = machine, elf.order
+        self.size, self.whole_size = elf.size, max((s.offset + s.file_size for s in elf.segments), default=0)
+        self.segments = sorted((s for s in elf.segments if s.type == elves.PT_LOAD), key=lambda s: s.address)
+        self.threads: list[CoreThread] = []  # The one that got the signal is first.
+        self.files: list[MappedFile] = []
+        self.auxiliary: dict[int, int] = {}
+        self.origin: SignalOrigin | None = None
+        self.pid, self.program, self.command = 0, "", ""
+        self._content, self._word = content, "Q" if elf.bits == 64 else "I"
+        self._starts = [segment.address for segment in self.segments]
+        self._read_notes(elf)
+
+    def _read_notes(self, elf: ElfFile) -> None:
+        areas = [segment for segment in elf.segments if segment.type == elves.PT_NOTE]
+        if sum(area.file_size for area in areas) > MAX_NOTE_BYTES:
+            raise OetraceError(f"{elf.name} has more notes than the limit of {MAX_NOTE_BYTES >> 20} MiB")
+        readers = {
+            _NT_STATUS: self._read_thread,
+            _NT_PROCESS: self._read_process,
+            _NT_AUXILIARY: self._read_auxiliary,
+            _NT_SIGNAL: self._read_signal,
+            _NT_FILES: self._read_files,
+        }
+        for area in areas:
+            notes = self._content[area.offset : area.offset + area.file_size]
+            for owner, kind, note in elves.notes_in(notes, self.order):
+                if owner == b"CORE" and kind in readers:
+                    readers[kind](note)
+                if len(self.threads) > MAX_THREADS:
+                    raise OetraceError(f"{elf.name} has more threads than the limit of {MAX_THREADS:,}")
+                if not (owner or kind):
+                    break  # Zeros, where a write did not reach the disk.
+        if not self.threads:
+            raise OetraceError(f"{elf.name} is cut short or damaged: it has no thread's registers")
+
+    def _read_thread(self, note: bytes) -> None:
+        numbers = self.machine.registers
+        layout = f"{self.order}12xh2x2{self._word}i12x8{self._word}{len(numbers)}{self._word}"
+        signal, _, _, tid, *rest = struct.unpack_from(layout, note)
+        values = zip(numbers, rest[-len(numbers) :], strict=True)
+        self.threads.append(CoreThread(tid, signal, {number: value for number, value in values if number is not None}))
+
+    def _read_process(self, note: bytes) -> None:
+        """Its fields are counted from the end, since user IDs have two sizes."""
+        layout = struct.Struct(f"{self.order}i12x{_NAME_BYTES}s{_COMMAND_BYTES}s")
+        self.pid, program, command = layout.unpack(note[-layout.size :])
+        self.program, self.command = string_at(program, 0), string_at(command, 0).strip()
+
+    def _read_auxiliary(self, note: bytes) -> None:
+        self.auxiliary = dict(struct.iter_unpack(f"{self.order}2{self._word}", note))
+
+    def _read_signal(self, note: bytes) -> None:
+        start = 16 if self.machine.bits == 64 else 12
+        (code,) = struct.unpack_from(f"{self.order}i", note, 8)
+        (address,) = struct.unpack_from(self.order + self._word, note, start)
+        (sender,) = struct.unpack_from(f"{self.order}i", note, start)
+        self.origin = self.origin or SignalOrigin(code, address, sender)
+
+    def _read_files(self, note: bytes) -> None:
+        word_bytes = self.machine.bits // 8
+        count, page_bytes = struct.unpack_from(f"{self.order}2{self._word}", note)
+        count = min(count, MAX_MAPPINGS)
+        names_start = (2 + 3 * count) * word_bytes
+        places = struct.iter_unpack(f"{self.order}3{self._word}", note[2 * word_bytes : names_start])
+        self.files = [
+            MappedFile(start, end, page * page_bytes, path.decode(errors="replace"))
+            for (start, end, page), path in zip(places, note[names_start:].split(b"\0", count), strict=False)
+            if start < end
+        ]
+
+    def segment_at(self, address: int) -> Segment | None:
+        index = bisect_right(self._starts, address)
+        segment = self.segments[index - 1] if index else None
+        return segment if segment and address < segment.address + segment.memory_size else None
+
+    def writable_from(self, address: int) -> Segment | None:
+        """The first such segment that has the address, or lies above it."""
+        return next((s for s in self.segments if s.flags & _PF_W and address < s.address + s.memory_size), None)
+
+    def read(self, address: int, size: int) -> bytes:
+        """Fewer bytes, where the core lacks the rest."""
+        segment = self.segment_at(address)
+        if segment is None:
+            return b""
+        inside = address - segment.address
+        return self._content[segment.offset + inside : segment.offset + min(inside + size, segment.file_size)]
+
+    def build_id_at(self, address: int) -> str | None:
+        """Of the ELF file whose first page lies there."""
+        with suppress(ElfError):
+            return ElfFile.from_bytes(self.read(address, _HEAD_BYTES), "").build_id
+        return None
+
+    def code_files(self) -> Iterator[tuple[MappedFile, str | None]]:
+        """With the Build ID of each. GDB's gcore leaves out the segments that would tell code from data."""
+        heads: dict[str, int] = {}
+        for file in self.files:
+            if not file.offset:
+                heads[file.path] = file.start
+            segment = self.segment_at(file.start)
+            if segment is None or segment.flags & elves.PF_X:
+                yield file, self.build_id_at(heads[file.path]) if file.path in heads else None

@@ -1,0 +1,63 @@
+"""The way from a log's line to the lines that are added after it."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from oetrace.base import console
+from oetrace.model.trace import Trace
+from oetrace.readers.crash_log.scanner import Scanner
+from oetrace.symbolize import logged_stacks
+from oetrace.symbolize.binary import Binary
+from oetrace.symbolize.frames import Frame, Symbolizer
+from oetrace.symbolize.library import Library
+from oetrace.symbolize.logged import OtherBuildError
+
+_INDENT, _WIDEST_INDENT = 4, 60
+
+
+class Decoder:
+    def __init__(self, library: Library) -> None:
+        self.frames = self.decoded = 0
+        self.refusal: str | None = None  # The first.
+        self._scanner, self._names = Scanner(), Symbolizer(Trace("the log"), library)
+        self._previous: int | None = None
+        self._warnings: set[str] = set()
+        self._limitation = cache(Binary.limitation)
+
+    def additions(self, logged_line: str) -> Iterator[str]:
+        for line in self._scanner.lines_in(logged_line):
+            if line.mention is None:
+                continue
+            site = line.mention.site_in(self._names.trace)
+            previous, self._previous = self._previous, site
+            if previous is not None:
+                site = logged_stacks.after(self._names, previous, site)
+            indent = " " * (min(line.mention.column, _WIDEST_INDENT) + _INDENT)
+            yield from (indent + console.printable(_text(frame)) for frame in self._frames_of(site))
+
+    def _frames_of(self, site: int) -> tuple[Frame, ...]:
+        self.frames += 1
+        try:
+            self._warn_once(logged_stacks.doubt_about(self._names, site))
+        except OtherBuildError as error:
+            self.refusal = self.refusal or str(error)
+            self._warn_once(str(error))
+            return ()
+        frames, reason, binary, _ = self._names.site(site)
+        if binary is None:
+            self._warn_once(reason and f"{frames[0].module}: {reason}")
+            return ()
+        self.decoded += 1
+        if limitation := self._limitation(binary):
+            self._warn_once(f"{frames[0].module}: lines or inlined functions are missing, since {limitation}")
+        return frames
+
+    def _warn_once(self, message: str | None) -> None:
+        if message and message not in self._warnings:
+            self._warnings.add(message)
+            console.warn(message)
+
+
+def _text(frame: Frame) -> str:
+    place = f" at {frame.file}:{frame.line or '?'}" if frame.file else ""
+    return f"{frame.label}{place}{' (inlined)' if frame.is_inlined else ''}"

@@ -1,0 +1,5 @@
+"""A store in an S3 bucket. Each object is named by its content and never changes, so builders need no lock.
+
+objects/SHA256.zst     an ELF file, a source file, a list of those, or a manifest
+indexes/SHA256.zst     what one publication added. It is written last, and readers go by the indexes alone.
+"""

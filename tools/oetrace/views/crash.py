@@ -1,0 +1,130 @@
+"""The crash view: why a program or the kernel stopped, and where each thread was."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from oetrace.base.errors import CheckFailedError
+from oetrace.model.crashes import Crash
+from oetrace.session import Part
+from oetrace.symbolize.frames import Frame
+from oetrace.views.cells import Listing, TextTable, counted, own_frames, source, table_of, thread_label
+from oetrace.views.findings import Findings, Stack
+from oetrace.views.found.crashes import CrashGroup, ThreadStack, grouped, runs_in
+from oetrace.views.result import Profile
+from oetrace.views.view import View
+from oetrace.views.weights import CRASHES, Weights
+
+# The kernel's functions that print a report, or in which every blocked task is.
+_REPORTING = re.compile(
+    r"_*(dump_\w+|show_\w+|unwind_backtrace|walk_stackframe|v?panic|warn\w*|report_bug|switch_to|schedule\w*"
+    r"|print_\w+|check_\w+|validate_chain|lock_acquire\w*|mutex_lock\w*|down\w*|rwsem_\w+|raw_spin_lock\w*)(\..*)?"
+)
+_SANITIZER = re.compile(r"lib(a|t|l|ub|hwa)san\.|libclang_rt\.")
+_INPUTS_NAMED = 3
+
+
+def _weigh(part: Part) -> Weights:
+    trace = part.whole
+    chosen = [crash for crash in trace.crashes if any(part.is_chosen[stack.thread] for stack in crash.stacks)]
+    if not chosen:
+        raise CheckFailedError(f"{trace.name} has no crash of those processes")
+    groups = [_named(part, crash) for crash in chosen]
+    crashed = [Stack(group.stacks[0].thread, _shortened(group.stacks[0].frames), 1) for group in groups]
+    every_stack = [trace.stacks.add(stack.sites) for crash in chosen for stack in crash.stacks]
+    findings = Findings(crashes=grouped(groups))
+    return Weights("crashes", CRASHES, Counter(), findings, other_stacks=every_stack, named_stacks=crashed)
+
+
+def _named(part: Part, crash: Crash) -> CrashGroup:
+    stacks = [
+        ThreadStack(part.whole.threads[stack.thread], stack.caption, part.names.frames_of(stack.sites), stack.shortfall)
+        for stack in crash.stacks
+    ]
+    return CrashGroup(1, [part.whole.name], crash.signal, crash.cause, crash.address, crash.command, stacks)
+
+
+def _shortened(frames: tuple[Frame, ...], *, tells_rounds: bool = False) -> tuple[Frame, ...]:
+    """With one round of each deep recursion."""
+    kept: list[Frame] = []
+    for run, rounds in runs_in(frames):
+        if rounds > 1:
+            what = "that frame" if len(run) == 1 else f"those {len(run)} frames"
+            label = f"[{what} {rounds - 1:,} more times]" if tells_rounds else "[recursion]"
+            kept.append(Frame(label, None, None, "", None, 0, is_inlined=False, is_kernel=False))
+        kept += run
+    return tuple(kept)
+
+
+def _culprit(frames: tuple[Frame, ...]) -> str:
+    """The innermost frame of the user's own code, or of the kernel's outside its reporting."""
+    telling = [f for f in own_frames(frames) if not (f.module.startswith("[") or _SANITIZER.match(f.module))]
+    if frames[-1].is_kernel:
+        called = [depth for depth, frame in enumerate(frames) if not frame.is_inlined]
+        reporting = next((depth for depth in called if _REPORTING.fullmatch(frames[depth].label)), len(frames))
+        telling = list(frames[:reporting])
+    frame = (telling or frames)[-1]
+    return f"{frame.label} {source(frame)}".strip()
+
+
+def _sentence(group: CrashGroup) -> str:
+    thread, _, frames, _ = group.stacks[0]
+    if group.signal:
+        return f"{thread_label(thread)} crashed with {group.signal} in {_culprit(frames)}: {group.cause}."
+    who = f", for {thread_label(thread)}" if thread.name else ""
+    return f"In {_culprit(frames)}{who}: {group.cause.rstrip('.')}."
+
+
+def _answer(profile: Profile) -> Iterator[str]:
+    groups = profile.findings.crashes
+    if groups[0].crashes > 1:
+        yield f"{groups[0].crashes} of {profile.total} crashes have one stack. {_sentence(groups[0])}"
+    else:
+        yield _sentence(groups[0]) + (f" The other {profile.total - 1} are below." if profile.total > 1 else "")
+
+
+def _inputs(group: CrashGroup) -> str:
+    rest = len(group.inputs) - _INPUTS_NAMED
+    return ", ".join(group.inputs[:_INPUTS_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _tables(profile: Profile, limit: int) -> list[TextTable]:
+    table = table_of(
+        "Crashes by stack",
+        profile.findings.crashes if profile.total > 1 else [],
+        limit,
+        numbers={"crashes": lambda group: group.crashes},
+        texts={
+            "at": lambda group: _culprit(group.stacks[0].frames),
+            "thread": lambda group: group.stacks[0].thread.name,
+            "cause": lambda group: group.signal or group.cause,
+            "in": _inputs,
+        },
+    )
+    return [table]
+
+
+def _listing(title: str, stack: ThreadStack) -> Listing:
+    remark = f"The stack ends here, since {stack.shortfall}." if stack.shortfall else ""
+    return Listing(title, _shortened(stack.frames, tells_rounds=True), remark)
+
+
+def _listings(profile: Profile, _: int) -> list[Listing]:
+    """Each group's crashed stack. Then the most frequent one's other threads, with those that are alike together."""
+    groups, listings = profile.findings.crashes, []
+    for group in groups:
+        crashed = group.stacks[0]
+        title = f"Thread {thread_label(crashed.thread)}" if crashed.thread.name else "The stack"
+        count = f", in {group.crashes} of {profile.total}" if profile.total > 1 else ""
+        listings.append(_listing(title + (f", which got {group.signal}" if group.signal else "") + count, crashed))
+    alike: dict[tuple[str, tuple[Frame, ...]], list[ThreadStack]] = {}
+    for stack in groups[0].stacks[1:]:
+        alike.setdefault((stack.caption, stack.frames), []).append(stack)
+    for (caption, _frames), stacks in alike.items():
+        tids = ", ".join(str(stack.thread.tid) for stack in stacks)
+        title = caption or (f"Thread {tids}" if len(stacks) == 1 else f"{counted(len(stacks), 'thread')}: {tids}")
+        listings.append(_listing(title + (f", in {groups[0].inputs[0]}" if profile.total > 1 else ""), stacks[0]))
+    return listings
+
+
+VIEW = View("crash", lambda trace: bool(trace.crashes), _weigh, _tables, listings=_listings, answer=_answer)

@@ -1,0 +1,74 @@
+"""Rows of the crash view."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeVar
+
+from oetrace.model.trace import Thread
+from oetrace.symbolize.frames import Frame
+
+_Item = TypeVar("_Item")
+_LONGEST_CYCLE, _FEWEST_ROUNDS = 32, 8
+
+
+class ThreadStack(NamedTuple):
+    thread: Thread
+    caption: str
+    frames: tuple[Frame, ...]  # Root first.
+    shortfall: str
+
+
+class CrashGroup(NamedTuple):
+    """Crashes with one signal and the same functions on the stack. All but the first two fields are of the first."""
+
+    crashes: int
+    inputs: list[str]
+    signal: str | None
+    cause: str
+    address: int | None
+    command: str
+    stacks: list[ThreadStack]  # The one that crashed is first.
+
+    @property
+    def key(self) -> Hashable:
+        functions = [(frame.module, frame.label) for frame in self.stacks[0].frames]
+        runs = runs_in(functions)
+        if any(rounds > 1 for _, rounds in runs):
+            # Where in a recursion the stack ran out is chance, and so is what was called last.
+            last = max(index for index, (_, rounds) in enumerate(runs) if rounds > 1)
+            runs = runs[: last + 1] if self.signal == "SIGSEGV" else runs
+        return self.signal, tuple(tuple(run) for run, _ in runs)
+
+
+def runs_in(items: Sequence[_Item]) -> list[tuple[Sequence[_Item], int]]:
+    """The items in pieces, each with how often it stands in a row. Only a deep recursion counts as more than once."""
+    runs, start = [], 0
+    while start < len(items):
+        length, rounds = _cycle_at(items, start)
+        runs.append((items[start : start + length], rounds))
+        start += length * rounds
+    return runs
+
+
+def _cycle_at(items: Sequence[_Item], start: int) -> tuple[int, int]:
+    for length in range(1, _LONGEST_CYCLE + 1):
+        cycle, rounds = items[start : start + length], 1
+        while items[start + rounds * length : start + (rounds + 1) * length] == cycle:
+            rounds += 1
+        if rounds >= _FEWEST_ROUNDS:
+            return length, rounds
+    return 1, 1
+
+
+def grouped(groups: list[CrashGroup]) -> list[CrashGroup]:
+    """The most frequent first."""
+    alike: dict[Hashable, list[CrashGroup]] = {}
+    for group in groups:
+        alike.setdefault(group.key, []).append(group)
+    merged = [
+        members[0]._replace(
+            crashes=sum(member.crashes for member in members),
+            inputs=list(dict.fromkeys(name for member in members for name in member.inputs)),
+        )
+        for members in alike.values()
+    ]
+    return sorted(merged, key=lambda group: -group.crashes)

@@ -1,0 +1,169 @@
+// Draws the timeline. Its canvas is as high as what can be seen, and stays in place while the lanes scroll.
+import {link, numberSetting, onChange, setting, stretchSetting, stretchText} from "./address.js";
+import {onNewLook, penFor, themeColour, ticksIn, writeLabel} from "./canvas.js";
+import {bars, events, extent, hasTimeline, texts} from "./data.js";
+import {byId, showLegend} from "./dom.js";
+import {listedEvents} from "./event_list.js";
+import {duration, momentText} from "./format.js";
+import {EVENT_COLOUR, laneLegend, LanePainter, ROW_HEIGHT} from "./lane_painter.js";
+import {describeBar, endOf, rowsOfLanes, sortOf, tidOf, wakerText} from "./lanes.js";
+import {momentLink} from "./moments.js";
+import {remembering} from "./remember.js";
+import {currentSelection} from "./selection.js";
+import {currentWindow} from "./time_window.js";
+
+const LANE_GAP = 5, AXIS_HEIGHT = 20, SPAN_COLOUR = "#4488ff30";
+export const laneCanvas = byId("lanes", HTMLCanvasElement), scroller = byId("scroller");
+
+/** @typedef {{lane: number, row: import("./lanes.js").Row, top: number, isFirst: boolean}} PlacedRow */
+
+const gutter = () => Math.round(Math.min(170, laneCanvas.clientWidth * 0.3));
+export const plotPixels = () => Math.max(1, laneCanvas.clientWidth - gutter());
+
+/** @param {number} time */
+export function xOfTime(time) {
+  const [start, end] = currentWindow();
+  return gutter() + (time - start) / (end - start) * plotPixels();
+}
+
+/** @param {number} x */
+export function timeAtX(x) {
+  const [start, end] = currentWindow();
+  return start + Math.min(1, Math.max(0, (x - gutter()) / plotPixels())) * (end - start);
+}
+
+const rowsFor = remembering((/** @type {number | null} */ tid, /** @type {number | null} */ cpu, /** @type {Set<number> | null} */ tids) => {
+  const rank = (/** @type {number} */ lane) => bars.lanes[lane].cpu === cpu ? 0 : bars.lanes[lane].tid === tid ? 1 : 2;
+  const shown = bars.order.filter((lane) => rank(lane) < 2 || (tids?.has(bars.lanes[lane].tid ?? NaN) ?? true) || bars.lanes[lane].tid === undefined);
+  /** @type {PlacedRow[]} */
+  const rows = [];
+  let top = events.time.length ? ROW_HEIGHT + LANE_GAP : 0;
+  for (const lane of shown.sort((a, b) => rank(a) - rank(b))) {
+    rowsOfLanes[lane].forEach((row, depth) => rows.push({lane, row, top: top + depth * ROW_HEIGHT, isFirst: !depth}));
+    top += rowsOfLanes[lane].length * ROW_HEIGHT + LANE_GAP;
+  }
+  byId("lane-space").style.height = `${top}px`;
+  scroller.scrollTop = 0;
+  return rows;
+});
+
+export const placedRows = () => rowsFor(numberSetting("pin"), numberSetting("pin-cpu"), currentSelection().tids);
+
+export function chosenBar() {
+  const bar = numberSetting("bar");
+  return bar !== null && bar in bars.start ? bar : -1;
+}
+
+function drawAxis() {
+  const pen = penFor(byId("axis", HTMLCanvasElement), AXIS_HEIGHT), {times, step} = ticksIn(currentWindow(), plotPixels());
+  pen.fillStyle = themeColour("ink");
+  for (const time of times) {
+    pen.fillRect(xOfTime(time), 4, 1, AXIS_HEIGHT);
+    pen.fillText(momentText(time, step, currentWindow()[1]), xOfTime(time) + 4, 14);
+  }
+  return times;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} top
+ */
+function markEvents(pen, top) {
+  const [start, end] = currentWindow(), left = gutter(), pixels = plotPixels(), scale = pixels / (end - start);
+  pen.fillStyle = themeColour("ink");
+  writeLabel(pen, "listed events", 0, top + 12, left);
+  pen.fillStyle = EVENT_COLOUR;
+  let last = -1;
+  for (const event of listedEvents()) {
+    const x = Math.min(pixels - 1, Math.floor((events.time[event] - start) * scale));
+    if (x !== last) pen.fillRect(left + (last = x), top + 3, 1, ROW_HEIGHT - 7);
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number[]} stretch
+ * @returns {[left: number, width: number]}
+ */
+function pixelsOf(pen, stretch) {
+  const [left, right] = stretch.map((time) => Math.min(pen.canvas.clientWidth + 2, Math.max(gutter(), xOfTime(time))));
+  return [left, Math.max(1, right - left)];
+}
+
+function drawLanes() {
+  const rows = placedRows(), height = Math.max(1, scroller.clientHeight), scrolled = Math.round(scroller.scrollTop);
+  const pen = penFor(laneCanvas, height), painter = new LanePainter(pen, currentWindow(), gutter(), plotPixels(), height);
+  pen.fillStyle = themeColour("faint");
+  for (const time of drawAxis()) pen.fillRect(xOfTime(time), 0, 1, height);
+  if (events.time.length && scrolled < ROW_HEIGHT) markEvents(pen, -scrolled);
+  const visible = rows.filter(({top}) => top + ROW_HEIGHT > scrolled && top < scrolled + height);
+  for (const {lane, row, top, isFirst} of visible) {
+    pen.fillStyle = painter.ink;
+    if (isFirst) writeLabel(pen, texts[bars.lanes[lane].name], 0, top - scrolled + 12, painter.left);
+    painter.paintRow(row, top - scrolled);
+  }
+  painter.finish();
+  const span = stretchSetting("span"), bar = chosenBar();
+  if (span) {
+    const [left, width] = pixelsOf(pen, span);
+    pen.fillStyle = SPAN_COLOUR;
+    pen.fillRect(left, 0, width, height);
+  }
+  for (const {top} of bar < 0 ? [] : visible.filter(({lane, row}) => lane === sortOf(bar)[0] && row.bars.includes(bar))) {
+    const [left, width] = pixelsOf(pen, [bars.start[bar], endOf(bar)]);
+    Object.assign(pen, {strokeStyle: painter.ink, lineWidth: 2});
+    pen.strokeRect(left, top - scrolled, width, ROW_HEIGHT - 1);
+  }
+}
+
+const showChosenBar = remembering((/** @type {number} */ bar) => {
+  byId("bar").hidden = bar < 0;
+  if (bar < 0) return;
+  const [lane, , , , thread, cpu, waker] = sortOf(bar), [figures, what] = describeBar(bar), isOfProcessor = bars.lanes[lane].cpu !== undefined;
+  /** @type {(Node | string)[]} */
+  const parts = [`${what}, ${figures}. `];
+  if (wakerText(bar)) {
+    // A woken thread's bar starts at the wake-up, and a sleep ends there.
+    const at = texts[sortOf(bar)[3]] === "woken" ? bars.start[bar] : endOf(bar);
+    parts.push("Woken by ", momentLink(wakerText(bar), [at, 0, tidOf(waker)]), ". ");
+  }
+  if (events.time.length) {
+    parts.push(link("Its events", () => ({
+      window: stretchText([bars.start[bar], endOf(bar) + 1]),
+      "event-thread": isOfProcessor ? null : tidOf(thread),
+      "event-cpu": isOfProcessor ? cpu : null,
+      "event-kind": null,
+      filter: null,
+      page: null,
+    }), "event-list"));
+  }
+  byId("bar").replaceChildren(...parts);
+});
+
+const showSpan = remembering((/** @type {string} */ text) => {
+  const span = stretchSetting("span"), zoom = link("Zoom to it", () => ({window: text, page: null}));
+  const select = link("Select it", () => ({range: text, window: null, page: null}));
+  byId("measured").replaceChildren(...span && span[1] > span[0] ? [`Measured: ${duration(span[1] - span[0])}. `, zoom, ". ", select, "."] : []);
+});
+
+function showTimeline() {
+  const [start, end] = currentWindow();
+  byId("range").textContent = `${duration(end - start)} of ${duration(extent[1] - extent[0])}`;
+  showSpan(setting("span"));
+  showChosenBar(chosenBar());
+  drawLanes();
+}
+
+export function startTimeline() {
+  byId("timeline").hidden = !hasTimeline;
+  if (!hasTimeline) return;
+  /** @type {[string, string][]} */
+  const marks = [[SPAN_COLOUR, "measured"]];
+  showLegend(byId("lane-legend"), [...laneLegend(), ...events.time.length ? [/** @type {[string, string]} */ ([EVENT_COLOUR, "event"])] : [], ...marks]);
+  byId("lane-limit").hidden = !bars.stretch;
+  byId("lane-limit").textContent = `This trace has more bars than a page holds. The longest, and those around the worst cases, are here as they were. ` +
+    `The others are merged within stretches of ${duration(bars.stretch)}: report a part with --from and --to, or use 'oetrace open'.`;
+  scroller.addEventListener("scroll", drawLanes);
+  onChange(showTimeline);
+  onNewLook(drawLanes);
+}
