@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("support.planted")
+pytest.register_assert_rewrite("support.cores", "support.page", "support.planted")
 
 
 def pytest_addoption(parser):

@@ -1,4 +1,4 @@
-"""Fresh DWARF recordings from each architecture, unwound here."""
+"""Fresh DWARF recordings and cores from each architecture, unwound here."""
 
 import re
 import subprocess
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support import cores
 from support.commands import STACK_A, STACK_B, STACK_C, folded, functions, oetrace, refusal
 from testbed import workload
 from testbed.machines import ARMHF, KERNEL_ENTRIES
@@ -172,3 +173,9 @@ def test_thumb_code_is_refused_for_probes(device):
     program = install_awkward(device, "-g -mthumb")
     record = ["record", "calls", *device.guest.record_options, "-o", device.new_path(), "--store", device.store]
     assert "Thumb" in refusal(*record, "--function", "main", "--", program)
+
+
+def test_cores_have_the_frames_that_gdb_finds(device):
+    program = device.install(workload.build_crasher(device.machine.triplet, device.new_path(""))) + "/crasher"
+    for how, core in [(how, cores.fetch(device, program, how)) for how in cores.PLANTED]:
+        cores.check(how, core, device.store)

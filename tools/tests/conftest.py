@@ -1,18 +1,19 @@
 import shutil
 import subprocess
 import tarfile
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from oetrace.store import ingest
 from oetrace.store.writer import StoreWriter
-from support import browser as browsers
 from support import perfetto_engine
 from support.commands import oetrace
+from support.page import Page
 from support.releases import build_release
 from support.samples import DATA, outside
-from testbed import workload
+from testbed import TestbedError, browsers, workload
 
 # Seeded and quick. A slow machine must not fail them.
 settings.register_profile(
@@ -58,10 +59,44 @@ def stored(tmp_path):
     return add
 
 
+def started(start):
+    try:
+        return start()
+    except TestbedError as error:
+        pytest.skip(str(error))
+
+
 @pytest.fixture(scope="session")
 def browser():
-    with browsers.headless_chromium() as driver:
+    with started(browsers.headless_chromium) as driver:
         yield driver
+
+
+@pytest.fixture(scope="session")
+def firefox():
+    with started(browsers.headless_firefox) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def pages(store, tmp_path_factory):
+    """Takes the arguments of `report`, and gives the address of its page."""
+
+    @cache
+    def page(*arguments):
+        path = tmp_path_factory.mktemp("page") / "report.html"
+        oetrace("report", *arguments, *([] if "--store" in arguments else ["--store", store]), "-o", path)
+        return path.as_uri()
+
+    return page
+
+
+@pytest.fixture(params=["browser", "firefox"], ids=["chromium", "firefox"])
+def show(request, pages):
+    """Opens the page for those arguments, in each browser. It must load nothing, and its scripts must not fail."""
+    page = Page(request.getfixturevalue(request.param))
+    yield lambda *arguments: page.open(pages(*arguments))
+    page.leave()
 
 
 @pytest.fixture(scope="session")
@@ -105,4 +140,20 @@ def questions(tmp_path_factory):
     (sources := folder / "sources/usr/src/controller").mkdir(parents=True)
     shutil.copy(workload.CONTROLLER, sources)
     oetrace("store", "add", folder / "store", folder / "controller", "--sources", folder / "sources")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def crashes(tmp_path_factory):
+    """What data/crashes.py and data/kernel-logs.sh wrote, and in store/ the program and the module as release 1."""
+    folder = tmp_path_factory.mktemp("crashes")
+    for name in ("crashes.tar.xz", "kernel-logs.tar.xz"):
+        subprocess.run(["tar", "-xf", DATA / name, "-C", folder], check=True)
+    for name, place in [("crasher", "root/usr/bin"), ("fault.ko", "root/lib/modules/6.18.15")]:
+        (folder / place).mkdir(parents=True)
+        shutil.copy(folder / name, folder / place)
+    (sources := folder / "sources/usr/src/crasher").mkdir(parents=True)
+    shutil.copy(workload.CRASHER, sources)
+    naming = ["--name", "product", "--release", "1", "--sources", folder / "sources"]
+    oetrace("store", "add", folder / "store", folder / "root", *naming)
     return folder

@@ -24,8 +24,8 @@ from oetrace.symbolize.library import Library
 from oetrace.views.columns import tables_of
 from oetrace.views.profile import profile_of
 from oetrace.writers.formats import render
+from oetrace.writers.html import document, packing
 from oetrace.writers.perfetto.bundle import write_bundle
-from oetrace.writers.timeline import timeline_of
 from support import binaries
 from support.samples import DATA, recording
 from support.trace_dat_writer import small_file
@@ -56,7 +56,7 @@ def report_everything(path, library):
         profile = profile_of([names])
         assert 0 <= profile.coverage.named <= profile.coverage.frames
         assert all(render(name, profile) is not None for name in ("text", "json", "folded", "pprof"))
-        assert not len(names.trace.events) or timeline_of(profile)
+        assert not len(names.trace.events) or packing.packed(document.of_profile(profile))
         write_bundle(profile, io.BytesIO())
         assert all(len({len(c) for c in make().values()}) == 1 for make in tables_of(profile.parts[0]).values())
         profile_of([names], selection=Selection(start=0.001, end=0.1))

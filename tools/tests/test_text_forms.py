@@ -1,6 +1,7 @@
 """A real kernel's trace under each of its options and clocks, as trace-cmd prints it, and as terminals save it."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -64,7 +65,9 @@ def test_a_form_without_threads_or_fields_is_refused_with_its_cause(forms, tmp_p
 @pytest.mark.parametrize("form", ["bare", "default", "latency", "nocpu", "overrun"])
 def test_a_function_graph_without_some_columns(forms, form):
     trace, whole = loaded(forms / "graph" / form), loaded(forms / "graph/all")
-    assert trace.findings("funcgraph").calls == whole.findings("funcgraph").calls != []
+    # Without a column for times, calls are put end to end.
+    ours, theirs = ([replace(call, worst_at=0) for call in each.findings("funcgraph").calls] for each in (trace, whole))
+    assert ours == theirs != []
     assert not any("left out" in warning for warning in trace.warnings)
 
 

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmark import events, inputs, peers, stores
+from benchmark import cores, events, inputs, pages, peers, stores
 from benchmark.measure import Command, Row, side_by_side
 from oetrace.base import console
 from oetrace.session import load
@@ -75,6 +75,7 @@ def main() -> None:
         "perf-events": events.of_perf,
         "other-events": events.of_other_formats,
     }
+    parts |= {"cores": cores.against_gdb, "page": pages.in_a_browser}
     parts |= {"add": stores.adding, "find": stores.finding}
     parts["harvest"] = lambda scratch, _: (
         stores.harvesting(arguments.kas, arguments.image, scratch) if arguments.kas else iter(())

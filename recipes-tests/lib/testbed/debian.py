@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 from testbed import TestbedError, cache_folder, cache_lock
 
+_SECONDS_BETWEEN_UPDATES = 3600
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _DISTRIBUTION_TEMPLATE = Path("/usr/share/python-apt/templates/Debian.info")
 
@@ -31,7 +33,7 @@ class Archive:
         self._config = self._state / "apt.conf"
         for folder in ("lists/partial", "cache/archives/partial"):
             (self._state / folder).mkdir(parents=True, exist_ok=True)
-        (self._state / "status").touch()
+        (self._state / "status").open("ab").close()  # With a new time, it would make apt parse its lists again.
         settings = {
             "APT::Architecture": architecture,
             "APT::Architectures": architecture,
@@ -42,6 +44,7 @@ class Archive:
             "Acquire::Retries": "3",
             "Debug::NoLocking": "true",
             "Dir::Cache": self._state / "cache",
+            "Dir::Cache::pkgcache": "pkgcache.bin",  # Containers turn it off, and each call then takes seconds.
             "Dir::Etc::preferences": os.devnull,
             "Dir::Etc::preferencesparts": os.devnull,
             "Dir::Etc::sourcelist": self._state / "sources.list",
@@ -52,10 +55,14 @@ class Archive:
         # The machine's own settings, such as its proxy, hold. Its hooks and its extra indexes are not for us.
         cleared = ("APT::Update", "Acquire::IndexTargets::deb::DEP-11", "Acquire::IndexTargets::deb::Contents-deb")
         lines = [f"#clear {name};" for name in cleared] + [f'{name} "{value}";' for name, value in settings.items()]
+        updated = self._state / "updated"
+        if updated.exists() and time.time() - updated.stat().st_mtime < _SECONDS_BETWEEN_UPDATES:
+            return
         with cache_lock():
             (self._state / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirror()} {suite} main\n")
             self._config.write_text("\n".join(lines) + "\n")
         self._apt("apt-get", "update", "--error-on=any")
+        updated.touch()
 
     def _apt(self, program: str, *arguments: str, folder: Path | None = None) -> str:
         command = [program, "-c", str(self._config), "-q", *arguments]

@@ -54,6 +54,7 @@ DEBIAN_MACHINES["linux-6.1-rt"] = _RECORDERS._replace(
     suite="bookworm", kernel_package="linux-image-rt-arm64", further_packages=("rt-tests",)
 )
 DEBIAN_MACHINES["arm64-systemd"] = ARM64._replace(qemu=QEMUARM64.qemu, further_packages=("systemd",))
+DEBIAN_MACHINES["arm64-adb"] = ARM64._replace(qemu=QEMUARM64.qemu, further_packages=("adbd",))
 # A function that is on the kernel's stack in every system call.
 KERNEL_ENTRIES = {
     "arm64": "el0t_64_sync",

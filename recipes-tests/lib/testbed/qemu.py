@@ -24,7 +24,8 @@ _SSH_OPTIONS = [
 
 
 class Guest:
-    def __init__(self, url: str, target: SshTarget) -> None:
+    def __init__(self, url: str, target: SshTarget, adb_port: int) -> None:
+        self.adb_port = adb_port  # On loopback, for an adbd that a test starts in the guest.
         self.target = target
         self.record_options = ["--target", url, *(f"--ssh-option={option}" for option in _SSH_OPTIONS)]
 
@@ -63,10 +64,14 @@ def boot(
     The slow disk has the serial number "slow", and takes ten writes a second.
     """
     port, no_boot_rom = free_port(), ",romfile=" if machine.bus == "pci" else ""
+    adb_port = free_port()
     command = [
         *(*machine.qemu, "-m", "1024", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
         *("-serial", "stdio", "-kernel", str(kernel), "-device", f"virtio-rng-{machine.bus}"),
-        *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"),
+        *(
+            "-netdev",
+            f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22,hostfwd=tcp:127.0.0.1:{adb_port}-:5555",
+        ),
         *("-device", f"virtio-net-{machine.bus},netdev=net{no_boot_rom}"),
     ]
     arguments = f"console={machine.console} panic=-1 quiet"
@@ -87,7 +92,7 @@ def boot(
         _wait_for_ssh(qemu, port, log)
         url = f"ssh://root@127.0.0.1:{port}"
         with closing(SshTarget(url, _SSH_OPTIONS)) as target:
-            yield Guest(url, target)
+            yield Guest(url, target, adb_port)
     finally:
         qemu.kill()
         qemu.wait()

@@ -12,6 +12,7 @@ from testbed.qemu import Guest
 
 SOURCES = CHECKOUT / "recipes-tests/recipes-workload/tracing-workload/files"
 CONTROLLER = CHECKOUT / "recipes-tests/recipes-workload/tracing-test-questions/files/controller.c"
+CRASHER = CHECKOUT / "recipes-tests/recipes-workload/tracing-test-crashes/files/crasher.c"
 MARKER_HEADER = CHECKOUT / "meta-tracing/recipes-devtools/oetrace-marker/files/marker.h"
 # For every recording with stack dumps. Once they have filled the default buffer, a slow guest drops whatever comes
 # next, be it a plugin's mapping or a thread's name.
@@ -45,6 +46,15 @@ def build_controller(machine: Machine, folder: Path) -> Path:
     return folder
 
 
+def build_crasher(triplet: str, folder: Path, *flags: str) -> Path:
+    """The program of tracing-test-crashes, as its recipe builds it."""
+    folder.mkdir(parents=True)
+    command = [f"{triplet}-gcc", "-O2", "-g", "-funwind-tables", "-pthread", "-Wl,--build-id", *flags]
+    mapped = [f"-ffile-prefix-map={path}=/usr/src/crasher" for path in (CRASHER.parent, folder)]
+    subprocess.run([*command, *mapped, str(CRASHER), "-o", "crasher"], cwd=folder, check=True)
+    return folder
+
+
 def _older_libraries(machine: Machine, sysroot: Path) -> list[str]:
     """Flags that link with the guest's C library, which lacks symbols that the cross compiler's has."""
     archive = debian.Archive(machine.suite, machine.name)
@@ -62,3 +72,13 @@ def install(machine: Machine, folder: Path, store: Path, guest: Guest, path: str
     stripped = shutil.copytree(folder, folder.with_name(f"{folder.name}-stripped"))
     subprocess.run([f"{machine.triplet}-strip", *stripped.iterdir()], check=True)
     guest.put(stripped, path)
+
+
+def core_of(guest: Guest, command: str, destination: Path) -> Path:
+    """In gzip. The stack is small, so that an overflow leaves a small core."""
+    guest.run(f"""
+        echo /tmp/core >/proc/sys/kernel/core_pattern; echo 0 >/proc/sys/kernel/core_uses_pid
+        (ulimit -c unlimited; ulimit -s 512; exec {command})
+        gzip -1 -f /tmp/core
+    """)
+    return guest.get("/tmp/core.gz", destination)

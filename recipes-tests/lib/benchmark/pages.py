@@ -1,0 +1,68 @@
+"""The HTML report of a long trace in Chromium. What stands for the peer is the limit that users would put up with."""
+
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
+
+from benchmark import long_traces
+from benchmark.measure import Row
+from testbed import browsers, cache_folder
+
+_MOST_MEGABYTES, _SECONDS_TO_OPEN, _SECONDS_TO_REDRAW = 10**7 / (1 << 20), 2, 0.1
+# Each step is timed until the page is laid out, and its canvases have their pixels.
+_TIME_STEPS = """
+    const byId = (id) => document.getElementById(id), length = Number(byId("to").value);
+    const timed = (step) => {
+        const start = performance.now();
+        step();
+        for (const id of ["flame", "lanes"]) byId(id).getContext("2d").getImageData(0, 0, 1, 1);
+        document.body.getBoundingClientRect();
+        return (performance.now() - start) / 1000;
+    };
+    const zooming = byId("timeline").hidden
+        ? [1, 0, 1, 0, 1, 0].map((zooms) => () => {
+            const {left, top, width} = byId("flame").getBoundingClientRect();
+            const place = {clientX: left + width / 2, clientY: top + (zooms ? 66 : 5)};
+            byId("flame").dispatchEvent(new MouseEvent("click", place));
+        })
+        : ["zoom-in", "zoom-in", "later", "zoom-out", "zoom-out"].map((id) => () => byId(id).click());
+    const selecting = [0.02, 0.1, 0.3, 0.05, 0.5].map((part) => () => {
+        byId("from").value = part * length;
+        byId("from").dispatchEvent(new Event("change"));
+    });
+    return [zooming.map(timed), selecting.map(timed)];
+"""
+
+
+def _measured(browser: webdriver.Chrome, page: Path) -> tuple[float, float, float]:
+    browser.get("about:blank")
+    browser.get(page.as_uri())
+    script = "return document.getElementById('main').dataset.readyAfter"
+    ready_after = WebDriverWait(browser, 120).until(lambda _: browser.execute_script(script))
+    zooms, ranges = browser.execute_script(_TIME_STEPS)
+    return float(ready_after) / 1000, max(zooms), max(ranges)
+
+
+def in_a_browser(scratch: Path, runs: int) -> Iterator[Row]:
+    recorded = long_traces.recordings(cache_folder("benchmark", "long-traces"), scratch)
+    trace, page = scratch / "long.data", scratch / "long.html"
+    cases = [(recorded.system, 10**6, "events with system calls"), (recorded.stacks, 10**5, "samples")]
+    for source, size, what in cases:
+        count = long_traces.repeated(source, size, trace)
+        command = [sys.executable, "-m", "oetrace", "report", str(trace), "--store", str(recorded.store)]
+        subprocess.run([*command, "-o", page], capture_output=True, check=True)
+        with browsers.headless_chromium() as browser:
+            opening, zoom, selecting = map(
+                statistics.median, zip(*(_measured(browser, page) for _ in range(runs)), strict=True)
+            )
+        yield Row(
+            f"The page of {count:,} {what}; peer: 10 MB", page.stat().st_size / (1 << 20), _MOST_MEGABYTES, "MiB", 1
+        )
+        yield Row("To open it; peer: 2 s", opening, _SECONDS_TO_OPEN, "s", 1)
+        yield Row("The slowest zoom; peer: 100 ms", zoom, _SECONDS_TO_REDRAW, "s", 1)
+        yield Row("The slowest new range; peer: 100 ms", selecting, _SECONDS_TO_REDRAW, "s", 1)

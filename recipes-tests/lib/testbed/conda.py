@@ -1,0 +1,21 @@
+"""Programs that Debian lacks, from conda-forge."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from testbed import TestbedError, cache_folder, cache_lock
+
+
+def program(package: str, name: str) -> Path:
+    """The one on PATH, if there is one."""
+    if found := shutil.which(name):
+        return Path(found)
+    prefix = cache_folder("conda") / package
+    with cache_lock():
+        if not (prefix / "bin" / name).exists():
+            if not shutil.which("micromamba"):
+                raise TestbedError(f"needs {name}, or micromamba to install it from conda-forge")
+            command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
+            subprocess.run([*command, "--override-channels", "--channel", "conda-forge", package], check=True)
+    return prefix / "bin" / name

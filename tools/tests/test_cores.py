@@ -1,0 +1,126 @@
+"""Cores of an arm64 kernel, and of GDB. test_unwinding.py holds fresh ones of each architecture against GDB."""
+
+import gzip
+import struct
+import subprocess
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oetrace import api
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.elf import PT_NOTE, ElfFile
+from support.binaries import X86_64, run
+from support.commands import functions, oetrace, refusal, report
+from testbed import workload
+
+NULL = "main;poll_sensor;read_level"
+
+
+def crashes_in(crashes, *arguments):
+    return report(*arguments, "--store", crashes / "store", cwd=crashes)["crashes"]
+
+
+def test_the_first_line_says_what_happened(crashes):
+    first, *rest = oetrace("report", crashes / "null.core", "--store", crashes / "store").stdout.splitlines()
+    assert first.endswith(
+        "crashed with SIGSEGV in read_level crasher.c:26: it followed a null pointer, to the address 0x8."
+    )
+    assert "  The stack ends here, since unwinding through libc.so.6 needs that file from a store." not in rest
+
+
+def test_cores_are_grouped_by_their_stack(crashes):
+    names = ["abort.core", "overflow.core", "null.core", "null-again.core", "overflow-again.core", "null.core"]
+    groups = crashes_in(crashes, *names)
+    assert [(group["crashes"], group["inputs"][0]) for group in groups] == [
+        (3, "null.core"),
+        (2, "overflow.core"),
+        (1, "abort.core"),
+    ]
+    first, second = groups[2]["stacks"]
+    assert first["thread"]["tid"] != second["thread"]["tid"] == second["thread"]["pid"]
+    assert "needs that file from a store" in first["shortfall"]
+    text = oetrace("report", *names, "--store", "store", cwd=crashes).stdout
+    assert (text.startswith("3 of 6 crashes have one stack."), "more times]" in text, len(text) < 5000) == (
+        True,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize("packer", ["gzip", "xz", "zstd", "lz4"])
+def test_a_packed_core(crashes, tmp_path, packer):
+    (tmp_path / "core").write_bytes(subprocess.check_output([packer, "-c", crashes / "null.core"]))
+    assert functions(crashes_in(crashes, tmp_path / "core")[0]["stacks"][0]["frames"]).endswith(NULL)
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_core_that_was_cut_off_gives_what_it_holds(crashes, tmp_path, is_packed):
+    whole = (crashes / "overflow.core").read_bytes()
+    content = gzip.compress(whole, 0) if is_packed else whole
+    (tmp_path / "core").write_bytes(content[: len(content) * 3 // 4])
+    found = report(tmp_path / "core", "--store", crashes / "store")
+    (stack,) = found["crashes"][0]["stacks"]
+    assert ({frame["function"] for frame in stack["frames"]}, "core lacks the rest" in stack["shortfall"]) == (
+        {"descend"},
+        True,
+    )
+    assert "is cut off" in found["warnings"][0]
+
+
+def test_without_headers_the_image_says_which_files_ran(crashes):
+    result = oetrace("report", crashes / "no-headers.core", "--store", crashes / "store")
+    assert ("read_level" in result.stdout, "say which image ran with --image" in result.stderr) == (False, True)
+    assert functions(crashes_in(crashes, "no-headers.core", "--image", "1")[0]["stacks"][0]["frames"]).endswith(NULL)
+
+
+def test_a_core_that_gdb_wrote(tmp_path):
+    program = workload.build_crasher(X86_64, tmp_path / "built") / "crasher"
+    writing = ["gdb-multiarch", "-nx", "-batch", "-ex", "run", "-ex", "gcore core", "--args", program, "null"]
+    subprocess.run(writing, cwd=tmp_path, capture_output=True)
+    if not (tmp_path / "core").exists():
+        pytest.skip("GDB cannot run x86-64 programs here")
+    oetrace("store", "add", tmp_path / "store", program)
+    (crash,) = report(tmp_path / "core", "--store", tmp_path / "store")["crashes"]
+    assert (crash["address"], functions(crash["stacks"][0]["frames"]).endswith(NULL)) == (8, True)
+
+
+def test_gdb_gets_files_and_sources_from_an_export(crashes, tmp_path):
+    oetrace("store", "export", crashes / "store", "--sources", "-o", tmp_path / "release 1.tar.zst")
+    (tmp_path / "core.gz").write_bytes(gzip.compress((crashes / "no-headers.core").read_bytes()))
+    commands = ["-nx", "-batch", "-ex", "bt", "-ex", "list poll_sensor"]
+    output = oetrace("debug", "core.gz", "--image", "release 1.tar.zst", "--", *commands, cwd=tmp_path).stdout
+    assert ("poll_sensor (sensor=0x0)" in output, "result *= 3;" in output) == (True, True)
+    assert "is not a core" in refusal("debug", crashes / "crasher", "--store", crashes / "store")
+    assert "and not a core" in refusal("report", crashes / "crasher")
+
+
+def test_a_core_past_the_limits_is_refused(crashes, tmp_path):
+    content = bytearray((crashes / "null.core").read_bytes())
+    notes = next(segment for segment in ElfFile.from_bytes(bytes(content), "").segments if segment.type == PT_NOTE)
+    thread = content[notes.offset : notes.offset + 20 + struct.unpack_from("<I", content, notes.offset + 4)[0]]
+    struct.pack_into("<QQQQ", content, 64 + 8, len(content), 0, 0, 10_001 * len(thread))
+    (tmp_path / "core").write_bytes(content + 10_001 * thread)
+    assert "more threads than the limit of 10,000" in refusal("report", tmp_path / "core")
+
+
+@given(st.data())
+def test_damage_is_an_error_or_a_crash(crashes, tmp_path_factory, data):
+    content = bytearray((crashes / data.draw(st.sampled_from(["null.core", "abort.core"]))).read_bytes())
+    # The headers and the notes are at the start, and the stack is at the end.
+    places = st.integers(0, 8000) | st.integers(len(content) - 4000, len(content) - 8)
+    for place, noise in data.draw(st.lists(st.tuples(places, st.binary(min_size=1, max_size=8)), max_size=40)):
+        content[place : place + len(noise)] = noise
+    (path := tmp_path_factory.getbasetemp() / "damaged.core").write_bytes(content[: data.draw(st.none() | places)])
+    with suppress(OetraceError):
+        assert api.load_trace(path, api.open_store(crashes / "store")).findings().crashes[0].stacks[0].frames
+
+
+def test_every_format_that_has_stacks(crashes, tmp_path):
+    command = ["report", crashes / "null.core", "--store", crashes / "store"]
+    oetrace(*command, "-o", tmp_path / "core.pprof")
+    traces = " ".join(run("go", "tool", "pprof", "-traces", tmp_path / "core.pprof").split())
+    assert "read_level (inline) poll_sensor main" in traces
+    assert "has no timeline" in refusal(*command, "-o", tmp_path / "core.pftrace")
