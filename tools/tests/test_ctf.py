@@ -1,7 +1,9 @@
 """Our own reading of CTF 1.8, against what babeltrace2 prints of the same traces."""
 
+import json
 import shutil
 import subprocess
+import zipfile
 
 import pytest
 
@@ -33,6 +35,21 @@ def test_each_event_with_its_fields(monkeypatch, name):
     ours = loaded(path)
     assert sorted(rows(ours, "events", *COLUMNS)) == sorted(rows(theirs, "events", *COLUMNS)) != []
     assert (ours.start, ours.warnings) == (theirs.start, theirs.warnings)
+
+
+def test_system_calls_with_arrays_of_structures_and_empty_strings(monkeypatch):
+    path = DATA / "lttng-system.oetrace"
+    ours = sorted(rows(loaded(path), "events", *COLUMNS))
+    theirs = sorted(rows(through_babeltrace(path, monkeypatch), "events", *COLUMNS))
+    for (*our_head, our_text), (*their_head, their_text) in zip(ours, theirs, strict=True):
+        fields = json.loads(our_text)
+        # For an empty string, babeltrace2 2.0.4 prints what that field had in an earlier event.
+        empty = {name: value for name, value in fields.items() if value == ""}
+        assert (our_head, fields) == (their_head, json.loads(their_text) | empty)
+    assert any('"fds": "34 34 1 1 0 0 0 0"' in event[-1] for event in ours)
+    with zipfile.ZipFile(path) as archive:
+        in_the_streams = sum(archive.read(f"ctf/kernel/kernel_{cpu}").count(b"/dev/null") for cpu in (0, 1))
+    assert sum("/dev/null" in event[-1] for event in ours) == in_the_streams > 0
 
 
 @pytest.fixture

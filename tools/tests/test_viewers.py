@@ -2,14 +2,16 @@
 
 import lzma
 import re
+import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support.binaries import run
-from support.commands import oetrace
+from support.commands import by_name, oetrace, report
 from support.samples import DATA, recording
-from testbed import CHECKOUT
+from testbed import CHECKOUT, trace_compass
 
 pytestmark = pytest.mark.slow
 
@@ -40,3 +42,22 @@ def test_heaptrack_finds_the_peak_after_the_manuals_command(sysroot, tmp_path):
     run("heaptrack_print", "heaptrack.gz", "--flamegraph-cost-type", "peak", "-F", "stacks", cwd=tmp_path)
     peak = "app::heap_grow() (main.cpp);dsp::alloc_frame(unsigned long) (libwork.cpp); 16777216\n"
     assert peak in (tmp_path / "stacks").read_text()
+
+
+def test_trace_compass_has_the_same_states_for_the_workloads_thread(tmp_path):
+    zipfile.ZipFile(lttng := DATA / "lttng-system.oetrace").extractall(tmp_path)
+    program, libraries = CHECKOUT / "tools/tests/support/ThreadStates.java", trace_compass.class_path(tmp_path / "root")
+    waiter = by_name(report(lttng)["thread_times"])["wl-waiter"]
+    run("java", "-cp", libraries, program, tmp_path / "ctf/kernel", tmp_path / "bars")
+    times, names, calls_asleep = Counter(), set(), set()
+    for bar in (tmp_path / "bars").read_text().splitlines():
+        tid, name, state, call, nanoseconds = bar.split("\t")
+        if tid == str(waiter["tid"]):
+            times[state] += int(nanoseconds)
+            names.add(name)
+            calls_asleep |= {call} if state == "WAIT_BLOCKED" else set()
+    assert ("wl-waiter" in names, calls_asleep) == (True, {"futex"})
+    assert times["WAIT_BLOCKED"] == waiter["sleeping"] > 0.9e9
+    assert times["RUN"] + times["RUN_SYTEMCALL"] + times["INTERRUPTED"] == waiter["running"]
+    # It counts a new thread as waiting from the fork on, which is a little before its first wake-up.
+    assert times["WAIT_CPU"] == pytest.approx(waiter["runnable"], rel=0.01)

@@ -6,6 +6,7 @@ import tarfile
 import pytest
 
 from oetrace import api
+from support import planted
 from support.commands import by_name, folded, functions, oetrace, refusal, report
 from support.perfetto_engine import Engine
 from support.samples import DATA, heap_dump, outside, recording
@@ -95,6 +96,13 @@ def test_heaptrack_is_not_named_from_a_path_or_another_build(root, store, tmp_pa
         (tmp_path / "root/opt/a64-nofp").rename(root / "opt/thumb-nofp")
     stacks = folded(HEAPTRACK, "--image", tmp_path / "store")
     assert ("app::" in "".join(stacks), "not of the image that ran" in stacks.messages) == (False, True)
+
+
+def test_lttngs_system_calls():
+    found = report(DATA / "lttng-system.oetrace")
+    planted.system("arm64", found)
+    sleeps = by_name(found["system_calls"])["clock_nanosleep"]
+    assert (sleeps["count"], sleeps["failed"], 1e9 < sleeps["total"] < 1.1e9) == (20, 0, True)
 
 
 def test_lttng_ust(store):

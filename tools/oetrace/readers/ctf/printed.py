@@ -9,7 +9,7 @@ from oetrace.readers.lines import nanoseconds
 
 OPTIONS = ["--clock-seconds", "--no-delta", "--names=all", "--color=never", "--fields=trace:domain"]
 _HEAD = re.compile(r"timestamp = (\d{1,10})\.(\d{9}), (?:trace:domain = (\w+), )?name = ([^,\s]+)")
-# A string, an enumeration, an array of plain values, or a number. The fields of a structure count as the event's own.
+# A string, an enumeration, an array that holds no other, or a number. The fields of a structure count as the event's own.
 _FIELD = re.compile(
     r'(\w+) = (?:"((?:\\.|[^"\\])*)"|\( [^()]*?container = (-?\w+) \)|(\[ (?:[^\[\]]|\[\d+\])*\])|([^,{}\[\s]+))'
 )
@@ -33,7 +33,7 @@ def _fields(text: str) -> dict[str, Value]:
         if name.startswith("_"):
             continue  # The length of an array.
         if array:
-            fields[name] = " ".join(re.findall(r"\] = ([^,\s]+)", array))
+            fields[name] = " ".join(map(_item, re.split(r"\[\d+\] = ", array)[1:]))
         elif container or plain:
             fields[name] = _number(container or plain)
         else:
@@ -41,6 +41,13 @@ def _fields(text: str) -> dict[str, Value]:
                 re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), string) if "\\" in string else string
             )
     return fields
+
+
+def _item(text: str) -> str:
+    """Of an array. A structure stands for the values of its fields."""
+    if text.startswith(("{", "(", '"')):
+        return " ".join(map(str, _fields(f"item = {text}").values()))
+    return text.rstrip(", ]")
 
 
 def _number(text: str) -> Value:
