@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oetrace import api
+from oetrace.model.rows import Slices
 from oetrace.views.c_expressions import NotUnderstoodError, expressions_in
+from oetrace.views.state_clock import overlaps
 from support.commands import oetrace, refusal, report
 from support.samples import recording
 
@@ -101,3 +103,13 @@ def test_annotate_reads_thumb_code_and_credits_a_call_to_its_line(store):
     (function,) = json.loads(oetrace(*command, "run_cpu").stdout)["functions"]
     heaviest = max(function["instructions"], key=lambda row: row["total"])
     assert (heaviest["text"].split()[0], heaviest["self"], function["function"]) == ("bl", 0, "app::run_cpu")
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.lists(st.integers(0, 40)), st.integers(0, 40), st.integers(0, 40))
+def test_overlaps_counts_each_covered_moment(edges, start, length):
+    edges = sorted(edges)
+    others = [range(*pair) for pair in zip(edges[::2], edges[1::2], strict=False)]
+    table = Slices.of(time=[other.start for other in others], duration=list(map(len, others)))
+    covered = sum(moment in other for moment in range(start, start + length) for other in others)
+    assert overlaps(Slices.of(time=[start], duration=[length]), table).tolist() == [covered]

@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from oetrace.model.grouping import totals
 from oetrace.model.rows import Slices, State
-from oetrace.model.table import each_row
+from oetrace.model.table import Column, each_row
 from oetrace.model.trace import HARD_INTERRUPT, SOFT_INTERRUPT, Trace
 from oetrace.views.found.delays import Rival
 from oetrace.views.priorities import Priorities, in_words
-from oetrace.views.state_clock import StateClock, is_runnable, within
+from oetrace.views.state_clock import StateClock, is_runnable, overlaps, within
 
 
 class Rivals:
@@ -34,11 +35,13 @@ class Rivals:
         of_interrupts: Counter[str] = Counter()
         for cpu, start, end in waits:
             runs = within(self._clock.runs_on(cpu), start, end)
-            priorities = self._priorities.at(runs.thread, runs.time)
-            for thread, priority, time, length in each_row(runs.thread, priorities, runs.time, runs.duration):
-                interrupts = self._interrupts_during(cpu, time, time + length)
-                of_interrupts += interrupts
-                of_threads[thread, priority] += length - interrupts.total()
+            hard = within(self._interrupts(HARD_INTERRUPT, cpu), start, end)
+            soft = within(self._interrupts(SOFT_INTERRUPT, cpu), start, end)
+            of_interrupts += self._by_name("interrupt", hard, hard.duration)
+            of_interrupts += self._by_name("soft interrupt", soft, soft.duration - overlaps(soft, hard))
+            outside_soft = hard[overlaps(hard, soft) == 0]
+            own_times = runs.duration - overlaps(runs, soft) - overlaps(runs, outside_soft)
+            of_threads.update(totals(own_times, runs.thread, self._priorities.at(runs.thread, runs.time)))
         found = [(Rival(name, None, "", time), -1) for name, time in of_interrupts.items()]
         for (index, priority), time in of_threads.items():
             thread = self._trace.threads[index]
@@ -50,13 +53,8 @@ class Rivals:
         slices = slices[slices.cpu == cpu]
         return slices.sorted(slices.time)
 
-    def _interrupts_during(self, cpu: int, start: int, end: int) -> Counter[str]:
+    def _by_name(self, kind: str, interrupts: Slices, lengths: Column) -> Counter[str]:
         times: Counter[str] = Counter()
-        hard = within(self._interrupts(HARD_INTERRUPT, cpu), start, end)
-        soft = within(self._interrupts(SOFT_INTERRUPT, cpu), start, end)
-        for activity, length in each_row(hard.activity, hard.duration):
-            times[f"interrupt {self._trace.activities[activity].name}"] += length
-        for activity, time, length in each_row(soft.activity, soft.time, soft.duration):
-            interrupted = int(within(hard, time, time + length).duration.sum())
-            times[f"soft interrupt {self._trace.activities[activity].name}"] += length - interrupted
+        for activity, length in each_row(interrupts.activity, lengths):
+            times[f"{kind} {self._trace.activities[activity].name}"] += length
         return times

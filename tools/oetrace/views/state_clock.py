@@ -45,6 +45,19 @@ def within(intervals: _Intervals, start: int, end: int) -> _Intervals:
     return part[part.duration > 0]
 
 
+def overlaps(intervals: States | Slices, others: Slices) -> Column:
+    """For each of the intervals, how much of it the others cover. Those must be in order, and not overlap."""
+    if not len(others):
+        return np.zeros(len(intervals), np.int64)
+    covered_before = np.cumsum(others.duration) - others.duration
+
+    def covered_until(times: Column) -> Column:
+        latest = np.maximum(0, np.searchsorted(others.time, times, side="right") - 1)
+        return np.asarray(covered_before[latest] + np.clip(times - others.time[latest], 0, others.duration[latest]))
+
+    return np.asarray(covered_until(intervals.time + intervals.duration) - covered_until(intervals.time))
+
+
 class StateClock:
     def __init__(self, trace: Trace) -> None:
         self._trace, self._tids = trace, trace.thread_ids()

@@ -1,6 +1,7 @@
 // A box's colour and its tooltip, and the legend that explains the colours.
 import {shadeOf} from "./canvas.js";
 import {amount, percent} from "./format.js";
+import {entryOf} from "./remember.js";
 
 export const MATCH_COLOUR = "#e87be8";
 const UNCHANGED_COLOUR = "#dcdcdc";
@@ -17,6 +18,8 @@ const BOX_KINDS = {
   state: ["no function", () => "#cfe0a8"],
   unnamed: ["unnamed", () => "#c8c8c8"],
 };
+/** @type {Map<string, string[]>} By kind and function. A canvas takes a colour that it has had before much sooner. */
+const knownColours = new Map();
 
 /** @param {number} change */
 function colourOfChange(change) {
@@ -44,7 +47,10 @@ function changeOf(box, view) {
  * @param {import("./data.js").View} view
  */
 export function boxColour(box, view) {
-  if (!view.comparison) return (BOX_KINDS[box.kind] ?? BOX_KINDS.thread)[1](shadeOf(box.name));
+  if (!view.comparison) {
+    const colourOf = (BOX_KINDS[box.kind] ?? BOX_KINDS.thread)[1], known = entryOf(knownColours, box.kind, () => []);
+    return known[box.function] ??= colourOf(shadeOf(box.name));
+  }
   const change = changeOf(box, view);
   return change ? colourOfChange(change) : UNCHANGED_COLOUR;
 }

@@ -87,15 +87,15 @@ export class Box {
     const {sides, factors, isInverted} = this.layout;
     /** @type {Map<number, Box>} */
     const found = new Map();
+    const columns = sides.map(({own, total}) => isInverted ? own : total);
     const add = (/** @type {number} */ node, /** @type {number} */ weighed) => {
-      const column = isInverted ? "own" : "total";
-      if (!sides[0][column][weighed] && !sides[1]?.[column][weighed]) return;
+      if (!columns[0][weighed] && !columns[1]?.[weighed]) return;
       const child = entryOf(found, functionOf[node], () => new Box(this.layout, this, functionOf[node]));
       child.nodes.push(node);
       if (isInverted) child.leaves.push(weighed);
       for (let side = 0; side < sides.length; side++) {
-        child.weights[side] += sides[side][column][weighed];
-        child.width += sides[side][column][weighed] * factors[side];
+        child.weights[side] += columns[side][weighed];
+        child.width += columns[side][weighed] * factors[side];
       }
     };
     if (!isInverted) {

@@ -165,11 +165,3 @@ export function breakdownsOf(view, {range, tids}) {
   const chosen = talliesIn(range ?? extent, BREAKDOWNS[view.name]?.includes(WAITS)).filter(({tally}) => !tids || tally.tid === null || tids.has(tally.tid));
   return (BREAKDOWNS[view.name] ?? []).map((tableOf) => tableOf(chosen, range ?? extent));
 }
-
-/**
- * Does ahead what the first selection would have to wait for.
- * @param {import("./data.js").View} view
- */
-export function prepareBreakdowns(view) {
-  breakdownsOf(view, {range: null, tids: null, isAll: true});
-}

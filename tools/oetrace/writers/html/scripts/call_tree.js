@@ -23,10 +23,12 @@ export const functionName = (index) => texts[functions[index][0]];
 /** @param {number} index Otherwise it is the name of a thread. */
 export const isFunction = (index) => functions[index][1] >= 0;
 
+const filePaths = data.tree.files.map((text) => texts[text]), fileNames = filePaths.map((path) => path.slice(path.lastIndexOf("/") + 1));
+
 /** @param {number} node */
 export function placeOf(node, isShort = false) {
-  const [, , module, file, line] = frameOf(node), path = texts[data.tree.files[file]];
-  const source = path && `${isShort ? path.slice(path.lastIndexOf("/") + 1) : path}:${line || "?"}`;
+  const [, , module, file, line] = frameOf(node), path = (isShort ? fileNames : filePaths)[file];
+  const source = path && `${path}:${line || "?"}`;
   return isShort ? source : [texts[module], source].filter(Boolean).join(", ");
 }
 
@@ -96,7 +98,7 @@ function withCallees(own, callers) {
  * @param {import("./selection.js").Selection} selection
  * @returns {Weights}
  */
-function weigh(view, measure, {range, tids}) {
+export function weigh(view, measure, {range, tids}) {
   const timed = range && (range[0] > extent[0] || range[1] < extent[1]) ? view.timed : null;
   const {node, tid, weight} = timed ?? measure, partOf = timed && range ? partsIn(view, timed, measure.key, range) : () => 1;
   const own = new Float64Array(nodeCount), sums = new Map();

@@ -11,6 +11,7 @@ import {byId} from "./dom.js";
  * @property {string[]} headings
  * @property {number} names How many columns, from the first on, are no numbers.
  * @property {(string | number)[][]} rows A number is a time.
+ * @property {(row: number) => (string | number)[]} [cellsOf] Fills a row that is still empty, when it is first looked at.
  * @property {(Moment | null)[]} [moments]
  * @property {boolean} [hasInstances]
  * @property {number} [leftOut]

@@ -58,14 +58,14 @@ const paintFlame = remembering((/** @type {Box} */ zoomed, /** @type {import("./
   boxRows = layOut(zoomed, pixels);
   const pen = penFor(flame, boxRows.length * BOX_HEIGHT), view = currentView(), hasSearch = Boolean(setting("search"));
   boxRows.forEach((row, depth) => {
+    pen.globalAlpha = row[0].box.depth < zoomed.depth ? 0.65 : 1;
     for (const {box, left, width} of row) {
-      pen.globalAlpha = box.depth < zoomed.depth ? 0.65 : 1;
       pen.fillStyle = hasSearch && isMatch(box, search) ? MATCH_COLOUR : boxColour(box, view);
       pen.fillRect(left, depth * BOX_HEIGHT, width > SEPARATED_BOX ? width - 1 : width, BOX_HEIGHT - 1);
-      pen.globalAlpha = 1;
-      pen.fillStyle = DARK_INK;
-      writeLabel(pen, box.name, left, depth * BOX_HEIGHT + 13, width);
     }
+    pen.globalAlpha = 1;
+    pen.fillStyle = DARK_INK;
+    for (const {box, left, width} of row) writeLabel(pen, box.name, left, depth * BOX_HEIGHT + 13, width);
   });
 });
 

@@ -34,21 +34,34 @@ export const weightCell = (weight, unit) => unit === "nanoseconds" ? weight : wh
 /** @param {string} unit */
 export const weightHeading = (unit) => unit === "nanoseconds" ? "time" : unit;
 
-/**
- * For each frame: its own weight, its total, and one of its nodes.
- * @param {import("./call_tree.js").Weights} weights
- * @param {Int32Array} frames Of each node.
- */
-function byFrame({own, total}, frames) {
-  const count = data.tree.frames.length, isOutermost = outermost();
-  const owns = new Float64Array(count), totals = new Float64Array(count), nodes = new Int32Array(count);
-  for (let node = 1; node < frames.length; node++) {
-    if (total[node] === 0) continue;
-    owns[frames[node]] += own[node];
-    totals[frames[node]] += total[node] * isOutermost[node];
-    nodes[frames[node]] = node;
+/** The nodes of each function. */
+const nodesOf = remembering(() => {
+  /** @type {number[][]} */
+  const nodes = data.tree.functions.map(() => []);
+  for (let node = 1; node < nodeCount; node++) nodes[functionOf[node]].push(node);
+  return nodes;
+});
+
+/** @param {import("./call_tree.js").Weights} weights */
+function byFunction({own, total}) {
+  const count = data.tree.functions.length, isOutermost = outermost(), owns = new Float64Array(count), totals = new Float64Array(count);
+  for (let node = 1; node < nodeCount; node++) {
+    owns[functionOf[node]] += own[node];
+    totals[functionOf[node]] += total[node] * isOutermost[node];
   }
-  return {owns, totals, nodes};
+  return [owns, totals];
+}
+
+/**
+ * One of the nodes at the line through which most of the function's weight goes.
+ * @param {number} index
+ * @param {import("./call_tree.js").Weights} weights
+ */
+function heaviestNode(index, {total}) {
+  /** @type {Map<number, {node: number, weight: number}>} */
+  const lines = new Map();
+  for (const node of nodesOf()[index]) entryOf(lines, nodeFrames[node], () => ({node, weight: 0})).weight += total[node] * outermost()[node];
+  return [...lines.values()].reduce((heaviest, line) => line.weight > heaviest.weight ? line : heaviest).node;
 }
 
 /**
@@ -56,23 +69,19 @@ function byFrame({own, total}, frames) {
  * @returns {import("./data.js").Table}
  */
 export function functionsTable(weights) {
-  const {functions} = data.tree, {total, measure} = weights, ofFrames = byFrame(weights, nodeFrames);
-  const owns = new Float64Array(functions.length), totals = new Float64Array(functions.length), heaviest = new Int32Array(functions.length);
-  for (let frame = 0; frame < ofFrames.nodes.length; frame++) {
-    const node = ofFrames.nodes[frame], index = functionOf[node];
-    if (!node) continue;
-    owns[index] += ofFrames.owns[frame];
-    totals[index] += ofFrames.totals[frame];
-    if (!heaviest[index] || ofFrames.totals[frame] > ofFrames.totals[nodeFrames[heaviest[index]]]) heaviest[index] = node;
-  }
-  const ranked = [...functions.keys()].filter((index) => totals[index] && isFunction(index));
+  const {total, measure} = weights, [owns, totals] = byFunction(weights);
+  const ranked = [...data.tree.functions.keys()].filter((index) => totals[index] && isFunction(index));
   ranked.sort((a, b) => owns[b] - owns[a] || totals[b] - totals[a]);
-  const rows = ranked.map((index) => [
-    functionName(index), texts[frameOf(heaviest[index])[2]], placeOf(heaviest[index], true),
-    percent(owns[index] / total[0]), weightCell(owns[index], measure.unit), percent(totals[index] / total[0]),
-  ]);
+  const cellsOf = (/** @type {number} */ row) => {
+    const index = ranked[row], node = heaviestNode(index, weights);
+    return [
+      functionName(index), texts[frameOf(node)[2]], placeOf(node, true),
+      percent(owns[index] / total[0]), weightCell(owns[index], measure.unit), percent(totals[index] / total[0]),
+    ];
+  };
   const title = currentView().name === "heap" ? `Functions: ${measure.label}` : "Functions";
-  return {title, headings: ["function", "module", "heaviest line", "self", weightHeading(measure.unit), "total"], names: 3, rows, functions: ranked};
+  const headings = ["function", "module", "heaviest line", "self", weightHeading(measure.unit), "total"];
+  return {title, headings, names: 3, rows: Array(ranked.length), cellsOf, functions: ranked};
 }
 
 /**
@@ -86,8 +95,8 @@ function mergedBoxes(index, {own, total}) {
   const [callers, callees] = [new Map(), new Map()];
   /** @type {Map<number, Map<number, {own: number, total: number}>>} By file and line. */
   const files = new Map();
-  for (let node = 1; node < nodeCount; node++) {
-    if (functionOf[node] !== index || !total[node]) continue;
+  for (const node of nodesOf()[index]) {
+    if (!total[node]) continue;
     const [, , , file, number] = frameOf(node), caller = functionOf[parents[node]];
     const line = entryOf(entryOf(files, file, () => new Map()), number, () => ({own: 0, total: 0}));
     sums.own += own[node];

@@ -67,14 +67,20 @@ export class TableView {
     this.#show();
   }
 
+  /** @param {number} row */
+  #cells(row) {
+    return this.table.rows[row] ??= this.table.cellsOf?.(row) ?? [];
+  }
+
   /** @param {import("./matching.js").Test[]} tests */
   #chosenRows(tests) {
     const {title, rows, headings, names} = this.table, order = setting(`sort:${title}`);
     let chosen = [...rows.keys()];
-    for (const test of tests) chosen = chosen.filter((row) => rows[row].some((cell) => test(cellText(cell))));
+    for (const test of tests) chosen = chosen.filter((row) => this.#cells(row).some((cell) => test(cellText(cell))));
     const column = headings.indexOf(order.slice(1)), sign = order[0] === "-" ? -1 : 1;
     if (!order || column < 0) return chosen;
-    const keys = rows.map((row) => column < names ? String(row[column]).toLowerCase() : cellValue(row[column]));
+    const cells = [...rows.keys()].map((row) => this.#cells(row)[column]);
+    const keys = cells.map((cell) => column < names ? String(cell).toLowerCase() : cellValue(cell));
     return chosen.sort((a, b) => sign * (keys[a] < keys[b] ? -1 : Number(keys[a] > keys[b])));
   }
 
@@ -109,11 +115,11 @@ export class TableView {
 
   /** @param {number} row */
   #row(row) {
-    const {rows, names, moments, functions} = this.table, moment = moments?.[row], {choiceOf} = this;
+    const {names, moments, functions} = this.table, values = this.#cells(row), moment = moments?.[row], {choiceOf} = this;
     // Several cells may be as long as the moment. An instance's time comes before its parts, and a worst case after the sums.
     const length = moment?.[1] ?? NaN;
-    const worst = this.table.hasInstances ? rows[row].indexOf(length) : rows[row].lastIndexOf(length);
-    const cells = rows[row].map((cell, column) => {
+    const worst = this.table.hasInstances ? values.indexOf(length) : values.lastIndexOf(length);
+    const cells = values.map((cell, column) => {
       if (column >= names) return element("td", {className: "number"}, moment && column === worst ? momentLink(cellText(cell), moment) : cellText(cell));
       const isLinked = column === 0 && functions && choiceOf && functions[row] >= 0;
       return element("td", {}, element("div", {}, isLinked ? link(cellText(cell), () => choiceOf(functions[row]), "function") : cellText(cell)));

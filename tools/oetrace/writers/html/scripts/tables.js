@@ -1,8 +1,8 @@
 // Which tables the page has: the view's own, or those that are worked out for a selection.
 import {onChange, setting} from "./address.js";
-import {breakdownsOf, prepareBreakdowns} from "./breakdowns.js";
-import {weightsOf} from "./call_tree.js";
-import {bars, data, threadLabel} from "./data.js";
+import {breakdownsOf} from "./breakdowns.js";
+import {weigh, weightsOf} from "./call_tree.js";
+import {bars, data, extent, threadLabel} from "./data.js";
 import {byId} from "./dom.js";
 import {duration, percent} from "./format.js";
 import {functionCalled, functionChoice, functionsTable, weightCell, weightHeading} from "./functions.js";
@@ -74,12 +74,23 @@ const tableViews = remembering((
   return views;
 });
 
-const prepareSoon = remembering((/** @type {import("./data.js").View} */ view) => setTimeout(() => prepareBreakdowns(view)));
+/**
+ * Works out a selection that nobody sees. The user's first one then finds its tallies made and its loops compiled.
+ * @param {import("./data.js").View} view
+ */
+function rehearse(view) {
+  if (view.comparison) return;
+  /** @type {import("./selection.js").Selection} */
+  const selection = {range: [extent[0] + 1, extent[1]], tids: null, isAll: false};
+  tablesOfSelection(view, weigh(view, view.measures[0], selection), selection);
+}
+
+const rehearseSoon = remembering((/** @type {import("./data.js").View} */ view) => setTimeout(() => rehearse(view)));
 
 export function startTables() {
   onChange(() => {
     const view = currentView(), selection = currentSelection();
     for (const each of tableViews(view, weightsOf(view, setting("measure"), selection), selection)) each.update();
-    prepareSoon(view);
+    rehearseSoon(view);
   });
 }
