@@ -6,7 +6,6 @@ import tarfile
 import pytest
 
 from oetrace import api
-from support import planted
 from support.commands import by_name, folded, functions, oetrace, refusal, report
 from support.perfetto_engine import Engine
 from support.samples import DATA, heap_dump, outside, recording
@@ -99,9 +98,11 @@ def test_heaptrack_is_not_named_from_a_path_or_another_build(root, store, tmp_pa
 
 
 def test_lttngs_system_calls():
-    found = report(DATA / "lttng-system.oetrace")
-    planted.system("arm64", found)
-    sleeps = by_name(found["system_calls"])["clock_nanosleep"]
+    found = report(DATA / "lttng-system.oetrace")["system_calls"]
+    calls = by_name(call for call in found if call["count"] >= 20)
+    # The loader reads the heads of three libraries too.
+    assert (calls["read"]["count"], calls["read"]["failed"]) == (503, 0)
+    sleeps = calls["clock_nanosleep"]
     assert (sleeps["count"], sleeps["failed"], 1e9 < sleeps["total"] < 1.1e9) == (20, 0, True)
 
 

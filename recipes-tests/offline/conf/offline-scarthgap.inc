@@ -8,6 +8,9 @@ OFFLINE_SOURCE_NAME:pn-gcc-source-13.4.0 = "gcc"
 BINV:forcevariable = "13.3.0"
 PV:pn-linux-offline = "6.1"
 
+# Nothing links with gold, which takes longer to compile than the rest of binutils.
+LDGOLD = "--disable-gold"
+
 # The mirror does not serve the source of pkg-config.
 PROVIDES:append:pn-pkgconf-native = " pkgconfig-native"
 PREFERRED_PROVIDER_pkgconfig-native = "pkgconf-native"

@@ -9,7 +9,7 @@ from oetrace.readers.lines import nanoseconds
 
 OPTIONS = ["--clock-seconds", "--no-delta", "--names=all", "--color=never", "--fields=trace:domain"]
 _HEAD = re.compile(r"timestamp = (\d{1,10})\.(\d{9}), (?:trace:domain = (\w+), )?name = ([^,\s]+)")
-# A string, an enumeration, an array that holds no other, or a number. The fields of a structure count as the event's own.
+# A string, an enumeration, an array of one level, or a number. The fields of a structure count as the event's own.
 _FIELD = re.compile(
     r'(\w+) = (?:"((?:\\.|[^"\\])*)"|\( [^()]*?container = (-?\w+) \)|(\[ (?:[^\[\]]|\[\d+\])*\])|([^,{}\[\s]+))'
 )
