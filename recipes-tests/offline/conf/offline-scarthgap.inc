@@ -25,6 +25,11 @@ IMAGE_FSTYPES:remove = "tar.bz2"
 DEPENDS:remove = "libnsl2 libnsl2-native libtirpc libtirpc-native libatomic-ops"
 VIRTUAL-RUNTIME_dev_manager = "busybox-mdev"
 
+# No test of this release needs OpenSSL, or looks into tracebox.
+DEPENDS:remove:pn-python3 = "openssl"
+RRECOMMENDS:python3-crypt:remove:pn-python3 = "openssl ca-certificates"
+FULL_OPTIMIZATION:pn-tracebox = "-O2 -g1 ${DEBUG_PREFIX_MAP}"
+
 # Python 3.13 needs these to start, and the manifest of 3.12 does not know them.
 OFFLINE_PYTHON_CORE = "_colorize.py _opcode_metadata.py fnmatch.py glob.py pathlib"
 FILES:python3-core:append:pn-python3 = " ${@' '.join('${libdir}/python3.13/' + name for name in d.getVar('OFFLINE_PYTHON_CORE').split())}"
