@@ -34,6 +34,9 @@ SRC_URI = "\
     file://0007-heapprofd-a-central-daemon-and-a-dormant-client-for-.patch \
     file://0008-heapprofd-give-the-peak-beside-continuous-dumps.patch \
     file://0009-heapprofd-keep-frees-in-order-with-allocations.patch \
+    file://0010-heapprofd-unwind-32-bit-programs-built-by-GCC.patch \
+    file://0011-libunwindstack-forget-DWARF-s-error-on-ARM.patch \
+    file://0012-kallsyms-keep-one-name-for-an-address.patch \
 "
 SRC_URI[android.sha256sum] = "4893f6a85b205f1df2c35cde5d6ca3bedd5e9f19afdb3b5ac781e647aa2243f4"
 # Release 56.0 with the fixes that Chromium 150 ships.
