@@ -17,6 +17,7 @@ from oetrace.decoding import Decoder
 from oetrace.symbolize.library import Library
 from support.binaries import X86_64, build_id, compiled
 from support.commands import OETRACE, oetrace, refusal, report
+from support.samples import DATA
 from testbed import workload
 
 ADDED = re.compile(rb"(?m)^ +(\w+) at \S*/(\w+\.c:\d+)( \(inlined\))?\r*\n")
@@ -196,3 +197,8 @@ def test_any_text_is_decoded_or_left(crashes, tmp_path_factory, data):
         assert all(
             group.stacks[0].frames for group in api.load_trace(path, api.open_store(image=manifest)).findings().crashes
         )
+
+
+def test_a_warning_of_32_bit_arm_starts_at_the_function_that_warned():
+    (warning,) = report(DATA / "warn-armhf.log")["crashes"]
+    assert [frame["module"] for frame in warning["stacks"][0]["frames"]] == ["[kernel]"] * 5 + ["[fault]"] * 2

@@ -110,3 +110,11 @@ def test_the_summary_names_the_tables_first_row():
     path = outside("public/go_heap.pb.gz")
     summary = re.search("at its peak was (.*?) B from (\\S+)", oetrace("report", path, "--format", "html").stdout)
     assert summary.groups() == ("1,848,496", "compress/flate.NewWriter")
+
+
+@pytest.mark.parametrize(("version", "written"), [(2, 0x1105), (3, 0x1104)])
+def test_a_return_address_in_thumb_code_is_looked_up_inside_the_call(tmp_path, version, written):
+    """The call ends at 0x1104. From its format 3 on, heaptrack has subtracted one."""
+    module = "m /lib/a.so 1000 0 1000" if version == 2 else "m 9 /lib/a.so 1000 0 1000"
+    (tmp_path / "raw").write_text(f"v 10200 {version}\n{module}\nt {written:x} 0\n+ 10 1 5000\n")
+    assert folded(tmp_path / "raw").ending("a.so+0x103") == 16

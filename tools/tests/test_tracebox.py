@@ -3,7 +3,7 @@
 import pytest
 
 from support import planted
-from support.commands import STACK_A, folded, oetrace, report
+from support.commands import STACK_A, folded, functions, oetrace, report
 from support.perfetto_engine import Engine
 from support.samples import DATA
 
@@ -81,3 +81,10 @@ def test_the_function_graphs_bundle(perfetto_ui, store, tmp_path):
     oetrace("report", recording("funcgraph"), "--store", store, "--format", "perfetto", "-o", tmp_path / "bundle")
     with Engine(perfetto_ui, tmp_path / "bundle") as engine:
         assert engine.query("select count(*), min(depth) from slice where name = 'read_zero'") == [(50, 2)]
+
+
+def test_a_switch_gets_its_own_threads_stack_where_the_clocks_differ():
+    """There each sample seems 58 µs earlier than its switch, and the next thread often runs for less than that."""
+    waits = report(DATA / "tracebox-blocked-armhf.oetrace.xz")["waits"]
+    sleeps = [wait for wait in waits if wait["woken_by"] == "interrupt"]
+    assert [(wait["count"], "hrtimer_nanosleep" in functions(wait["frames"])) for wait in sleeps] == [(20, True)]

@@ -121,6 +121,8 @@ class _Reader:
     def _site(self, address: int) -> int:
         if self._version < _FIRST_FORMAT_WITH_ADDRESSES_IN_CALLS:
             address -= 1  # A return address may already belong to the next line, or function.
+        if address % 2 == 0 and address < 1 << 32:
+            address -= 1  # That took off only the bit that marks Thumb code. No other call is a single byte either.
         for plain in (address, address & _WITHOUT_SIGNATURE):
             for module, mapping in reversed(self._modules):
                 if any(0 <= plain - module.base - start < size for start, size in module.segments):

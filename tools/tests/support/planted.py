@@ -6,7 +6,8 @@ import pytest
 
 from support.commands import STACK_A, STACK_B, STACK_C, by_name, functions
 
-READ_CALLS = {"arm64": "__arm64_sys_read", "armhf": "sys_read", "amd64": "__x64_sys_read"}
+# On 32-bit ARM, the graph tracer of Linux 6.1 records nothing for sys_read, which is only a jump to ksys_read.
+READ_CALLS = {"arm64": "__arm64_sys_read", "armhf": "ksys_read", "amd64": "__x64_sys_read"}
 READ = READ_CALLS["arm64"]
 STAGES = ("app::stage_a", "app::stage_b", "app::recurse")
 

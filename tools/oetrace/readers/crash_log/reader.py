@@ -28,6 +28,7 @@ _THREADS = (
 _TID = re.compile(r"Stack trace of thread (\d{1,9})")
 _UNTITLED, _NO_THREAD = "a stack, for which the log gives no cause", Thread(0, 0, "", "")
 _LINES_BETWEEN_STACKS = 3
+_PRINTS_WARNINGS = "warn_slowpath_fmt"
 
 
 def has_stacks(text: bytes) -> bool:
@@ -94,7 +95,7 @@ class _Gatherer:
 
     def finish_report(self) -> None:
         report, self._report = self._report, _Report()
-        stacks = [(caption, frames) for caption, frames in report.stacks if frames]
+        stacks = [(caption, _from_warning(frames)) for caption, frames in report.stacks if frames]
         # lockdep first tells how other locks were taken.
         stacks.sort(key=lambda stack: not stack[0].startswith("Call "))
         if report.counter and report.headline:  # x86 repeats the registers after the end of an oops.
@@ -116,6 +117,12 @@ def _from_counter(counter: Mention, frames: list[Mention]) -> list[Mention]:
     places = [(frame.function, frame.address) for frame in frames]
     place = counter.function, counter.address
     return frames[places.index(place) :] if place in places else [counter, *frames]
+
+
+def _from_warning(frames: list[Mention]) -> list[Mention]:
+    """Where a WARN is a call and no trap, as on 32-bit ARM, no register says where the printing code ends."""
+    functions = [frame.function for frame in frames[:-1]]
+    return frames[functions.index(_PRINTS_WARNINGS) + 1 :] if _PRINTS_WARNINGS in functions else frames
 
 
 def read_crash_log(file: BinaryIO, source: Source) -> None:
