@@ -70,7 +70,7 @@ def test_the_oops_of_another_version_or_build_id_is_refused(device, export, oops
     without_ids = re.sub(r" [0-9a-f]{40}", "", oops.read_text())
     (tmp_path / "log").write_text(without_ids)
     assert "fault.c:15" in oetrace("decode", tmp_path / "log", "--image", export).stdout
-    for text in (without_ids.replace(" #1 ", " #2 "), re.sub(r" [0-9a-f]{40}", " " + "5" * 40, oops.read_text())):
+    for text in (without_ids.replace(" #1", " #2"), re.sub(r" [0-9a-f]{40}", " " + "5" * 40, oops.read_text())):
         (tmp_path / "log").write_text(text)
         result = oetrace("decode", tmp_path / "log", "--image", export, status=1)
         assert (result.stdout, "another build: its kernel is" in result.stderr) == (text, True)

@@ -32,4 +32,3 @@ FULL_OPTIMIZATION:pn-tracebox = "-O2 -g1 ${DEBUG_PREFIX_MAP}"
 
 # Python 3.13 needs these to start, and the manifest of 3.12 does not know them.
 OFFLINE_PYTHON_CORE = "_colorize.py _opcode_metadata.py fnmatch.py glob.py pathlib"
-FILES:python3-core:append:pn-python3 = " ${@' '.join('${libdir}/python3.13/' + name for name in d.getVar('OFFLINE_PYTHON_CORE').split())}"

@@ -22,5 +22,10 @@ do_compile() {
 do_install() {
     install -D -m 0755 -t ${D}${bindir} leaky
     install -D -m 0755 init ${D}${sysconfdir}/init.d/${BPN}
+    # update-rc.d makes no links for BusyBox's init.
+    if ${@bb.utils.contains_any('DISTRO_FEATURES', 'systemd sysvinit', 'false', 'true', d)}; then
+        install -d ${D}${sysconfdir}/rc5.d
+        ln -s ../init.d/${BPN} ${D}${sysconfdir}/rc5.d/S20${BPN}
+    fi
     install -D -m 0644 -t ${D}${systemd_system_unitdir} ${BPN}.service
 }
