@@ -17,9 +17,10 @@
 
 static volatile sig_atomic_t handled;
 
+// Long enough for about 50 samples on a fast host, so that a single odd one is within what the tests allow.
 FRAME void spin(void)
 {
-	for (unsigned i = 0; i < 60000000; i++)
+	for (unsigned i = 0; i < 160000000; i++)
 		KEEP(i);
 }
 

@@ -96,7 +96,8 @@ def test_a_32_bit_program_under_a_64_bit_kernel(device):
 def test_a_stack_deeper_than_the_dump_is_reported_with_the_fix(device):
     program = install_awkward(device, "-g")
     cut = device.folded(device.record(*SLOWLY, "--", program, "deep"))
-    assert cut.through("main;deep") < 0.05 * cut.through("deep;spin")
+    # A sample that is taken on the way down fits into the dump, and rightly reaches main.
+    assert matching(cut, ";main;.*;spin") == 0 < cut.through("deep;spin")
     assert re.search("deeper than the 8192 bytes.*--stack-size", cut.messages)
     whole = device.folded(device.record(*SLOWLY, "--stack-size", "32768", "--", program, "deep"))
     assert_whole(whole, ";spin", ";main" + ";deep" * 21 + ";spin")
