@@ -88,3 +88,16 @@ def test_a_switch_gets_its_own_threads_stack_where_the_clocks_differ():
     waits = report(DATA / "tracebox-blocked-armhf.oetrace.xz")["waits"]
     sleeps = [wait for wait in waits if wait["woken_by"] == "interrupt"]
     assert [(wait["count"], "hrtimer_nanosleep" in functions(wait["frames"])) for wait in sleeps] == [(20, True)]
+
+
+@pytest.mark.parametrize("name", ["blocked.oetrace", "blocked-armhf.oetrace.xz", "close-wakeups.oetrace"])
+def test_threads_and_interrupts_do_not_get_each_others_stacks(name):
+    """They wake others within 300 µs of each other, and only some of their wake-ups are sampled."""
+    waits = report(DATA / f"tracebox-{name}", "--all")["waits"]
+    by_threads = [functions(wait["waker_frames"]) for wait in waits if wait["woken_by"] == "thread"]
+    assert any("futex_wake" in stack for stack in by_threads)
+    assert [stack for stack in by_threads if "gic_handle_irq" in stack] == []
+    (sleep,) = [wait for wait in waits if (wait["thread"]["name"], wait["woken_by"]) == ("wl", "interrupt")]
+    assert "hrtimer_wakeup;" in functions(sleep["waker_frames"])
+    locked = next(wait for wait in waits if wait["thread"]["name"] == "wl-waiter")
+    assert (locked["count"], "futex_wake" in functions(locked["waker_frames"])) == (20, True)

@@ -30,9 +30,9 @@ def _weigh(part: Part) -> Weights:
     times = groups.at_maxima(waited.duration, waited.time)
     weights: Counter[tuple[int, int]] = Counter()
     waits: dict[Hashable, Wait] = {}
-    for (thread, stack, sleep, cause, waker_stack), count, total, worst, worst_at in zip(
-        groups.keys(*columns), *figures, times, strict=True
-    ):
+    # Wake-ups by interrupts are one wait whatever their stacks. It shows that of its first row, so the usual one leads.
+    rows = sorted(zip(groups.keys(*columns), *figures, times, strict=True), key=lambda row: -row[1])
+    for (thread, stack, sleep, cause, waker_stack), count, total, worst, worst_at in rows:
         weights[thread, stack] += total
         waker = trace.threads[cause] if cause >= 0 else None
         by_thread = THREAD_OR_INTERRUPT if trace.hides_interrupts else "thread"

@@ -14,7 +14,7 @@ _MAX_NANOSECONDS_TO_SAMPLE = 2_000_000
 
 
 def lend(trace: Trace, events: Occurrences, thread: Column, switches: Switches, wakeups: Wakeups) -> None:
-    """Give each the stack of the nearest sample of its tracepoint on its processor."""
+    """Give each the stack of the nearest sample of its tracepoint on its processor. No sample serves twice."""
     switches.stack = _nearest_stacks(trace, "sched_switch", events[switches.row], thread[switches.row])
     wakeups.stack = _nearest_stacks(trace, "sched_waking", events[wakeups.row], wakeups.waker)
 
@@ -25,21 +25,34 @@ def _nearest_stacks(trace: Trace, tracepoint: str, events: Occurrences, thread: 
     ]
     if not len(samples):
         return events.stack
-    # The two have different clocks, so another thread's sample may seem to lie between them.
-    of_thread = _nearest_by(samples, samples.thread, events, thread)
-    return np.where(thread == INTERRUPT, _nearest_by(samples, samples.cpu, events, events.cpu), of_thread)
+    # The second of the two is late by the time that the first took, and their clocks differ. Where one wake-up
+    # follows closely on another, the wrong sample is the nearer until that usual gap is taken out.
+    unshifted = _nearest_rows(samples, samples.thread, events.time, events.cpu, thread)
+    is_paired = unshifted != NO_ROW
+    gaps = samples.time[unshifted[is_paired]] - events.time[is_paired]
+    times = events.time + (int(np.median(gaps)) if len(gaps) else 0)
+
+    of_thread = _nearest_rows(samples, samples.thread, times, events.cpu, thread)
+    of_processor = _nearest_rows(samples, samples.cpu, times, events.cpu, events.cpu)
+    rows = np.where(thread == INTERRUPT, of_processor, of_thread)
+
+    # Not every event is sampled, and one that is not must not borrow from its neighbour.
+    nearest_first = np.argsort(np.abs(samples.time[rows] - times), kind="stable")
+    taken, first = np.unique(rows[nearest_first], return_index=True)
+    stacks, is_sample = events.stack.copy(), taken != NO_ROW
+    stacks[nearest_first[first[is_sample]]] = samples.stack[taken[is_sample]]
+    return stacks
 
 
-def _nearest_by(samples: Samples, sample_keys: Column, events: Occurrences, event_keys: Column) -> Column:
+def _nearest_rows(samples: Samples, sample_keys: Column, times: Column, cpus: Column, keys: Column) -> Column:
+    """For each time, the nearest sample that has its key and its processor."""
     order = np.lexsort((samples.time, sample_keys))
-    samples, sample_keys = samples[order], sample_keys[order]
-    before = latest_until(sample_keys, samples.time, event_keys, events.time - 1)
-    after = np.where(before == NO_ROW, np.searchsorted(sample_keys, event_keys), before + 1)
+    before = latest_until(sample_keys[order], samples.time[order], keys, times - 1)
+    after = np.where(before == NO_ROW, np.searchsorted(sample_keys[order], keys), before + 1)
 
-    stack, distance = events.stack.copy(), np.full(len(events), _MAX_NANOSECONDS_TO_SAMPLE + 1)
-    for rows in (before, np.minimum(after, len(samples) - 1)):
-        near = samples[rows]
-        fits = (near.cpu == events.cpu) & (sample_keys[rows] == event_keys)
-        apart = np.where(fits, np.abs(near.time - events.time), MAX_TIME)
-        stack, distance = np.where(apart < distance, near.stack, stack), np.minimum(apart, distance)
-    return stack
+    nearest, distance = np.full(len(times), NO_ROW), np.full(len(times), _MAX_NANOSECONDS_TO_SAMPLE + 1)
+    for rows in (order[before], order[np.minimum(after, len(samples) - 1)]):
+        fits = (samples.cpu[rows] == cpus) & (sample_keys[rows] == keys)
+        apart = np.where(fits, np.abs(samples.time[rows] - times), MAX_TIME)
+        nearest, distance = np.where(apart < distance, rows, nearest), np.minimum(apart, distance)
+    return nearest
