@@ -87,7 +87,8 @@ def test_the_cookbooks_configs(device):
     assert stacks.through("app::stage_a") / stacks.through("app::run_cpu") == pytest.approx(0.6, abs=0.1)
     assert lost_in(stacks.messages) < 0.01 * stacks.total()
 
-    recording = device.record("--config", outside("perfetto-configs/blocked.cfg"), "--", "myapp", "lock")
+    config = outside("perfetto-configs/blocked.cfg")
+    recording = device.record("--config", config, "--", "myapp", "lock", recipe="system")  # The default with --config.
     assert any("app::hold_db" in functions(wait["frames"]) for wait in device.report(recording)["waits"])
 
     command = ["record", *device.guest.record_options, "-o", device.new_path(), "--config"]
