@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from oetrace.model.grouping import group
 from oetrace.model.rows import INTERRUPT, MAX_TIME, Samples
 from oetrace.model.sorting import NO_ROW, latest_until
 from oetrace.model.table import Column, mask
@@ -37,18 +38,20 @@ def _nearest_stacks(trace: Trace, tracepoint: str, events: Occurrences, thread: 
     rows = np.where(thread == INTERRUPT, of_processor, of_thread)
 
     # Not every event is sampled, and one that is not must not borrow from its neighbour.
-    nearest_first = np.argsort(np.abs(samples.time[rows] - times), kind="stable")
-    taken, first = np.unique(rows[nearest_first], return_index=True)
-    stacks, is_sample = events.stack.copy(), taken != NO_ROW
-    stacks[nearest_first[first[is_sample]]] = samples.stack[taken[is_sample]]
+    claimants = np.flatnonzero(rows != NO_ROW)
+    distances = np.abs(samples.time[rows[claimants]] - times[claimants])
+    owners = group(rows[claimants]).at_maxima(-distances, claimants)
+    stacks = events.stack.copy()
+    stacks[owners] = samples.stack[rows[owners]]
     return stacks
 
 
 def _nearest_rows(samples: Samples, sample_keys: Column, times: Column, cpus: Column, keys: Column) -> Column:
     """For each time, the nearest sample that has its key and its processor."""
     order = np.lexsort((samples.time, sample_keys))
-    before = latest_until(sample_keys[order], samples.time[order], keys, times - 1)
-    after = np.where(before == NO_ROW, np.searchsorted(sample_keys[order], keys), before + 1)
+    sorted_keys = sample_keys[order]
+    before = latest_until(sorted_keys, samples.time[order], keys, times - 1)
+    after = np.where(before == NO_ROW, np.searchsorted(sorted_keys, keys), before + 1)
 
     nearest, distance = np.full(len(times), NO_ROW), np.full(len(times), _MAX_NANOSECONDS_TO_SAMPLE + 1)
     for rows in (order[before], order[np.minimum(after, len(samples) - 1)]):
