@@ -7,7 +7,8 @@ from benchmark import counting
 from oetrace.base import console
 from testbed import yocto
 
-_GROUPS = ["debug-info", "crashes", "perf", "lttng", "probes", "triggers", "ftrace", "function-graph"]
+# Each kernel has one group more than the last. Most groups need tracepoints, which would otherwise be in every row.
+_GROUPS_BEFORE_DEBUG_INFO = ["perf", "crashes", "triggers", "probes", "lttng", "ftrace", "function-graph"]
 _IMAGE = "tracing-test-image-minimal"
 
 
@@ -33,7 +34,10 @@ def print_table(build: yocto.Build, scratch: Path) -> None:
     counting.compile_program("jobs", build.machine, scratch, "-static")  # The image may have musl.
     bare = _measure(build, build.kernel_with(""), scratch)
     console.note(f"With no group the kernel's file has {bare.file_size} KiB. Instructions of the jobs: {bare.times}")
-    print("| group | file | `MemTotal` | CPU-bound | file-bound | switch-bound |\n|---|--:|--:|--:|--:|--:|")
-    _print_row("all", _measure(build, build.image(_IMAGE).kernel, scratch), bare)
-    for group in _GROUPS:
-        _print_row(f"`{group}`", _measure(build, build.kernel_with(group), scratch), bare)
+    print("| groups | file | `MemTotal` | CPU-bound | file-bound | switch-bound |\n|---|--:|--:|--:|--:|--:|")
+    groups = []
+    for group in _GROUPS_BEFORE_DEBUG_INFO:
+        groups.append(group)
+        _print_row(f"+ `{group}`", _measure(build, build.kernel_with(" ".join(groups)), scratch), bare)
+    # The image's own kernel has all groups.
+    _print_row("+ `debug-info`", _measure(build, build.image(_IMAGE).kernel, scratch), bare)
