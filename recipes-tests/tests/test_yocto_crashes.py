@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -30,7 +31,22 @@ def oops(device):
     return path
 
 
-def test_an_oops_has_the_lines_that_the_kernels_scripts_give(device, build, export, oops):
+@pytest.fixture(scope="module")
+def scripts(device, build):
+    """The kernel's own, copied out of the build folder."""
+    build.tasks_run_by("-c", "patch", "virtual/kernel")
+    return shutil.copytree(Path(build.variable("STAGING_KERNEL_DIR"), "scripts"), device.new_path(""), symlinks=True)
+
+
+@pytest.fixture
+def _no_build_folder(build):
+    moved = build.folder.rename(f"{build.folder}-moved-by-a-test")
+    yield
+    moved.rename(build.folder)
+
+
+@pytest.mark.usefixtures("_no_build_folder")
+def test_an_oops_has_the_lines_that_the_kernels_scripts_give(device, scripts, export, oops):
     warning, crash = report(oops, "--store", export)["crashes"]
     assert [f"{frame['function']}:{frame['line']}" for frame in warning["stacks"][0]["frames"]][-1] == "fault_check:25"
     frames = crash["stacks"][0]["frames"][::-1]
@@ -40,8 +56,7 @@ def test_an_oops_has_the_lines_that_the_kernels_scripts_give(device, build, expo
         "fault_set:50",
     ]
 
-    build.tasks_run_by("-c", "patch", "virtual/kernel")
-    scripts, root = Path(build.variable("STAGING_KERNEL_DIR"), "scripts"), device.new_path("")
+    root = device.new_path("")
     oetrace("store", "export", export, "--layout", "sysroot", "-o", root)
     vmlinux, module = root / "boot/vmlinux", next(root.rglob("fault.ko"))
     options = {"env": {**os.environ, "CROSS_COMPILE": f"{device.machine.triplet}-"}, "text": True}

@@ -46,7 +46,7 @@ def test_symbol_store_alone_rebuilds_no_target_recipe_and_changes_no_file(build)
 
 
 def test_from_sstate_alone_the_store_and_its_export_are_the_same(build, tmp_path):
-    fresh = build.deploy_folder.parents[3] / "tmp-fresh"
+    fresh = build.folder / "tmp-fresh"
     shutil.rmtree(fresh, ignore_errors=True)
     ran = build.tasks_run_by(
         MINIMAL, conf=yocto.NO_HISTORY + 'TMPDIR = "${TOPDIR}/tmp-fresh"\nSYMBOL_STORE_EXPORT = "1"'

@@ -57,7 +57,7 @@ def kernel_in(boot_image):
 
 @pytest.fixture(scope="module")
 def folder(build):
-    return build.deploy_folder.parents[3] / "tmp-vendor"
+    return build.folder / "tmp-vendor"
 
 
 @pytest.fixture(scope="class", params=SETTINGS)

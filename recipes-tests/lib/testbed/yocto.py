@@ -74,6 +74,11 @@ class Build:
         return Path(self.variable("DEPLOY_DIR_IMAGE"))
 
     @property
+    def folder(self) -> Path:
+        """TOPDIR, which has every TMPDIR in it."""
+        return self.deploy_folder.parents[3]
+
+    @property
     def machine_name(self) -> str:
         return self.deploy_folder.name
 
@@ -85,7 +90,7 @@ class Build:
 
     def deploy_folder_in(self, tmpdir: str) -> Path:
         """Of a run whose TMPDIR has that name."""
-        return self.deploy_folder.parents[3] / tmpdir / "deploy/images" / self.machine_name
+        return self.folder / tmpdir / "deploy/images" / self.machine_name
 
     @property
     def untraced_deploy_folder(self) -> Path:
