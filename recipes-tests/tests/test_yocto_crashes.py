@@ -48,7 +48,8 @@ def _no_build_folder(build):
 @pytest.mark.usefixtures("_no_build_folder")
 def test_an_oops_has_the_lines_that_the_kernels_scripts_give(device, scripts, export, oops):
     warning, crash = report(oops, "--store", export)["crashes"]
-    assert [f"{frame['function']}:{frame['line']}" for frame in warning["stacks"][0]["frames"]][-1] == "fault_check:25"
+    warned = [f"{frame['function']}:{frame['line']}" for frame in warning["stacks"][0]["frames"]]
+    assert warned[-2:] == ["fault_set:52", "fault_check:25"]
     frames = crash["stacks"][0]["frames"][::-1]
     assert [f"{f['function']}:{f['line']}" for f in frames[:3]] == [
         "fault_level_of:15",

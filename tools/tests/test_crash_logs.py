@@ -22,6 +22,7 @@ from testbed import workload
 
 ADDED = re.compile(rb"(?m)^ +(\w+) at \S*/(\w+\.c:\d+)( \(inlined\))?\r*\n")
 OOPS = ["fault_level_of fault.c:15", "fault_poll fault.c:20", "fault_set fault.c:50"]
+ARM64_LOG = DATA / "oops-arm64.log"
 PREFIXES = [
     "",
     "<4>",
@@ -202,3 +203,30 @@ def test_any_text_is_decoded_or_left(crashes, tmp_path_factory, data):
 def test_a_warning_of_32_bit_arm_starts_at_the_function_that_warned():
     (warning,) = report(DATA / "warn-armhf.log")["crashes"]
     assert [frame["module"] for frame in warning["stacks"][0]["frames"]] == ["[kernel]"] * 5 + ["[fault]"] * 2
+
+
+def innermost_of_the_oops(folder, log):
+    """Three functions, leaf first."""
+    (folder / "log").write_text(log)
+    (oops,) = (crash for crash in report(folder / "log")["crashes"] if "Unable to handle" in crash["cause"])
+    return [frame["function"] for frame in reversed(oops["stacks"][0]["frames"][-3:])]
+
+
+def test_the_caller_that_aarch64s_trace_skips_is_taken_from_the_link_register(tmp_path):
+    assert innermost_of_the_oops(tmp_path, ARM64_LOG.read_text()) == ["fault_poll", "fault_set", "param_attr_store"]
+    assert report(ARM64_LOG)["answer"][0].endswith("The other one is below.")
+
+
+@pytest.mark.parametrize(
+    "link_register",
+    ["fault_poll+0x8/0x28 [fault]", "param_attr_store+0x70/0xe0", "return_to_handler+0x0/0x48", "0x1234"],
+    ids=["left from its own call", "already in the trace", "a tracer's", "no code"],
+)
+def test_a_link_register_that_tells_of_no_skipped_caller_is_left_out(tmp_path, link_register):
+    log = ARM64_LOG.read_text().replace("fault_set+0x94/0xea8 [fault]", link_register)
+    assert innermost_of_the_oops(tmp_path, log) == ["fault_poll", "param_attr_store", "module_attr_store"]
+
+
+def test_a_call_through_a_null_pointer_starts_at_the_link_register(tmp_path):
+    log = re.sub(r"fault_poll\+.*\]", "0x0", ARM64_LOG.read_text())
+    assert innermost_of_the_oops(tmp_path, log) == ["fault_set", "param_attr_store", "module_attr_store"]

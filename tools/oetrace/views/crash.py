@@ -79,8 +79,12 @@ def _answer(profile: Profile) -> Iterator[str]:
     groups = profile.findings.crashes
     if groups[0].crashes > 1:
         yield f"{groups[0].crashes} of {profile.total} crashes have one stack. {_sentence(groups[0])}"
+    elif profile.total > 2:
+        yield f"{_sentence(groups[0])} The other {profile.total - 1} are below."
+    elif profile.total == 2:
+        yield f"{_sentence(groups[0])} The other one is below."
     else:
-        yield _sentence(groups[0]) + (f" The other {profile.total - 1} are below." if profile.total > 1 else "")
+        yield _sentence(groups[0])
 
 
 def _inputs(group: CrashGroup) -> str:

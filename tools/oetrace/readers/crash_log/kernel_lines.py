@@ -10,7 +10,8 @@ _FRAME = re.compile(
     r"(?: \[(?P<module>[\w-]+)(?: (?P<build_id>[0-9a-f]{40}))?\])?(?P<mark> \([PLK]{1,2}\))?\)?$"
 )
 _PROGRAM_COUNTER = re.compile(r"(?:\b(?:pc|epc) : |\bRIP: \w{4}:|\bPC is at )$")
-_ASIDE = re.compile(r"(?:\b(?:lr|ra) : |\bLR is at |\bat:? (?:\(\d+\): \[<\w+>\] )?)$")
+_LINK_REGISTER = re.compile(r"\blr : $")
+_ASIDE = re.compile(r"(?:\bra : |\bLR is at |\bat:? (?:\(\d+\): \[<\w+>\] )?)$")
 # The frame after one of these was interrupted, and has made no call.
 _EXCEPTION_ENTRY = re.compile(
     r"\b(?:el1h?_(?:64_)?(?:irq|fiq|sync|error)|__(?:irq|fiq|dabt|pabt|und)_svc\w*|(?:handle|ret_from)_exception)\b"
@@ -79,4 +80,7 @@ class KernelLines:
 def _role_of(frame: re.Match[str], before: str) -> Role:
     if _PROGRAM_COUNTER.search(before):
         return Role.PROGRAM_COUNTER
+    if _LINK_REGISTER.search(before):
+        # No call returns to the start of a function, but a tracer's trampoline is entered there.
+        return Role.LINK_REGISTER if int(frame["offset"], 16) else Role.ASIDE
     return Role.ASIDE if frame["doubt"] or _ASIDE.search(before) else Role.FRAME

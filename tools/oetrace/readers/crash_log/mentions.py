@@ -13,7 +13,8 @@ class Role(enum.Enum):
     FRAME = enum.auto()  # The next of a stack.
     FIRST_FRAME = enum.auto()
     PROGRAM_COUNTER = enum.auto()  # Of the fault. The stack that follows may have it again.
-    ASIDE = enum.auto()  # A link register, a leftover on the stack, or where a lock was taken.
+    LINK_REGISTER = enum.auto()  # aarch64's, at the fault. The stack that follows may lack it.
+    ASIDE = enum.auto()  # Another machine's link register, a leftover on the stack, or where a lock was taken.
 
 
 class Mention(NamedTuple):
@@ -23,6 +24,10 @@ class Mention(NamedTuple):
     address: int
     logged: Logged
     function: str = ""  # As the log has it.
+
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.function, self.address
 
     def site_in(self, trace: Trace) -> int:
         given = (Location(self.function),) if self.function else ()

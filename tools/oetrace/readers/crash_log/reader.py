@@ -44,6 +44,7 @@ class _Report:
     headline: str = ""
     thread: Thread = _NO_THREAD
     counter: Mention | None = None
+    link_register: Mention | None = None
     stacks: list[tuple[str, list[Mention]]] = field(default_factory=list)  # Each with its caption.
     lines_since_frame: int = 0
 
@@ -86,6 +87,10 @@ class _Gatherer:
         report = self._report
         if mention.role == Role.ASIDE:
             return
+        if mention.role == Role.LINK_REGISTER:
+            if not report.has_frames:
+                report.link_register = report.link_register or mention
+            return
         if mention.role == Role.PROGRAM_COUNTER and not report.has_frames:
             report.counter = report.counter or mention
             return
@@ -98,9 +103,10 @@ class _Gatherer:
         stacks = [(caption, _from_warning(frames)) for caption, frames in report.stacks if frames]
         # lockdep first tells how other locks were taken.
         stacks.sort(key=lambda stack: not stack[0].startswith("Call "))
-        if report.counter and report.headline:  # x86 repeats the registers after the end of an oops.
+        # Only under a headline, since x86 repeats the registers after the end of an oops.
+        if report.headline and (report.counter or report.link_register):
             caption, frames = stacks[0] if stacks else ("", [])
-            stacks[:1] = [(caption, _from_counter(report.counter, frames))]
+            stacks[:1] = [(caption, _from_registers(report.counter, report.link_register, frames))]
         if stacks:
             found = [self._stack(report.thread, caption, frames) for caption, frames in stacks]
             self._trace.crashes.append(Crash(report.headline or _UNTITLED, found))
@@ -112,11 +118,25 @@ class _Gatherer:
         return CrashStack(self._trace.threads.add(thread), sites, caption)
 
 
-def _from_counter(counter: Mention, frames: list[Mention]) -> list[Mention]:
-    """What a stack has before the faulting instruction is the code that printed it."""
-    places = [(frame.function, frame.address) for frame in frames]
-    place = counter.function, counter.address
-    return frames[places.index(place) :] if place in places else [counter, *frames]
+def _from_registers(counter: Mention | None, link_register: Mention | None, frames: list[Mention]) -> list[Mention]:
+    """There is no counter after a call through a null pointer, since no function is at that address."""
+    faulting, callers = [], frames
+    if counter:
+        places = [frame.place for frame in frames]
+        if counter.place in places:  # What a stack has before the faulting instruction is the code that printed it.
+            counter, *callers = frames[places.index(counter.place) :]
+        faulting = [counter]
+    if link_register and _is_a_skipped_caller(link_register, counter, callers):
+        callers = [link_register, *callers]
+    return faulting + callers
+
+
+def _is_a_skipped_caller(link_register: Mention, counter: Mention | None, callers: list[Mention]) -> bool:
+    """aarch64's kernel follows frame pointers, and so skips the caller of a function that has made no frame."""
+    if counter and counter.function == link_register.function:
+        return False  # It is left from a call that this function made.
+    is_listed = bool(callers) and callers[0].place == link_register.place
+    return not is_listed
 
 
 def _from_warning(frames: list[Mention]) -> list[Mention]:
