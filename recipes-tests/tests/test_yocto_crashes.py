@@ -45,17 +45,15 @@ def _no_build_folder(build):
     moved.rename(build.folder)
 
 
+def innermost_first(crash):
+    return [f"{frame['function']}:{frame['line']}" for frame in reversed(crash["stacks"][0]["frames"])]
+
+
 @pytest.mark.usefixtures("_no_build_folder")
 def test_an_oops_has_the_lines_that_the_kernels_scripts_give(device, scripts, export, oops):
     warning, crash = report(oops, "--store", export)["crashes"]
-    warned = [f"{frame['function']}:{frame['line']}" for frame in warning["stacks"][0]["frames"]]
-    assert warned[-2:] == ["fault_set:52", "fault_check:25"]
-    frames = crash["stacks"][0]["frames"][::-1]
-    assert [f"{f['function']}:{f['line']}" for f in frames[:3]] == [
-        "fault_level_of:15",
-        "fault_poll:20",
-        "fault_set:50",
-    ]
+    assert innermost_first(warning)[:2] == ["fault_check:25", "fault_set:52"]
+    assert innermost_first(crash)[:3] == ["fault_level_of:15", "fault_poll:20", "fault_set:50"]
 
     root = device.new_path("")
     oetrace("store", "export", export, "--layout", "sysroot", "-o", root)

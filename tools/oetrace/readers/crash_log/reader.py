@@ -106,7 +106,11 @@ class _Gatherer:
         # Only under a headline, since x86 repeats the registers after the end of an oops.
         if report.headline and (report.counter or report.link_register):
             caption, frames = stacks[0] if stacks else ("", [])
-            stacks[:1] = [(caption, _from_registers(report.counter, report.link_register, frames))]
+            if report.counter:
+                frames = _from_counter(report.counter, frames)
+            if report.link_register:
+                frames = _with_skipped_caller(report.link_register, report.counter, frames)
+            stacks[:1] = [(caption, frames)]
         if stacks:
             found = [self._stack(report.thread, caption, frames) for caption, frames in stacks]
             self._trace.crashes.append(Crash(report.headline or _UNTITLED, found))
@@ -118,25 +122,24 @@ class _Gatherer:
         return CrashStack(self._trace.threads.add(thread), sites, caption)
 
 
-def _from_registers(counter: Mention | None, link_register: Mention | None, frames: list[Mention]) -> list[Mention]:
-    """There is no counter after a call through a null pointer, since no function is at that address."""
-    faulting, callers = [], frames
-    if counter:
-        places = [frame.place for frame in frames]
-        if counter.place in places:  # What a stack has before the faulting instruction is the code that printed it.
-            counter, *callers = frames[places.index(counter.place) :]
-        faulting = [counter]
-    if link_register and _is_a_skipped_caller(link_register, counter, callers):
-        callers = [link_register, *callers]
-    return faulting + callers
+def _from_counter(counter: Mention, frames: list[Mention]) -> list[Mention]:
+    """What a stack has before the faulting instruction is the code that printed it."""
+    places = [frame.place for frame in frames]
+    if counter.place in places:
+        return frames[places.index(counter.place) :]
+    return [counter, *frames]
 
 
-def _is_a_skipped_caller(link_register: Mention, counter: Mention | None, callers: list[Mention]) -> bool:
+def _with_skipped_caller(link_register: Mention, counter: Mention | None, frames: list[Mention]) -> list[Mention]:
     """aarch64's kernel follows frame pointers, and so skips the caller of a function that has made no frame."""
     if counter and counter.function == link_register.function:
-        return False  # It is left from a call that this function made.
-    is_listed = bool(callers) and callers[0].place == link_register.place
-    return not is_listed
+        return frames  # The register is left from a call that this function made.
+    # There is no counter after a call through a null pointer, since no function is at that address.
+    depth = 1 if counter else 0
+    faulting, callers = frames[:depth], frames[depth:]
+    if callers and callers[0].place == link_register.place:
+        return frames
+    return [*faulting, link_register, *callers]
 
 
 def _from_warning(frames: list[Mention]) -> list[Mention]:
