@@ -5,13 +5,14 @@ import re
 import pytest
 
 from oetrace.record.engines.boot import COMMAND_LINE
-from support.commands import by_name, refusal
+from support.commands import by_name, oetrace, refusal
 
 # A program that sleeps before the system's own init starts.
 HELD_UP = {
     "arm64": 'rdinit=/usr/bin/busybox -- sh -c "/usr/bin/busybox sleep 15; exec /init"',
     "tracing-test-image-minimal": 'init=/bin/sh -- -c "/bin/sleep 15; exec /sbin/init"',
 }
+THE_SLEEP = r"The boot took .* waited longest for (busybox|sleep)\S* \(\d+\), 1[5-9]\.\d+ s"
 SETTINGS = (
     "cd /sys/kernel/tracing; cat set_event options/overwrite options/record-tgid tracing_on; grep -cv '^#' trace; :"
 )
@@ -26,15 +27,27 @@ def test_the_boot_waited_for_the_planted_sleep(boot, name):
         assert device.guest.run(SETTINGS).split() == ["1", "0", "1", "0"]
         again = refusal("record", "boot", *device.guest.record_options, "-o", device.new_path())
 
-    assert re.match(
-        r"The boot took .* waited longest for (busybox|sleep)\S* \(\d+\), 1[5-9]\.\d+ s", found["answer"][0]
-    )
+    assert re.match(THE_SLEEP, found["answer"][0])
     assert "this boot is not being traced" in again
     traced, printed = (by_name(report["boots"][0]["steps"]) for report in (found, logged))
     slowest = next(step for step in printed.values() if step["kind"] == "initcall")
     assert slowest["name"] in logged["answer"][0]
     # The kernel prints its two lines of the log inside the traced time, or around it.
     assert traced[slowest["name"]]["duration"] == pytest.approx(slowest["duration"], rel=0.1, abs=20e6)
+
+
+def test_a_script_fetches_the_boot(boot, tmp_path):
+    oetrace("record", "boot", "--script", tmp_path / "record.sh", "-o", "/tmp/boot.oetrace")
+    with boot("arm64", command_line=f"{COMMAND_LINE} {HELD_UP['arm64']}") as device:
+        device.guest.put(tmp_path, "/tmp/stick")
+        device.guest.run("sh /tmp/stick/record.sh")
+        found = device.report(device.guest.get("/tmp/boot.oetrace", device.new_path()))
+        assert device.guest.run(SETTINGS).split() == ["1", "0", "1", "0"]
+        again = device.guest.run("sh /tmp/stick/record.sh 2>&1; :")
+
+    assert re.match(THE_SLEEP, found["answer"][0])
+    assert any(step["kind"] == "initcall" for step in found["boots"][0]["steps"])
+    assert "this boot is not being traced" in again
 
 
 def test_services_take_as_long_as_systemd_says(boot):

@@ -34,7 +34,7 @@ def _cores_of(machine: Machine, scratch: Path) -> Path:
 
 def against_gdb(scratch: Path, runs: int) -> Iterator[Row]:
     for machine in (ARM64, ARMHF, AMD64, RISCV64):
-        folder, times = _cores_of(machine, scratch), []
+        folder = _cores_of(machine, scratch)
         for how in _CRASHES:
             (path := scratch / "core").write_bytes(gzip.decompress((folder / f"{how}.gz").read_bytes()))
             with path.open("rb") as file, core_file.opened(file, how) as core:
@@ -44,6 +44,4 @@ def against_gdb(scratch: Path, runs: int) -> Iterator[Row]:
                 ["gdb-multiarch", "-nx", "-batch", *setting_up, f"--core={path}", "-ex", "thread apply all bt"],
             ]
             ours, theirs = from_cold(commands, runs, b"crasher.c:")
-            times.append((ours.seconds / theirs.seconds, how, ours.seconds, theirs.seconds))
-        _, how, our_seconds, their_seconds = max(times)
-        yield Row(f"The worst of four cores of {machine.name} (`{how}`); peer: GDB", our_seconds, their_seconds, "s", 1)
+            yield Row(f"The core `{how}` of {machine.name}; peer: GDB", ours.seconds, theirs.seconds, "s", 1)
