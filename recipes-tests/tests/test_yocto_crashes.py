@@ -80,6 +80,13 @@ def test_an_oops_has_the_lines_that_the_kernels_scripts_give(device, scripts, ex
     assert {"fault_poll", "fault_set", "kernfs_fop_write_iter"} <= set(compared)
 
 
+def test_a_call_through_a_null_pointer_has_the_line_of_the_call(device, export, tmp_path):
+    script = "modprobe fault; dmesg -c >/dev/null; (echo call >/sys/module/fault/parameters/kind); dmesg"
+    (tmp_path / "log").write_text(device.guest.run(script))
+    (crash,) = report(tmp_path / "log", "--image", export)["crashes"]
+    assert innermost_first(crash)[0] == "fault_set:60"
+
+
 def test_the_oops_of_another_version_or_build_id_is_refused(device, export, oops, tmp_path):
     without_ids = re.sub(r" [0-9a-f]{40}", "", oops.read_text())
     (tmp_path / "log").write_text(without_ids)

@@ -227,6 +227,32 @@ def test_a_link_register_that_tells_of_no_skipped_caller_is_left_out(tmp_path, l
     assert innermost_of_the_oops(tmp_path, log) == ["fault_poll", "param_attr_store", "module_attr_store"]
 
 
-def test_a_call_through_a_null_pointer_starts_at_the_link_register(tmp_path):
-    log = re.sub(r"fault_poll\+.*\]", "0x0", ARM64_LOG.read_text())
-    assert innermost_of_the_oops(tmp_path, log) == ["fault_set", "param_attr_store", "module_attr_store"]
+@pytest.mark.parametrize(
+    ("machine", "cause", "callers"),
+    [
+        ("arm64", "Unable to handle kernel NULL pointer", ["param_attr_store"]),
+        ("armhf", "Unhandled prefetch abort: page domain fault", ["param_attr_store"]),
+        ("amd64", "BUG: kernel NULL pointer", ["param_attr_store"]),
+        ("riscv64", "Unable to handle kernel access", []),  # It prints no call trace.
+    ],
+)
+def test_a_call_through_a_null_pointer_starts_at_the_function_that_made_it(machine, cause, callers):
+    found = report(DATA / f"null-call-{machine}.log")
+    (oops,) = found["crashes"]
+    functions = [frame["function"] for frame in reversed(oops["stacks"][0]["frames"])]
+    assert functions[:2] == ["fault_set", *callers]
+    assert re.match(rf"In fault_set, for sh \(\d+\): {cause}", found["answer"][0])
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        "Unhandled fault: external abort on non-linefetch (0x1018) at 0xb6f4b000",
+        "INFO: task kworker/0:1:12 blocked for more than 120 seconds.",
+        "sensor.c:12:5: runtime error: signed integer overflow",
+    ],
+)
+def test_a_headline_without_a_stack_is_not_the_cause_of_a_later_oops(tmp_path, earlier):
+    log = DATA / "null-call-armhf.log"
+    (tmp_path / "log").write_text(f"{earlier}\n{log.read_text()}")
+    assert report(tmp_path / "log")["answer"] == report(log)["answer"]

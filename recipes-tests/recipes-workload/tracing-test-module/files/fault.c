@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Writing oops, warn, lockdep or hang to /sys/module/fault/parameters/kind does that. Tests assert on line numbers.
+// Writing oops, warn, lockdep, hang or call to /sys/module/fault/parameters/kind does that. Tests assert on line numbers.
 #include <linux/module.h>
 #include <linux/sched.h>
 
@@ -54,6 +54,11 @@ static int fault_set(const char *text, const struct kernel_param *param)
 		result = fault_lock_both(&fault_bus, &fault_queue) + fault_lock_both(&fault_queue, &fault_bus);
 	if (sysfs_streq(text, "hang"))
 		result = fault_await_reply();
+	if (sysfs_streq(text, "call")) {
+		static int (*volatile unset_handler)(void);
+
+		result = unset_handler();
+	}
 	pr_info("fault: %d\n", result);
 	return 0;
 }

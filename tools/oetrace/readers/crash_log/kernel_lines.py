@@ -10,8 +10,9 @@ _FRAME = re.compile(
     r"(?: \[(?P<module>[\w-]+)(?: (?P<build_id>[0-9a-f]{40}))?\])?(?P<mark> \([PLK]{1,2}\))?\)?$"
 )
 _PROGRAM_COUNTER = re.compile(r"(?:\b(?:pc|epc) : |\bRIP: \w{4}:|\bPC is at )$")
-_LINK_REGISTER = re.compile(r"\blr : $")
-_ASIDE = re.compile(r"(?:\bra : |\bLR is at |\bat:? (?:\(\d+\): \[<\w+>\] )?)$")
+_COUNTER_IN_NO_FUNCTION = re.compile(rf"(?:\bepc : |\bPC is at )0x{HEX}$")
+_LINK_REGISTER = re.compile(r"(?:\b(?P<aarch64>lr : )|\bra : |\bLR is at )$")
+_ASIDE = re.compile(r"\bat:? (?:\(\d+\): \[<\w+>\] )?$")
 # The frame after one of these was interrupted, and has made no call.
 _EXCEPTION_ENTRY = re.compile(
     r"\b(?:el1h?_(?:64_)?(?:irq|fiq|sync|error)|__(?:irq|fiq|dabt|pabt|und)_svc\w*|(?:handle|ret_from)_exception)\b"
@@ -34,17 +35,20 @@ class KernelLines:
         self._module_build_ids: dict[str, str] = {}
         self._program_counter: tuple[str, str] | None = None
         self._previous_function = ""
+        self._has_left_the_code = False  # Whether the last fault was a jump to where no function is.
 
     def mention_in(self, line: str) -> Mention | None:
         if "#" in line:
             self._note_version(line)
+        if _COUNTER_IN_NO_FUNCTION.search(line):
+            self._has_left_the_code = True
         frame = _FRAME.search(line) if "/0x" in line else None
         if frame is None:
             return None
         before = line[max(0, frame.start() - _CONTEXT_CHARACTERS) : frame.start()]
-        role, place = _role_of(frame, before), (frame["function"], frame["offset"])
+        role, place = self._role_of(frame, before), (frame["function"], frame["offset"])
         if role == Role.PROGRAM_COUNTER:
-            self._program_counter = place
+            self._program_counter, self._has_left_the_code = place, False
         # 32-bit ARM has the function that was called on the same line.
         was_interrupted = _EXCEPTION_ENTRY.search(before if " from " in before else self._previous_function)
         is_exact = place == self._program_counter or "P" in (frame["mark"] or "") or bool(was_interrupted)
@@ -55,6 +59,16 @@ class KernelLines:
         is_return_address = not is_exact and (offset > 0 or role == Role.FRAME)
         logged = Logged(Base.FUNCTION, is_return_address, frame["function"], size, kernel=self._build)
         return Mention(frame.start(), role, self._mapping(frame), offset, logged, frame["function"])
+
+    def _role_of(self, frame: re.Match[str], before: str) -> Role:
+        if _PROGRAM_COUNTER.search(before):
+            return Role.PROGRAM_COUNTER
+        if register := _LINK_REGISTER.search(before):
+            # The traces of 32-bit ARM and RISC-V have the caller of any function, but not that of a wild jump.
+            may_be_skipped = register["aarch64"] or self._has_left_the_code
+            # No call returns to the start of a function, but a tracer's trampoline is entered there.
+            return Role.LINK_REGISTER if may_be_skipped and int(frame["offset"], 16) else Role.ASIDE
+        return Role.ASIDE if frame["doubt"] or _ASIDE.search(before) else Role.FRAME
 
     def _mapping(self, frame: re.Match[str]) -> Mapping:
         module = frame["module"]
@@ -75,12 +89,3 @@ class KernelLines:
                 self._build = build._replace(build_id=build_id[1])
             elif build != self._build._replace(build_id=None):
                 self._build = build
-
-
-def _role_of(frame: re.Match[str], before: str) -> Role:
-    if _PROGRAM_COUNTER.search(before):
-        return Role.PROGRAM_COUNTER
-    if _LINK_REGISTER.search(before):
-        # No call returns to the start of a function, but a tracer's trampoline is entered there.
-        return Role.LINK_REGISTER if int(frame["offset"], 16) else Role.ASIDE
-    return Role.ASIDE if frame["doubt"] or _ASIDE.search(before) else Role.FRAME

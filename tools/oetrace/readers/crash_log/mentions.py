@@ -13,8 +13,8 @@ class Role(enum.Enum):
     FRAME = enum.auto()  # The next of a stack.
     FIRST_FRAME = enum.auto()
     PROGRAM_COUNTER = enum.auto()  # Of the fault. The stack that follows may have it again.
-    LINK_REGISTER = enum.auto()  # aarch64's, at the fault. The stack that follows may lack it.
-    ASIDE = enum.auto()  # Another machine's link register, a leftover on the stack, or where a lock was taken.
+    LINK_REGISTER = enum.auto()  # At the fault. The stack that follows may lack it.
+    ASIDE = enum.auto()  # A link register that adds nothing, a leftover on the stack, or where a lock was taken.
 
 
 class Mention(NamedTuple):

@@ -18,6 +18,8 @@ _CAPTION = re.compile(
     r"(?:\bCall [Tt]race|\b[Bb]acktrace:|-> #\d+ \(|\bStack trace of thread|\b(?:[Ff]reed|[Aa]llocated) by |"
     r"\b[Tt]hread T\d+ .*created by|\bPrevious (?:atomic )?(?:read|write)|\b(?:Direct|Indirect) leak).*"
 )
+# An oops has several headlines. These may follow the one that gives the cause.
+_FOLLOW_UP = re.compile(r"Internal error: |Oops|Kernel panic - ")
 _END = re.compile(r"---\[ end |\bSUMMARY: ")
 _THREADS = (
     re.compile(r"\bPID: (?P<id>\d{1,9}) Comm: (?P<name>.{1,32}?) (?:Kdump|Not tainted|Tainted)"),
@@ -74,8 +76,9 @@ class _Gatherer:
 
     def _starts_another(self, line: Line) -> bool:
         report = self._report
-        if line.headline:  # An oops has several, before any frame.
-            return report.has_frames or report.counter is not None
+        if line.headline:
+            has_places = report.has_frames or report.counter or report.link_register
+            return bool(has_places) or not _FOLLOW_UP.match(line.headline)
         if line.mention is None or not report.has_frames:
             return False
         # glibc's stacks have neither a headline nor numbers.
@@ -131,7 +134,7 @@ def _from_counter(counter: Mention, frames: list[Mention]) -> list[Mention]:
 
 
 def _with_skipped_caller(link_register: Mention, counter: Mention | None, frames: list[Mention]) -> list[Mention]:
-    """aarch64's kernel follows frame pointers, and so skips the caller of a function that has made no frame."""
+    """A call trace may skip the caller of code that has made no stack frame."""
     if counter and counter.function == link_register.function:
         return frames  # The register is left from a call that this function made.
     # There is no counter after a call through a null pointer, since no function is at that address.
