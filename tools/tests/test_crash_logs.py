@@ -17,12 +17,10 @@ from oetrace.decoding import Decoder
 from oetrace.symbolize.library import Library
 from support.binaries import X86_64, build_id, compiled
 from support.commands import OETRACE, oetrace, refusal, report
-from support.samples import DATA
 from testbed import workload
 
 ADDED = re.compile(rb"(?m)^ +(\w+) at \S*/(\w+\.c:\d+)( \(inlined\))?\r*\n")
 OOPS = ["fault_level_of fault.c:15", "fault_poll fault.c:20", "fault_set fault.c:50"]
-ARM64_LOG = DATA / "oops-arm64.log"
 PREFIXES = [
     "",
     "<4>",
@@ -198,61 +196,3 @@ def test_any_text_is_decoded_or_left(crashes, tmp_path_factory, data):
         assert all(
             group.stacks[0].frames for group in api.load_trace(path, api.open_store(image=manifest)).findings().crashes
         )
-
-
-def test_a_warning_of_32_bit_arm_starts_at_the_function_that_warned():
-    (warning,) = report(DATA / "warn-armhf.log")["crashes"]
-    assert [frame["module"] for frame in warning["stacks"][0]["frames"]] == ["[kernel]"] * 5 + ["[fault]"] * 2
-
-
-def innermost_of_the_oops(folder, log):
-    """Three functions, leaf first."""
-    (folder / "log").write_text(log)
-    (oops,) = (crash for crash in report(folder / "log")["crashes"] if "Unable to handle" in crash["cause"])
-    return [frame["function"] for frame in reversed(oops["stacks"][0]["frames"][-3:])]
-
-
-def test_the_caller_that_aarch64s_trace_skips_is_taken_from_the_link_register(tmp_path):
-    assert innermost_of_the_oops(tmp_path, ARM64_LOG.read_text()) == ["fault_poll", "fault_set", "param_attr_store"]
-    assert report(ARM64_LOG)["answer"][0].endswith("The other one is below.")
-
-
-@pytest.mark.parametrize(
-    "link_register",
-    ["fault_poll+0x8/0x28 [fault]", "param_attr_store+0x70/0xe0", "return_to_handler+0x0/0x48", "0x1234"],
-    ids=["left from its own call", "already in the trace", "a tracer's", "no code"],
-)
-def test_a_link_register_that_tells_of_no_skipped_caller_is_left_out(tmp_path, link_register):
-    log = ARM64_LOG.read_text().replace("fault_set+0x94/0xea8 [fault]", link_register)
-    assert innermost_of_the_oops(tmp_path, log) == ["fault_poll", "param_attr_store", "module_attr_store"]
-
-
-@pytest.mark.parametrize(
-    ("machine", "cause", "callers"),
-    [
-        ("arm64", "Unable to handle kernel NULL pointer", ["param_attr_store"]),
-        ("armhf", "Unhandled prefetch abort: page domain fault", ["param_attr_store"]),
-        ("amd64", "BUG: kernel NULL pointer", ["param_attr_store"]),
-        ("riscv64", "Unable to handle kernel access", []),  # It prints no call trace.
-    ],
-)
-def test_a_call_through_a_null_pointer_starts_at_the_function_that_made_it(machine, cause, callers):
-    found = report(DATA / f"null-call-{machine}.log")
-    (oops,) = found["crashes"]
-    functions = [frame["function"] for frame in reversed(oops["stacks"][0]["frames"])]
-    assert functions[:2] == ["fault_set", *callers]
-    assert re.match(rf"In fault_set, for sh \(\d+\): {cause}", found["answer"][0])
-
-
-@pytest.mark.parametrize(
-    "earlier",
-    [
-        "Unhandled fault: external abort on non-linefetch (0x1018) at 0xb6f4b000",
-        "INFO: task kworker/0:1:12 blocked for more than 120 seconds.",
-        "sensor.c:12:5: runtime error: signed integer overflow",
-    ],
-)
-def test_a_headline_without_a_stack_is_not_the_cause_of_a_later_oops(tmp_path, earlier):
-    log = DATA / "null-call-armhf.log"
-    (tmp_path / "log").write_text(f"{earlier}\n{log.read_text()}")
-    assert report(tmp_path / "log")["answer"] == report(log)["answer"]

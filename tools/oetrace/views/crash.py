@@ -17,7 +17,7 @@ from oetrace.views.weights import CRASHES, Weights
 
 # The kernel's functions that print a report, or in which every blocked task is.
 _REPORTING = re.compile(
-    r"_*(dump_\w+|show_\w+|unwind_backtrace|walk_stackframe|v?panic|warn\w*|report_bug|switch_to|schedule\w*"
+    r"_*(dump_\w+|show_\w+|unwind_backtrace|walk_stackframe|v?panic|nmi_panic|\w*bad_stack|warn\w*|report_bug|switch_to|schedule\w*"
     r"|print_\w+|check_\w+|validate_chain|lock_acquire\w*|mutex_lock\w*|down\w*|rwsem_\w+|raw_spin_lock\w*)(\..*)?"
 )
 _SANITIZER = re.compile(r"lib(a|t|l|ub|hwa)san\.|libclang_rt\.")
@@ -72,7 +72,7 @@ def _sentence(group: CrashGroup) -> str:
     if group.signal:
         return f"{thread_label(thread)} crashed with {group.signal} in {_culprit(frames)}: {group.cause}."
     who = f", for {thread_label(thread)}" if thread.name else ""
-    return f"In {_culprit(frames)}{who}: {group.cause.rstrip('.')}."
+    return f"In {_culprit(frames)}{who}: {group.cause.rstrip('.!:')}."
 
 
 def _answer(profile: Profile) -> Iterator[str]:

@@ -18,18 +18,20 @@ _CAPTION = re.compile(
     r"(?:\bCall [Tt]race|\b[Bb]acktrace:|-> #\d+ \(|\bStack trace of thread|\b(?:[Ff]reed|[Aa]llocated) by |"
     r"\b[Tt]hread T\d+ .*created by|\bPrevious (?:atomic )?(?:read|write)|\b(?:Direct|Indirect) leak).*"
 )
-# An oops has several headlines. These may follow the one that gives the cause.
-_FOLLOW_UP = re.compile(r"Internal error: |Oops|Kernel panic - ")
+# An oops has several headlines. The one that counts the oopses, and a panic, may follow the one that gives the cause.
+_FOLLOW_UP = re.compile(r"\[#\d+\]|^Kernel panic - ")
 _END = re.compile(r"---\[ end |\bSUMMARY: ")
 _THREADS = (
     re.compile(r"\bPID: (?P<id>\d{1,9}) Comm: (?P<name>.{1,32}?) (?:Kdump|Not tainted|Tainted)"),
     re.compile(r"\btask (?P<name>\S{1,32}):(?P<id>\d{1,9}) blocked"),
+    re.compile(r"\btask:(?P<name>\S{1,32}) +state:.{1,48} pid: *(?P<id>\d{1,9})"),
     re.compile(r"\bProcess (?P<id>\d{1,9}) \((?P<name>.{1,32}?)\) of user"),
     re.compile(r"(?<![^\s\]>;])(?P<name>\S{1,32})\[(?P<id>\d{1,9})\]:? (?:segfault|unhandled|trap|general)"),
 )
 _TID = re.compile(r"Stack trace of thread (\d{1,9})")
 _UNTITLED, _NO_THREAD = "a stack, for which the log gives no cause", Thread(0, 0, "", "")
 _LINES_BETWEEN_STACKS = 3
+_LINES_BEFORE_REGISTERS = 3  # At least why they are printed, the thread and the hardware.
 _PRINTS_WARNINGS = "warn_slowpath_fmt"
 
 
@@ -42,17 +44,42 @@ def has_stacks(text: bytes) -> bool:
 
 
 @dataclass
-class _Report:
-    headline: str = ""
-    thread: Thread = _NO_THREAD
+class _Stack:
+    caption: str = ""
+    thread: Thread | None = None
     counter: Mention | None = None
     link_register: Mention | None = None
-    stacks: list[tuple[str, list[Mention]]] = field(default_factory=list)  # Each with its caption.
+    frames: list[Mention] = field(default_factory=list)
+
+    def with_registers(self) -> list[Mention]:
+        frames = _from_warning(self.frames)
+        if self.counter:
+            frames = _from_counter(self.counter, frames)
+        if self.link_register:
+            frames = _with_skipped_caller(self.link_register, self.counter, frames)
+        return frames
+
+
+@dataclass
+class _Report:
+    headline: str = ""
+    thread: Thread | None = None  # The last that it named.
+    stacks: list[_Stack] = field(default_factory=lambda: [_Stack()])
     lines_since_frame: int = 0
 
     @property
     def has_frames(self) -> bool:
-        return any(frames for _, frames in self.stacks)
+        return bool(self.stacks[0].frames)
+
+    @property
+    def has_places(self) -> bool:
+        return self.has_frames or bool(self.stacks[0].counter or self.stacks[0].link_register)
+
+    def frameless_stack(self) -> _Stack:
+        """The one that the next frames will go to. Its registers and its caption come before them."""
+        if self.stacks[-1].frames:
+            self.stacks.append(_Stack())
+        return self.stacks[-1]
 
 
 class _Gatherer:
@@ -64,65 +91,67 @@ class _Gatherer:
             self.finish_report()
         report = self._report
         report.headline = report.headline or line.headline
-        if report.thread is _NO_THREAD and (found := next(filter(None, (p.search(line.text) for p in _THREADS)), None)):
+        if found := next(filter(None, (pattern.search(line.text) for pattern in _THREADS)), None):
             report.thread = Thread(int(found["id"]), int(found["id"]), found["name"], found["name"])
         if line.mention:
             self._add_mention(line.mention)
         elif _END.search(line.text):
             self.finish_report()
         elif caption := _CAPTION.search(line.text):
-            report.stacks.append((caption[0].rstrip(":"), []))
+            report.frameless_stack().caption = caption[0].rstrip(":")
         report.lines_since_frame = 0 if line.mention else report.lines_since_frame + 1
 
     def _starts_another(self, line: Line) -> bool:
         report = self._report
         if line.headline:
-            has_places = report.has_frames or report.counter or report.link_register
-            return bool(has_places) or not _FOLLOW_UP.match(line.headline)
+            return report.has_places or not _FOLLOW_UP.search(line.headline)
         if line.mention is None or not report.has_frames:
             return False
         # glibc's stacks have neither a headline nor numbers.
         is_glibcs = line.mention.role == Role.FRAME and line.text.endswith("]") and not line.mention.logged.kernel
         is_after_a_gap = report.lines_since_frame > (0 if is_glibcs else _LINES_BETWEEN_STACKS)
-        return is_after_a_gap and (is_glibcs or not (report.headline or report.stacks[-1][0]))
+        return is_after_a_gap and (is_glibcs or not (report.headline or report.stacks[-1].caption))
 
     def _add_mention(self, mention: Mention) -> None:
         report = self._report
-        if mention.role == Role.ASIDE:
+        stack = report.stacks[-1]
+        # x86 has the registers of interrupted code in the middle of a stack. After a gap they start another.
+        is_within_a_stack = bool(stack.frames) and report.lines_since_frame < _LINES_BEFORE_REGISTERS
+        if mention.role == Role.ASIDE or (mention.role == Role.LINK_REGISTER and is_within_a_stack):
             return
         if mention.role == Role.LINK_REGISTER:
-            if not report.has_frames:
-                report.link_register = report.link_register or mention
-            return
-        if mention.role == Role.PROGRAM_COUNTER and not report.has_frames:
-            report.counter = report.counter or mention
-            return
-        if not report.stacks or (mention.role == Role.FIRST_FRAME and report.stacks[-1][1]):
-            report.stacks.append(("", []))
-        report.stacks[-1][1].append(mention)
+            stack = report.frameless_stack()
+            stack.link_register = stack.link_register or mention
+        elif mention.role == Role.PROGRAM_COUNTER and not is_within_a_stack:
+            stack = report.frameless_stack()
+            stack.counter = stack.counter or mention
+        else:
+            if mention.role == Role.FIRST_FRAME:
+                stack = report.frameless_stack()
+            stack.frames.append(mention)
+        stack.thread = stack.thread or report.thread
 
     def finish_report(self) -> None:
         report, self._report = self._report, _Report()
-        stacks = [(caption, _from_warning(frames)) for caption, frames in report.stacks if frames]
-        # lockdep first tells how other locks were taken.
-        stacks.sort(key=lambda stack: not stack[0].startswith("Call "))
-        # Only under a headline, since x86 repeats the registers after the end of an oops.
-        if report.headline and (report.counter or report.link_register):
-            caption, frames = stacks[0] if stacks else ("", [])
-            if report.counter:
-                frames = _from_counter(report.counter, frames)
-            if report.link_register:
-                frames = _with_skipped_caller(report.link_register, report.counter, frames)
-            stacks[:1] = [(caption, frames)]
+        # Registers alone count only under a headline, since x86 repeats them after the end of an oops.
+        stacks = [stack for stack in report.stacks if stack.frames or (report.headline and stack.with_registers())]
+        stacks.sort(key=_culprit_first)
         if stacks:
-            found = [self._stack(report.thread, caption, frames) for caption, frames in stacks]
+            found = [self._crash_stack(stack, stack.thread or report.thread or _NO_THREAD) for stack in stacks]
             self._trace.crashes.append(Crash(report.headline or _UNTITLED, found))
 
-    def _stack(self, thread: Thread, caption: str, frames: list[Mention]) -> CrashStack:
+    def _crash_stack(self, stack: _Stack, thread: Thread) -> CrashStack:
+        caption = stack.caption
         if tid := _TID.match(caption):
             thread, caption = thread._replace(tid=int(tid[1])), ""
-        sites = tuple(frame.site_in(self._trace) for frame in frames)
+        sites = tuple(frame.site_in(self._trace) for frame in stack.with_registers())
         return CrashStack(self._trace.threads.add(thread), sites, caption)
+
+
+def _culprit_first(stack: _Stack) -> tuple[bool, bool]:
+    """lockdep first tells how other locks were taken, and a stall of RCU where its own thread was kept waiting."""
+    is_of_rcu = stack.thread is not None and stack.thread.name.startswith("rcu_")
+    return not stack.caption.startswith("Call "), is_of_rcu
 
 
 def _from_counter(counter: Mention, frames: list[Mention]) -> list[Mention]:

@@ -14,6 +14,7 @@ _HEADLINE = re.compile(
     r"(?:Unable to handle kernel |\bBUG: |\bkernel BUG at |\bInternal error: |\bOops\b[: ]|\bKernel panic - "
     r"|\bWARNING: (?:CPU: |possible |inconsistent |suspicious |bad unlock |\w+Sanitizer|\S+:\d+ at )"
     r"|\bINFO: (?:task|rcu)|\bUnhandled (?:fault|prefetch abort): "
+    r"|\b(?:divide error|invalid opcode|stack segment|double fault|alignment check|int3): [0-9a-f]{4} \[#"
     r"|(?<![^\s\]>;])\S+\[\d+\]:? (?:segfault at|unhandled (?:exception|signal)|trap |general protection)"
     r"|\bgeneral protection fault|\bERROR: \w+Sanitizer|\bruntime error: |\bProcess \d+ \(.* dumped core).*"
 )
