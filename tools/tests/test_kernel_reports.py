@@ -1,22 +1,28 @@
 """Whom each kind of report blames, in what real kernels of four architectures printed."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
 
-from support.commands import report
+from support.commands import oetrace, report
 from support.samples import DATA
 
 ARM64_LOG = DATA / "oops-arm64.log"
 MACHINES = ["arm64", "armhf", "amd64", "riscv64"]
 CAUSES = {
-    "bug": r"kernel BUG at faults.c:11\.",
+    "bug": r"kernel BUG at faults.c:15\.",
     "wild_read": "(Unable to handle kernel|Unhandled fault|BUG: kernel NULL).*00000100",
     "interrupt": "Unable to handle kernel|Unhandled fault|BUG: kernel NULL",
     "overflow": ".*(stack overflow|stack guard page was hit)",
     "lockup": "BUG: soft lockup|INFO: rcu_sched detected stalls",
     "division": "divide error",
+    "atomic": "BUG: scheduling while atomic",
+    "hang": "INFO: task .* blocked",
+    "refcount": "WARNING: .* at lib/refcount.c",
+    "list": "kernel BUG at lib/list_debug.c",
+    "copy": "Unable to handle kernel|Unhandled fault|BUG: kernel NULL",
 }
 # Only x86 traps on a division by zero.
 PLANTED = [(machine, kind) for machine in MACHINES for kind in CAUSES if kind != "division" or machine == "amd64"]
@@ -33,6 +39,36 @@ def logs(tmp_path_factory):
 def test_the_first_line_has_the_planted_function_and_the_cause(logs, machine, kind):
     answer = report(logs / f"{machine}-{kind}.log")["answer"][0]
     assert re.search(rf"In plant_{kind}, for \S+ \(\d+\): ({CAUSES[kind]})", answer)
+
+
+@pytest.mark.parametrize(("kind", "line"), [("refcount", 73), ("list", 83)])
+def test_what_the_kernels_headers_put_into_a_function_is_not_blamed(logs, tmp_path, kind, line):
+    (modules := tmp_path / "root/lib/modules").mkdir(parents=True)
+    shutil.copy(logs / "armhf-faults.ko", modules / "faults.ko")
+    oetrace("store", "add", tmp_path / "store", tmp_path / "root", "--name", "product", "--release", "1")
+    found = report(logs / f"armhf-{kind}.log", "--store", tmp_path / "store", "--image", "1")
+    assert found["answer"][0].startswith(f"In plant_{kind} faults.c:{line}, ")
+
+
+@pytest.mark.parametrize("name", ["show_temperature", "check_status", "download_firmware", "schedule_transfer"])
+def test_a_function_whose_name_only_starts_like_one_of_the_kernels_is_blamed(logs, tmp_path, name):
+    (tmp_path / "log").write_text((logs / "arm64-wild_read.log").read_text().replace("plant_wild_read", name))
+    assert report(tmp_path / "log")["answer"][0].startswith(f"In {name}, ")
+
+
+def test_a_fault_in_an_interrupt_is_not_blamed_on_the_code_that_was_taking_a_lock(logs, tmp_path):
+    log = (logs / "arm64-interrupt.log").read_text()
+    assert "arch_cpu_idle" in log
+    (tmp_path / "log").write_text(log.replace("arch_cpu_idle", "mutex_lock"))
+    assert report(tmp_path / "log")["answer"][0].startswith("In plant_interrupt, ")
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize(("kind", "depth"), [("copy", 1), ("read_after_call", 0)])
+def test_the_link_register_fills_a_gap_and_adds_no_call_that_has_returned(logs, machine, kind, depth):
+    (oops,) = report(logs / f"{machine}-{kind}.log")["crashes"]
+    functions = [frame["function"] for frame in reversed(oops["stacks"][0]["frames"])]
+    assert functions[depth : depth + 3] == [f"plant_{kind}", "faults_set", "param_attr_store"]
 
 
 def test_each_stack_of_a_stall_has_its_own_thread_and_registers(logs):

@@ -1,6 +1,5 @@
 """The crash view: why a program or the kernel stopped, and where each thread was."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,19 +7,14 @@ from oetrace.base.errors import CheckFailedError
 from oetrace.model.crashes import Crash
 from oetrace.session import Part
 from oetrace.symbolize.frames import Frame
-from oetrace.views.cells import Listing, TextTable, counted, own_frames, source, table_of, thread_label
+from oetrace.views.cells import Listing, TextTable, counted, source, table_of, thread_label
+from oetrace.views.culprits import culprit_in
 from oetrace.views.findings import Findings, Stack
 from oetrace.views.found.crashes import CrashGroup, ThreadStack, grouped, runs_in
 from oetrace.views.result import Profile
 from oetrace.views.view import View
 from oetrace.views.weights import CRASHES, Weights
 
-# The kernel's functions that print a report, or in which every blocked task is.
-_REPORTING = re.compile(
-    r"_*(dump_\w+|show_\w+|unwind_backtrace|walk_stackframe|v?panic|nmi_panic|\w*bad_stack|warn\w*|report_bug|switch_to|schedule\w*"
-    r"|print_\w+|check_\w+|validate_chain|lock_acquire\w*|mutex_lock\w*|down\w*|rwsem_\w+|raw_spin_lock\w*)(\..*)?"
-)
-_SANITIZER = re.compile(r"lib(a|t|l|ub|hwa)san\.|libclang_rt\.")
 _INPUTS_NAMED = 3
 
 
@@ -57,13 +51,7 @@ def _shortened(frames: tuple[Frame, ...], *, tells_rounds: bool = False) -> tupl
 
 
 def _culprit(frames: tuple[Frame, ...]) -> str:
-    """The innermost frame of the user's own code, or of the kernel's outside its reporting."""
-    telling = [f for f in own_frames(frames) if not (f.module.startswith("[") or _SANITIZER.match(f.module))]
-    if frames[-1].is_kernel:
-        called = [depth for depth, frame in enumerate(frames) if not frame.is_inlined]
-        reporting = next((depth for depth in called if _REPORTING.fullmatch(frames[depth].label)), len(frames))
-        telling = list(frames[:reporting])
-    frame = (telling or frames)[-1]
+    frame = culprit_in(frames)
     return f"{frame.label} {source(frame)}".strip()
 
 

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Writing KIND to /sys/module/faults/parameters/kind makes the kernel report a fault in plant_KIND.
+#include <linux/completion.h>
+#include <linux/delay.h>
+#include <linux/list.h>
 #include <linux/module.h>
+#include <linux/refcount.h>
 #include <linux/timer.h>
 
 static volatile int zero;
@@ -48,6 +52,52 @@ static noinline void plant_interrupt(struct timer_list *timer)
 
 static DEFINE_TIMER(faults_timer, plant_interrupt);
 
+static noinline int plant_atomic(void)
+{
+	local_bh_disable();
+	msleep(1);
+	return zero;
+}
+
+static noinline int plant_hang(void)
+{
+	DECLARE_COMPLETION_ONSTACK(never);
+
+	return wait_for_completion_timeout(&never, 8 * HZ) + zero;
+}
+
+static noinline int plant_refcount(void)
+{
+	static refcount_t users = REFCOUNT_INIT(0);
+
+	refcount_inc(&users);
+	return zero;
+}
+
+static noinline int plant_list(void)
+{
+	static LIST_HEAD(head);
+	static struct list_head item;
+
+	list_add(&item, &head);
+	list_add(&item, &head);
+	return zero;
+}
+
+static noinline int plant_copy(void)
+{
+	static char source[64];
+
+	memcpy(nothing, source, sizeof(source) + zero);
+	return zero;
+}
+
+static noinline int plant_read_after_call(void)
+{
+	msleep(1);
+	return 1 + nothing[64];
+}
+
 static int faults_set(const char *text, const struct kernel_param *param)
 {
 	int result = 0;
@@ -64,6 +114,18 @@ static int faults_set(const char *text, const struct kernel_param *param)
 		result = plant_lockup();
 	if (sysfs_streq(text, "interrupt"))
 		result = mod_timer(&faults_timer, jiffies + HZ / 2);
+	if (sysfs_streq(text, "atomic"))
+		result = plant_atomic();
+	if (sysfs_streq(text, "hang"))
+		result = plant_hang();
+	if (sysfs_streq(text, "refcount"))
+		result = plant_refcount();
+	if (sysfs_streq(text, "list"))
+		result = plant_list();
+	if (sysfs_streq(text, "copy"))
+		result = plant_copy();
+	if (sysfs_streq(text, "read_after_call"))
+		result = plant_read_after_call();
 	pr_info("faults: %d\n", result);
 	return 0;
 }

@@ -10,8 +10,8 @@ _FRAME = re.compile(
     r"(?: \[(?P<module>[\w-]+)(?: (?P<build_id>[0-9a-f]{40}))?\])?(?P<mark> \([PLK]{1,2}\))?\)?$"
 )
 _PROGRAM_COUNTER = re.compile(r"(?:\b(?:pc|epc) : |\bRIP: \w{4}:|\bPC is at )$")
-_COUNTER_IN_NO_FUNCTION = re.compile(rf"(?:\bepc : |\bPC is at )0x{HEX}$")
-_LINK_REGISTER = re.compile(r"(?:\b(?P<aarch64>lr : )|\bra : |\bLR is at )$")
+_COUNTER_IN_NO_FUNCTION = re.compile(rf"\bPC is at 0x{HEX}$")
+_LINK_REGISTER = re.compile(r"(?:\b(?:lr|ra) : |\b(?P<arm>LR is at ))$")
 _ASIDE = re.compile(r"\bat:? (?:\(\d+\): \[<\w+>\] )?$")
 # The frame after one of these was interrupted, and has made no call.
 _EXCEPTION_ENTRY = re.compile(
@@ -64,8 +64,8 @@ class KernelLines:
         if _PROGRAM_COUNTER.search(before):
             return Role.PROGRAM_COUNTER
         if register := _LINK_REGISTER.search(before):
-            # The traces of 32-bit ARM and RISC-V have the caller of any function, but not that of a wild jump.
-            may_be_skipped = register["aarch64"] or self._has_left_the_code
+            # 32-bit ARM returns without restoring the register, and its trace skips only the caller of a wild jump.
+            may_be_skipped = not register["arm"] or self._has_left_the_code
             # No call returns to the start of a function, but a tracer's trampoline is entered there.
             return Role.LINK_REGISTER if may_be_skipped and int(frame["offset"], 16) else Role.ASIDE
         return Role.ASIDE if frame["doubt"] or _ASIDE.search(before) else Role.FRAME
