@@ -80,9 +80,11 @@ def test_an_oops_has_the_lines_that_the_kernels_scripts_give(device, scripts, ex
     assert {"fault_poll", "fault_set", "kernfs_fop_write_iter"} <= set(compared)
 
 
-def test_a_call_through_a_null_pointer_has_the_line_of_the_call(device, export, tmp_path):
+def test_a_call_through_a_null_pointer_has_the_line_of_the_call(boot, export, tmp_path):
     script = "modprobe fault; dmesg -c >/dev/null; (echo call >/sys/module/fault/parameters/kind); dmesg"
-    (tmp_path / "log").write_text(device.guest.run(script))
+    # An oops leaves the module's parameters locked, so each needs a guest of its own.
+    with boot(IMAGE) as fresh:
+        (tmp_path / "log").write_text(fresh.guest.run(script))
     (crash,) = report(tmp_path / "log", "--image", export)["crashes"]
     assert innermost_first(crash)[0] == "fault_set:60"
 
