@@ -4,7 +4,7 @@ import gzip
 import json
 import shutil
 
-from oetrace.store.harvest import Plan, kernel_files_with_dwarf
+from oetrace.store.harvest import Plan, kernel_files_with_dwarf, lacking_symbols
 from oetrace.store.layout import Store
 from support import binaries
 from support.binaries import compiled, run
@@ -51,6 +51,16 @@ def test_debug_packages_are_joined_and_the_rest_is_explained(tmp_path):
     assert "no debug package in the feed" in manifest.files[1].reason
     assert set(store.build_ids()) == manifest.build_ids()
     assert store.find(binaries.build_id(programs["unshipped"])) is None
+
+
+def test_the_policy_leaves_object_files_alone_and_not_a_program_without_a_build_id(tmp_path):
+    (root := tmp_path / "root").mkdir()
+    shutil.copy(run(f"{binaries.AARCH64}-gcc", "-print-file-name=crt1.o").strip(), root)
+    shutil.copy(compiled(tmp_path / "app", "-Wl,--build-id=none"), root / "app")
+    oetrace("store", "add", tmp_path / "store", root, "--name", "product")
+    (manifest,) = Store(tmp_path / "store").manifests()
+    assert [file.paths for file in lacking_symbols(manifest, [])] == [["/app"]]
+    assert ["object file" in file.reason for file in manifest.files] == [False, True]
 
 
 def test_kernel_files_that_ship_with_dwarf_are_listed(tmp_path):

@@ -216,6 +216,15 @@ class ElfFile:
             return Quality.SYMTAB
         return Quality.DYNSYM if SHT_DYNSYM in types else Quality.NONE
 
+    @property
+    def is_kernel_module(self) -> bool:
+        return self.type == ET_REL and self.section(".modinfo") is not None
+
+    @property
+    def is_object_file(self) -> bool:
+        """One that is still to be linked, such as crt1.o."""
+        return self.type == ET_REL and not self.is_kernel_module
+
     @cached_property
     def has_code(self) -> bool:
         """False for the output of `objcopy --only-keep-debug`, whose program headers cannot be trusted either."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oetrace.base import typed_json
 from oetrace.base.errors import OetraceError
-from oetrace.codecs.elf import ET_REL, ElfFile, Quality
+from oetrace.codecs.elf import ElfFile, Quality
 from oetrace.store import ingest, sources
 from oetrace.store.layout import Store
 from oetrace.store.manifest import Kernel, Manifest, ShippedFile, Vdso, load_versioned_json
@@ -103,7 +103,8 @@ def _add_sources(writer: StoreWriter, manifest: Manifest, plan: Plan) -> None:
 
 def lacking_symbols(manifest: Manifest, allowed: list[str]) -> list[ShippedFile]:
     """The files on which SYMBOL_STORE_POLICY acts."""
-    return [file for file in manifest.files if not file.has_symbols and not file.matches(allowed)]
+    runnable = [file for file in manifest.files if file.reason != ingest.OBJECT_FILE]
+    return [file for file in runnable if not file.has_symbols and not file.matches(allowed)]
 
 
 def kernel_files_with_dwarf(plan: Plan) -> list[str]:
@@ -139,7 +140,7 @@ def _add_packaged_kernel(writer: StoreWriter, package: Path) -> Kernel:
 def _likely_cause(store: Store, file: ShippedFile, plan: Plan) -> str:
     assert file.build_id is not None
     with ElfFile.open(store.debug_path(file.build_id)) as elf:
-        is_module = elf.type == ET_REL and elf.section(".modinfo") is not None
+        is_module = elf.is_kernel_module
     if is_module:
         return f"the kernel was built without DWARF ({_KERNEL_DWARF_FIX}), or its recipe strips modules on install"
     if file.package is None:

@@ -21,6 +21,7 @@ from oetrace.store.verify import is_as_stored, manifest_fault
 from oetrace.store.writer import Candidate, StoreWriter
 
 NO_BUILD_ID = "it has no Build ID: link it with -Wl,--build-id"
+OBJECT_FILE = "it is an object file, which runs only as part of a program"
 _WORTH_A_THREAD_BYTES = 1 << 18  # A smaller file is mostly work for Python, which runs one thread at a time.
 _REASONS = {
     Quality.SYMTAB: "it has a symbol table but no DWARF",
@@ -67,7 +68,7 @@ def add_path(
                 continue
             build_id = candidate.build_id
             if build_id is None:
-                tally.skipped.append(f"{found.name}: {NO_BUILD_ID}")
+                tally.skipped.append(f"{found.name}: {OBJECT_FILE if candidate.is_object_file else NO_BUILD_ID}")
             elif not only_those or build_id in in_manifest:
                 add = partial(writer.add, candidate, loose=build_id not in in_manifest)
                 if found.lasts and candidate.size > _WORTH_A_THREAD_BYTES:
@@ -143,6 +144,8 @@ def _add_shipped(writer: StoreWriter, path: Path, entry: ShippedFile, tally: Tal
             entry.build_id = candidate.build_id
             if candidate.build_id:
                 tally.count(candidate.build_id, writer.add(candidate))
+            elif candidate.is_object_file:
+                entry.reason = OBJECT_FILE
     except OetraceError as error:
         entry.reason = str(error).replace(str(path), entry.paths[0])
     if entry.build_id is None:

@@ -28,12 +28,13 @@ class Candidate:
     quality: Quality
     has_code: bool
     size: int
+    is_object_file: bool
 
     @classmethod
     def inspect(cls, path: Path, name: str | None = None) -> "Candidate":
         with ElfFile.open(path, name) as elf:
             elf.check_complete()
-            return cls(path, elf.build_id, elf.quality, elf.has_code, elf.size)
+            return cls(path, elf.build_id, elf.quality, elf.has_code, elf.size, elf.is_object_file)
 
     @property
     def richness(self) -> tuple[Quality, bool, int]:
