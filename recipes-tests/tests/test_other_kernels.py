@@ -120,7 +120,8 @@ def test_a_program_that_is_replaced_between_two_runs(device):
     for name in ("old_code", "new_code"):
         run("aarch64-linux-gnu-gcc", "-g", "-static", f"-DNAME={name}", "-xc", "-", "-o", folder / name, input=source)
     path = device.install(folder)
-    script = f"cd {path}; for build in old_code new_code; do cp $build next; mv next app; ./app; done"
+    # The BusyBox of the oldest guest tells the time of a change only in seconds.
+    script = f"sleep 1; cd {path}; for build in old_code new_code; do cp $build next; mv next app; ./app; done"
     by_oetrace = device.folded(device.record("--", "sh", "-c", script))
     by_perf = device.folded(recorded_by_perf(device, f"record -e cpu-clock -g -- sh -c '{script}'"))
 

@@ -5,9 +5,21 @@ HEAD_BYTES=16384 # Linkers put the Build ID right after the program headers.
 
 [ -z "$since" ] || started=$(stat -c %Z "$since")
 
+# nanoseconds_of FILE: within the second of its last change. An old BusyBox always says 0.
+nanoseconds_of() {
+    moment=$(stat -Lc %z "$1")
+    moment=${moment#*.}
+    echo "${moment%% *}"
+}
+
 # has_changed FILE: during the recording. On a device without a clock, the image's files are from the future.
 has_changed() {
-    [ "$since" ] && time=$(stat -Lc %Z "$1") && [ "$time" -gt "$started" ] && [ "$time" -le "$(date +%s)" ]
+    [ "$since" ] && time=$(stat -Lc %Z "$1") || return 1
+    if [ "$time" -eq "$started" ]; then
+        [ "$(nanoseconds_of "$1")" -gt "$(nanoseconds_of "$since")" ]
+    else
+        [ "$time" -gt "$started" ] && [ "$time" -le "$(date +%s)" ]
+    fi
 }
 
 kernel_notes() {

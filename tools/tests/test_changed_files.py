@@ -1,0 +1,21 @@
+"""A Build ID that is read after a recording counts only if its file has not changed since the start."""
+
+import shutil
+import time
+
+from oetrace.record.device import read_unchanged_build_ids
+from oetrace.record.transports.base import Target
+from support.binaries import build_id, compiled
+
+LONGER_THAN_A_TICK = 0.02  # Of the clock that stamps files.
+
+
+def test_a_change_in_the_second_of_the_start_is_told_from_one_just_before_it(tmp_path):
+    program = compiled(tmp_path / "built")
+    time.sleep(1 + LONGER_THAN_A_TICK - time.time() % 1)
+    for name in ("before", "start", "after"):
+        shutil.copy(program, tmp_path / name)
+        time.sleep(LONGER_THAN_A_TICK)
+    paths = [str(tmp_path / name) for name in ("before", "after")]
+    found = read_unchanged_build_ids(Target(), paths, str(tmp_path / "start"))
+    assert found == {f"0:{tmp_path}/before": build_id(program)}
