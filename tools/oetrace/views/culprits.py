@@ -48,7 +48,7 @@ def _without_services(frames: Sequence[Frame]) -> list[Frame]:
     """Only those at the leaf. One further out may just have been interrupted by the code that is at fault."""
     kept = list(frames)
     while kept:
-        called = max((depth for depth, frame in enumerate(kept) if not frame.is_inlined), default=0)
+        called = next((depth for depth in reversed(range(len(kept))) if not kept[depth].is_inlined), 0)
         if _KERNEL_SERVICE.fullmatch(kept[called].label):
             del kept[called:]
         elif kept[-1].is_inlined and _KERNEL_HEADER.search(kept[-1].file or ""):
