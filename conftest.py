@@ -4,7 +4,7 @@ import pytest
 
 from testbed import tiers
 
-pytest.register_assert_rewrite("support.cores", "support.page", "support.planted")
+pytest.register_assert_rewrite("support.cores", "support.manual", "support.page", "support.planted")
 
 
 def pytest_addoption(parser):

@@ -195,7 +195,8 @@ def test_a_packaged_source_loses_the_builds_path_and_its_original_does_not(tmp_p
     kernel_sources.replace_in_tree(f"{tmp_path}/package", bytes(tmp_path), b"TMPDIR")
     assert packaged.read_text() == "/* Generated from TMPDIR/work-shared/mach-types. */\n"
     assert (original.read_text(), packaged.stat().st_mode) == (comment, original.stat().st_mode)
-    assert (sorted(packaged.parent.iterdir()), link.is_symlink()) == ([link, packaged], True)
+    assert sorted(packaged.parent.iterdir()) == [link, packaged]
+    assert link.is_symlink()
 
 
 def installed_by(recipe, folder):

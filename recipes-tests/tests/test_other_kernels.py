@@ -41,7 +41,8 @@ once_for_each_version = pytest.mark.usefixtures("_once_for_each_version")
 def test_it_is_the_guest_that_it_is_meant_to_be(device):
     facts = device.guest.run("uname -rv; perf --version; cat /proc/1/comm")
     version = device.name.split("-")[1]
-    assert (facts.startswith(version), f"perf version {version}" in facts) == (True, True)
+    assert facts.startswith(version)
+    assert f"perf version {version}" in facts
     assert ("PREEMPT_RT" in facts, "sshd" in facts) == (device.name.endswith("rt"), device.name.endswith("openssh"))
 
 
@@ -92,7 +93,8 @@ def test_delays_agree_with_cyclictest(device):
     ours = next(d for d in found["delays"] if (d["thread"]["name"], d["priority"]) == ("cyclictest", "real-time 60"))
     print(f"cyclictest: {theirs} ns; oetrace: {ours['duration']} ns")
     # cyclictest also counts the time from its timer's expiry to the wake-up, which is long under emulation.
-    assert (ours["rivals"][0]["name"], 60e6 < ours["duration"] <= theirs + 1000) == ("logger", True)
+    assert ours["rivals"][0]["name"] == "logger"
+    assert 60e6 < ours["duration"] <= theirs + 1000
 
 
 @once_for_each_version
@@ -106,7 +108,8 @@ def test_a_ring_names_a_program_that_has_ended(device, recipe):
     command = ["wl", "cpu", "20"] if recipe == "cpu" else ["wl", "lock"]
     report = device.report(device.record("--ring", "--buffer", "1", "--unwind", "dwarf", "--", *command, recipe=recipe))
     if "this kernel then damages a ring" in " ".join(report["warnings"]):
-        assert (recipe, device.name.startswith("linux-6.1")) == ("blocked", True)
+        assert recipe == "blocked"
+        assert device.name.startswith("linux-6.1")
         report = device.report(
             device.record("--ring", "--buffer", "1", "--unwind", "fp", "--", *command, recipe=recipe)
         )
@@ -127,7 +130,8 @@ def test_a_program_that_is_replaced_between_two_runs(device):
     by_oetrace = device.folded(device.record("--", "sh", "-c", script))
     by_perf = device.folded(recorded_by_perf(device, f"record -e cpu-clock -g -- sh -c '{script}'"))
 
-    assert (by_perf.ending("new_code"), "held several files" in by_perf.messages) == (0, True)
+    assert by_perf.ending("new_code") == 0
+    assert "held several files" in by_perf.messages
     samples = by_oetrace.through("app")
     shares = [by_oetrace.ending(name) / samples for name in ("old_code", "new_code")]
     # Before Linux 5.12 Build IDs are read at the end, and a file that has changed since the start is not believed.

@@ -138,7 +138,8 @@ def test_further_events_are_shown_as_the_kernel_prints_them(device):
 
 def test_another_event_is_sampled(device):
     found = device.report(device.record("-e", "page-faults", "--", "controller", "contend", "1"))
-    assert (found["subject"], found["total"] > 20) == ("page-faults", True)
+    assert found["subject"] == "page-faults"
+    assert found["total"] > 20
 
 
 def test_the_hot_line_and_more_work(device):

@@ -52,7 +52,8 @@ def test_every_feature_resolves():
 
 def test_meta_oes_perfetto_can_be_chosen():
     tasks = dry_run("qemuarm64 perfetto", 'VIRTUAL-RUNTIME_tracebox = "perfetto"', all_recipes=True)
-    assert ("/perfetto.bb" in tasks, "tracebox_" in tasks) == (True, False)
+    assert "/perfetto.bb" in tasks
+    assert "tracebox_" not in tasks
 
 
 @pytest.mark.parametrize(

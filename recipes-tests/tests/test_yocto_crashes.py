@@ -96,7 +96,8 @@ def test_the_oops_of_another_version_or_build_id_is_refused(device, export, oops
     for text in (without_ids.replace(" #1", " #2"), re.sub(r" [0-9a-f]{40}", " " + "5" * 40, oops.read_text())):
         (tmp_path / "log").write_text(text)
         result = oetrace("decode", tmp_path / "log", "--image", export, status=1)
-        assert (result.stdout, "another build: its kernel is" in result.stderr) == (text, True)
+        assert result.stdout == text
+        assert "another build: its kernel is" in result.stderr
 
 
 @pytest.mark.tier("kernel")

@@ -71,7 +71,9 @@ def test_every_elf_file_has_dwarf_in_the_store_or_a_reason(build, root_of, name)
             assert elf.quality < Quality.DWARF, f"{device_path} ships with DWARF"
             if entry.build_id:
                 with ElfFile.open(store.find(entry.build_id)) as whole:
-                    assert (whole.quality.label, whole.has_code, whole.segments) == (entry.quality, True, elf.segments)
+                    assert whole.quality.label == entry.quality
+                    assert whole.has_code is True
+                    assert whole.segments == elf.segments
         assert entry.package
         assert (entry.quality == "dwarf") != bool(entry.reason)
     print(manifest.coverage())

@@ -121,4 +121,6 @@ def test_a_kernel_that_is_deployed_into_a_subdirectory_is_found(build):
         (manifest,) = DirectoryStore(build.deploy_folder / f"{image}-{build.machine_name}.rootfs.symbols").manifests()
     finally:
         build.tasks_run_by("-c", "deploy", "virtual/kernel")
-    assert (manifest.kernel.quality, len(manifest.kernel.vdsos) > 0, manifest.notes) == ("dwarf", True, [])
+    assert manifest.kernel.quality == "dwarf"
+    assert len(manifest.kernel.vdsos) > 0
+    assert manifest.notes == []

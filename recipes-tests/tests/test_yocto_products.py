@@ -86,7 +86,8 @@ do_symbol_store[depends] = "virtual/kernel:do_package_write_{kind}"
     assert (MINIMAL, "symbol_store") in build.tasks_run_by("-c", "symbol_store", MINIMAL, conf=conf)
     (plan,) = build.deploy_folder.parents[2].glob(f"work/*/{MINIMAL}/*/temp/symbol-store-plan.json")
     debug_packages = {path for paths in json.loads(plan.read_text())["debug_packages"].values() for path in paths}
-    assert (len(debug_packages) > 10, {Path(path).suffix for path in debug_packages}) == (True, {f".{kind}"})
+    assert len(debug_packages) > 10
+    assert {Path(path).suffix for path in debug_packages} == {f".{kind}"}
     (package,) = feed.files_by_package(str(build.deploy_folder.parents[1] / kind), kind)["tracing-workload-dbg"]
     assert b"\x28\xb5\x2f\xfd" in Path(package).read_bytes(), "it is not compressed with zstd"
     assert snapshot(store) == before

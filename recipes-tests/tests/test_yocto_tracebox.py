@@ -59,7 +59,8 @@ def test_a_daemon_that_runs_since_boot_is_profiled_twice_and_left_as_it_was(devi
         if "take_frames" in functions(leak["frames"]):  # The recording ended while it held them.
             leak = heap["leaks"][1]
         assert (peak["weight"], functions(peak["frames"][-2:])) == (16 << 20, "main;take_frames")
-        assert (leak["weight"] >= 200000, functions(leak["frames"][-2:])) == (True, "main;forget_sessions")
+        assert leak["weight"] >= 200000
+        assert functions(leak["frames"][-2:]) == "main;forget_sessions"
         assert device.guest.run(f"sleep 3; {footprint}") == before
 
 

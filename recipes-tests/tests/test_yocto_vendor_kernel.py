@@ -95,14 +95,16 @@ def guest(build, bundle, tmp_path_factory):
 class TestWithABundledInitramfs:
     def test_the_store_has_the_kernel_that_boots(self, build, deployed, bundle, store, guest):
         verdicts = oetrace("doctor", "cpu", *guest.record_options, "--store", store.root, status=1).stdout
-        assert ("ok     store" in verdicts, "CONFIG_PERF_EVENTS" in verdicts) == (True, False), verdicts
+        assert "ok     store" in verdicts, verdicts
+        assert "CONFIG_PERF_EVENTS" not in verdicts, verdicts
         assert "tracefs" in guest.run("cat /proc/filesystems")
 
         (manifest,) = store.manifests()
         assert manifest.kernel.quality == "dwarf"
         # Bundling linked it again, so the kernel without the initramfs has another ID.
         build_id, unbundled = bytes.fromhex(manifest.kernel.build_id), deployed / bundle.name.partition("-")[0]
-        assert (build_id in kernel_in(bundle), build_id in kernel_in(unbundled)) == (True, False)
+        assert build_id in kernel_in(bundle)
+        assert build_id not in kernel_in(unbundled)
         (other,) = DirectoryStore(deployed / f"core-image-minimal-{build.machine_name}.rootfs.symbols").manifests()
         assert other.kernel == manifest.kernel
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from oetrace.store import ingest
 from oetrace.store.writer import StoreWriter
-from support import perfetto_engine
+from support import needs, perfetto_engine
 from support.commands import oetrace
 from support.page import Page
 from support.releases import build_release
@@ -63,7 +63,7 @@ def started(start):
     try:
         return start()
     except TestbedError as error:
-        pytest.skip(str(error))
+        needs.missing(str(error))
 
 
 @pytest.fixture(scope="session")

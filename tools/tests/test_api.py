@@ -15,8 +15,11 @@ from testbed import CHECKOUT
 def test_stacks_and_samples(store):
     trace = api.load_trace(recording("fp"), api.open_store(store))
     thread, frames, weight = trace.stacks()[0]
-    assert (thread.name, ";".join(frame.label for frame in frames).endswith(STACK_A)) == ("wl", True)
-    assert (frames[-1].line, frames[-1].is_inlined, frames[-1].module) == (4, True, "plugin.so")
+    assert thread.name == "wl"
+    assert ";".join(frame.label for frame in frames).endswith(STACK_A)
+    assert frames[-1].line == 4
+    assert frames[-1].is_inlined is True
+    assert frames[-1].module == "plugin.so"
     samples = list(trace.samples())
     assert (len(samples), sum(sample.frames == frames for sample in samples)) == (1016, weight)
     assert [sample.time for sample in samples] == sorted(sample.time for sample in samples)

@@ -5,12 +5,15 @@ import sys
 
 import pytest
 
+from support import manual, needs
 from support.binaries import run
 from support.commands import folded, oetrace
 from support.samples import recording
-from testbed import CHECKOUT
+from testbed import CHECKOUT, TestbedError, conda
 
 pytestmark = pytest.mark.slow
+
+OLDEST, NEWEST = "3.10", "3.15"
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +30,27 @@ def repository(tmp_path_factory):
     return folder
 
 
+def python(version):
+    try:
+        return conda.program(f"python={version}", f"python{version}")
+    except TestbedError as error:
+        needs.missing(str(error))
+
+
+@pytest.mark.parametrize("version", [OLDEST, NEWEST])
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_report_gives_the_known_answers(repository, root, tmp_path, monkeypatch, source):
+def test_it_gives_the_known_answers(repository, root, tmp_path, monkeypatch, source, version):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.chdir(tmp_path)
     requirement = f"git+{repository.as_uri()}"
     if source == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", repository)
         requirement = next(tmp_path.glob("oetrace-*.whl"))
-    run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", "-q", "--no-compile", requirement)
-    program = ["venv/bin/oetrace"]
+        requirement = requirement.as_uri()
+    run(python(version), "-m", "venv", "venv")
+    run("venv/bin/pip", "install", "-q", "--no-compile", f"oetrace[sql] @ {requirement}")
+    program = [tmp_path / "venv/bin/oetrace"]
+    manual.follow_the_tutorial(tmp_path, program)
     oetrace("store", "add", "store", root, program=program)
     assert folded(recording("fp"), "--store", "store", program=program).split() == (596, 285, 100)
     assert folded(recording("fp-buildid-mmap"), "--store", "store", program=program).split() == (739, 375, 125)

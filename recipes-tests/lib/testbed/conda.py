@@ -11,7 +11,7 @@ def program(package: str, name: str) -> Path:
     """The one on PATH, if there is one."""
     if found := shutil.which(name):
         return Path(found)
-    prefix = cache_folder("conda") / package
+    prefix = cache_folder("conda") / package.replace("=", "-")
     with cache_lock():
         if not (prefix / "bin" / name).exists():
             if not shutil.which("micromamba"):

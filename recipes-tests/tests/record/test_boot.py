@@ -40,7 +40,8 @@ def test_the_boot_waited_for_the_planted_sleep(boot, name, record_twice):
         assert device.guest.run(SETTINGS).split() == ["1", "0", "1", "0"]
 
     longest = max(found["boots"][0]["chain"], key=lambda link: link["duration"])
-    assert (longest["name"].startswith(("busybox", "sleep")), longest["duration"] >= 15e9) == (True, True), longest
+    assert longest["name"].startswith(("busybox", "sleep")), longest
+    assert longest["duration"] >= 15e9, longest
     assert longest["name"].split()[0] in found["answer"][0]
     assert "this boot is not being traced" in again
     traced, printed = (by_name(report["boots"][0]["steps"]) for report in (found, logged))

@@ -186,7 +186,8 @@ def test_the_planted_answer_with_what_every_recording_keeps(device, way, preset)
         if "--" in arguments
         else {"ended_by": "snapshot", "exit_status": None}
     )
-    assert (report["endings"], "perf record" in said) == ([ending], False)
+    assert report["endings"] == [ending]
+    assert "perf record" not in said
 
     members = way.members(recording)
     for end in ("start", "end"):
@@ -214,7 +215,8 @@ def test_migrations_and_a_cpu_that_goes_offline(device, way):
 def test_a_command_that_fails(device, way):
     recording, said = way.record("cpu", "--", "sh", "-c", "wl cpu 2; echo its own words >&2; exit 3")
     report = device.report(recording)
-    assert (report["endings"], "its own words" in said) == ([{"ended_by": "command", "exit_status": 3}], True)
+    assert report["endings"] == [{"ended_by": "command", "exit_status": 3}]
+    assert "its own words" in said
     assert report["sources"][0].endswith("The command ended with status 3.")
     gate = oetrace("report", "--diff", recording, recording, "--fail-above", "10%", status=1)
     assert "the command ended with status 3" in gate.stderr.splitlines()[-1]
@@ -246,7 +248,8 @@ def test_lost_events_have_their_cpu_and_time(device):
     losses = [
         struct.unpack_from("QI", data, end - 24) for kind, _, data, _, end in perf.records() if kind == RECORD_LOST
     ]
-    assert ("the kernel dropped" in said, any(time > 0 and cpu == 1 for time, cpu in losses)) == (True, True)
+    assert "the kernel dropped" in said
+    assert any(time > 0 and cpu == 1 for time, cpu in losses)
 
 
 def test_the_link_is_cut(device, way):
@@ -277,7 +280,8 @@ def test_the_whole_recorder_is_killed(device, way):
         way.kill()
         device.guest.run("kill -KILL -$(cut -d ' ' -f 1 /tmp/oetrace-*/pids)")
     report = device.report(way.recover(), "--view", "cpu", "--all")
-    assert (report["endings"][0]["ended_by"], "the recorder was killed" in report["sources"][0]) == ("killed", True)
+    assert report["endings"][0]["ended_by"] == "killed"
+    assert "the recorder was killed" in report["sources"][0]
     assert device.guest.run("grep -o '\\[.*\\]' /sys/kernel/tracing/trace_clock") == "[local]\n"
 
 
@@ -289,7 +293,8 @@ def test_a_killed_recorder_does_not_say_that_nothing_was_called(device):
         await_work(device)
         device.guest.run("kill -KILL -$(cut -d ' ' -f 1 /tmp/oetrace-*/pids)")
         last_words = recorder.stderr.read().splitlines()[-1]
-    assert (recorder.returncode, "the recorder was killed" in last_words) == (1, True), last_words
+    assert recorder.returncode == 1, last_words
+    assert "the recorder was killed" in last_words, last_words
     assert (device.leftovers(), device.guest.run("cat /sys/kernel/tracing/uprobe_events")) == ([], "")
 
 
@@ -325,7 +330,8 @@ def test_the_recorders_own_processes_are_known(device):
     threads = {row["tid"]: row for row in device.report(recording, "--all")["thread_times"]}
     assert {threads[pid]["process"] for pid in facts["recorder_pids"] if pid in threads} == {"[recorder]"}
     own = {threads[pid]["name"] for pid in facts["recorder_pids"] if pid in threads}
-    assert ("perf" in own, own <= {"perf", "sh", "dropbear", "sleep", "cat"}) == (True, True), own
+    assert "perf" in own, own
+    assert own <= {"perf", "sh", "dropbear", "sleep", "cat"}, own
     assert not {1, facts["command_pid"]} & set(facts["recorder_pids"])
 
 
@@ -420,7 +426,8 @@ def check_mounted_over(device, way, mount, covered, *subject):
     recording, _ = way.record("cpu", "-d", "0.5", *subject)
     device.guest.run(f"killall gate; umount {path}/{covered}")
     stacks = device.folded(recording)
-    assert (stacks.through("main;in_gate") > 100, stacks.through("in_update")) == (True, 0), stacks
+    assert stacks.through("main;in_gate") > 100, stacks
+    assert stacks.through("in_update") == 0, stacks
 
 
 @pytest.mark.parametrize("subject", ["-p gate", ""], ids=["one process", "the whole system"])

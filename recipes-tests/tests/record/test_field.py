@@ -112,4 +112,5 @@ def test_a_killed_adb_loses_nothing(device, adb):
     assert recorder.returncode == 2
     wait_until(lambda: device.guest.run("ls /tmp/oetrace-*/finished 2>/dev/null; :"))
     oetrace("record", "--recover", *target, env=adb)
-    assert (folded(target[-1], "--store", device.store).through("app::run_cpu") > 100, device.leftovers()) == (True, [])
+    assert folded(target[-1], "--store", device.store).through("app::run_cpu") > 100
+    assert device.leftovers() == []

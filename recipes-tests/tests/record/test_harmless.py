@@ -77,9 +77,11 @@ def test_exceptions_longjmp_and_coroutines_in_running_services(device):
         _, counts, spreads = calls(device, ["parse", "jumper", "for_each", "wait_io"], *subject, "-d", "4")
     for name, every in (("parse", 5), ("for_each", 5), ("jumper", 3)):
         called, unreturned, _ = counts[name]
-        assert (called > 15, unreturned) == (True, pytest.approx(called / every, abs=2)), counts
+        assert called > 15, counts
+        assert unreturned == pytest.approx(called / every, abs=2), counts
     # Each of the two coroutines waits through two turns of 20 ms, and is in a call when the recording ends.
-    assert (counts["wait_io"][0] > 15, 1 <= counts["wait_io"][1] <= 2) == (True, True), counts
+    assert counts["wait_io"][0] > 15, counts
+    assert 1 <= counts["wait_io"][1] <= 2, counts
     assert spreads["wait_io"]["median"] >= 40 * MILLISECOND
 
 
@@ -135,7 +137,8 @@ def test_stacks_sends_no_signal_and_keeps_no_environment(device):
     assert re.search(r"main;(.*;)?\w*epoll_p?wait;", functions(threads["leaker"]["frames"])), threads
     assert threads["leaker"]["waits_for"].startswith("epoll_")
     assert "main;app::run_cpu" in functions(threads["wl"]["frames"])
-    assert (SECRET.encode() in contents(kept), kept.stat().st_mode & 0o777) == (False, 0o600)
+    assert SECRET.encode() not in contents(kept)
+    assert kept.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("preset", ["blocked", "wall"])
@@ -144,7 +147,8 @@ def test_waits_are_recorded_without_a_signal_or_the_environment(device, preset):
     with services(device, "leaker epoll", "leaker loop") as pids:
         recording = device.record("-p", "leaker", "-d", "0.5", recipe=preset)
     (asleep,) = device.report(recording)["asleep_throughout"]
-    assert (asleep["thread"]["pid"], "main;" in functions(asleep["frames"])) == (int(pids[0]), True)
+    assert asleep["thread"]["pid"] == int(pids[0])
+    assert "main;" in functions(asleep["frames"])
     assert SECRET.encode() not in contents(recording)
 
 

@@ -41,7 +41,8 @@ def test_a_default_recording_has_an_allocators_operator_new(allocators, tmp_path
     linking = [f"-Wl,--no-as-needed,-rpath,{library.parent}", library]
     run("g++", "-g", "-O1", SOURCES / "cache.cpp", *linking, "-o", tmp_path / "cache")
     found, said = heap_of(tmp_path / "cache")
-    assert ("Recording with heaptrack" in said, caveats(found)) == (True, [])
+    assert "Recording with heaptrack" in said
+    assert caveats(found) == []
     assert leaks_in(found["heaps"], "cache_", "scratch", "copy_") == {"cache_entry": 10_000_000}
 
 
@@ -57,7 +58,8 @@ def test_a_program_that_forks_to_start_another_keeps_the_cheap_engine(tmp_path):
     source = '#include <stdlib.h>\n#include <unistd.h>\nint main(void) { return !fork() && execlp("true", "", NULL); }'
     run("gcc", "-o", tmp_path / "starter", "-x", "c", "-", input=source)
     found, said = heap_of(tmp_path / "starter")
-    assert ("Recording with heaptrack" in said, "its place" in said) == (True, False)
+    assert "Recording with heaptrack" in said
+    assert "its place" not in said
     assert found["answer"][0].startswith("starter has a call of fork")
 
 

@@ -62,7 +62,8 @@ def test_sched_finds_the_waiter_asleep_and_who_wakes_it(device, engine):
     recording, report = find_planted(device, "sched", engine)
     waiter = by_name(report["thread_times"])["wl-waiter"]
     waits = device.report(recording, "--view", "blocked", "-p", "wl-waiter")["waits"]
-    assert (waits[0]["waker"]["name"], waits[0]["count"] >= 20) == ("wl", True)
+    assert waits[0]["waker"]["name"] == "wl"
+    assert waits[0]["count"] >= 20
     assert len(device.report(recording, "--all")["process_times"]) > 1
 
     query = "select sum(dur) from thread_state join thread using (utid) where name = 'wl-waiter' and state = 'S'"

@@ -176,4 +176,5 @@ def test_a_ring_keeps_the_end(device, engine):
     for call in report.get("calls") or report["system_calls"]:
         counts[call["name"]] = counts.get(call["name"], 0) + call["count"]
     first, last = ("read_zero", "write_null") if engine == "ftrace" else ("read", "exit_group")
-    assert (1000 < counts[first] < 60000, last in counts) == (True, True), counts
+    assert 1000 < counts[first] < 60000, counts
+    assert last in counts, counts

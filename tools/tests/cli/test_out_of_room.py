@@ -32,7 +32,8 @@ def test_no_room_names_the_place(root, tmp_path, monkeypatch, place):
         "store": ["store", "add", tmp_path / "store", root],
     }[place]
     message = refusal(*command, **with_limit(resource.RLIMIT_FSIZE, 4096))
-    assert (str(tmp_path / place) in message, message.endswith(": File too large")) == (True, True), message
+    assert str(tmp_path / place) in message, message
+    assert message.endswith(": File too large"), message
 
 
 def test_no_room_on_standard_output():

@@ -75,7 +75,8 @@ def test_damage_never_gives_another_file(text, data, noise):
 def test_each_line_fits_a_terminal(printed, tmp_path, size):
     (tmp_path / "content").write_bytes(CONTENT[:size])
     text = printed(tmp_path / "content")
-    assert (max(map(len, text.splitlines())) < 80, taken_from(text)) == (True, CONTENT[:size])
+    assert max(map(len, text.splitlines())) < 80
+    assert taken_from(text) == CONTENT[:size]
 
 
 @pytest.mark.parametrize("clock", ["", "[2026-03-01 10:11:12.345] "])
@@ -85,7 +86,8 @@ def test_a_terminal_may_have_wrapped_the_lines_of_either_format(text, clock):
     first_format += "".join(f"@{number:07}:{line}~\n" for number, line in enumerate(lines, 1))
     for log in (text, first_format):
         wrapped = re.sub(r"(.{80})(?=.)", r"\1\r\n", "".join(clock + line for line in log.splitlines(keepends=True)))
-        assert (has_recording(wrapped.encode()), taken_from(wrapped)) == (True, CONTENT)
+        assert has_recording(wrapped.encode()) is True
+        assert taken_from(wrapped) == CONTENT
 
 
 def test_a_second_printing_fills_the_gaps(text):
@@ -107,7 +109,8 @@ def test_a_device_without_base64_prints_hex(printed, tmp_path, lacking):
     (tmp_path / "content").write_bytes(CONTENT)
     command = ["bash", "record.sh", "--print", "content"]
     text = subprocess.check_output(command, cwd=tmp_path, env={"BASH_ENV": "start"}, text=True)
-    assert (" hex " in text, taken_from(text)) == (True, CONTENT)
+    assert " hex " in text
+    assert taken_from(text) == CONTENT
 
 
 @pytest.mark.parametrize(

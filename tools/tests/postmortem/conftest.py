@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -9,6 +8,7 @@ import pytest
 from oetrace import api
 from oetrace.store import ingest
 from oetrace.store.writer import StoreWriter
+from support import needs
 from support.binaries import run
 from support.dying import CPP, GO, PROGRAMS, RUST, compile_to, crash_in
 from testbed import musl
@@ -74,8 +74,8 @@ def build(request, tmp_path_factory):
 
     @cache
     def built(source, library="glibc", *flags):
-        if source == RUST and not shutil.which("rustc"):
-            pytest.skip("needs rustc")
+        if source == RUST:
+            needs.program("rustc")
         program = tmp_path_factory.mktemp(source.stem) / source.stem
         if library == "musl":
             prefix = request.getfixturevalue("musl_prefix")

@@ -52,7 +52,8 @@ def test_the_line_and_the_cause_in_go(build, linking):
 
 def test_rusts_handler_of_a_stack_overflow(build):
     crash = build(RUST, "glibc").crash("overflow")
-    assert (crash.cause.startswith("its stack overflowed"), crash.blamed.function) == (True, "panicking::descend")
+    assert crash.cause.startswith("its stack overflowed")
+    assert crash.blamed.function == "panicking::descend"
 
 
 def test_without_the_c_library_a_message_is_right_or_absent(build):
@@ -64,7 +65,8 @@ def test_without_the_c_library_a_message_is_right_or_absent(build):
     ]:
         built = build(source, "glibc")
         crash = crash_in(built.core(how), api.open_store(built.program))
-        assert (crash.message.endswith(message), bool(crash.message)) == (True, bool(message))
+        assert crash.message.endswith(message)
+        assert bool(crash.message) == bool(message)
         assert (crash.blamed, crash.signature, "last message" in crash.cause) == (None, None, bool(message))
 
 
@@ -102,7 +104,8 @@ def with_signal(core, path, signal, code, address=0):
 def test_a_code_has_its_own_meaning_or_none(build, tmp_path, signal, code, words):
     built = build(C, "glibc")
     crash = crash_in(with_signal(built.core("null"), tmp_path / "core", signal, code), built.store)
-    assert (words in crash.cause, crash.address) == (True, None), crash.cause
+    assert words in crash.cause, crash.cause
+    assert crash.address is None, crash.cause
 
 
 def test_mappings_that_the_kernel_sorted_by_size(build, tmp_path):
@@ -144,7 +147,8 @@ def test_arguments_are_shown_only_when_asked_for(build):
 def test_a_frame_that_is_not_yet_set_up_has_no_arguments(build):
     arguments = build(C, "glibc", "-O0").crash("overflow", arguments=True).arguments
     first = int(arguments[0].value) + arguments[0].frame
-    assert (len(arguments) > 20, {int(a.value) + a.frame for a in arguments}) == (True, {first})
+    assert len(arguments) > 20
+    assert {int(a.value) + a.frame for a in arguments} == {first}
 
 
 @settings(max_examples=30)

@@ -48,11 +48,9 @@ def test_cores_are_grouped(crashes):
     assert first["thread"]["tid"] != second["thread"]["tid"] == second["thread"]["pid"]
     assert "needs that file from a store" in first["shortfall"]
     text = oetrace("report", *names, "--store", "store", cwd=crashes).stdout
-    assert (text.startswith("6 crashes in 3 groups. 3 of them: crasher"), "more times]" in text, len(text) < 5000) == (
-        True,
-        True,
-        True,
-    )
+    assert text.startswith("6 crashes in 3 groups. 3 of them: crasher")
+    assert "more times]" in text
+    assert len(text) < 5000
 
 
 @pytest.mark.parametrize("packer", ["gzip", "xz", "zstd", "lz4"])
@@ -68,16 +66,15 @@ def test_a_core_that_was_cut_off_gives_what_it_holds(crashes, tmp_path, is_packe
     (tmp_path / "core").write_bytes(content[: len(content) * 3 // 4])
     found = report(tmp_path / "core", "--store", crashes / "store")
     (stack,) = found["crashes"][0]["stacks"]
-    assert ({frame["function"] for frame in stack["frames"]}, "core lacks the rest" in stack["shortfall"]) == (
-        {"descend"},
-        True,
-    )
+    assert {frame["function"] for frame in stack["frames"]} == {"descend"}
+    assert "core lacks the rest" in stack["shortfall"]
     assert "is cut off" in found["warnings"][0]
 
 
 def test_without_headers_the_image_says_which_files_ran(crashes):
     result = oetrace("report", crashes / "no-headers.core", "--store", crashes / "store")
-    assert ("read_level" in result.stdout, "say which image ran with --image" in result.stderr) == (False, True)
+    assert "read_level" not in result.stdout
+    assert "say which image ran with --image" in result.stderr
     assert functions(crashes_in(crashes, "no-headers.core", "--image", "1")[0]["stacks"][0]["frames"]).endswith(NULL)
 
 
@@ -94,7 +91,8 @@ def test_a_core_that_gdb_wrote(tmp_path):
     core_by_gdb(tmp_path, program, "null")
     oetrace("store", "add", tmp_path / "store", program)
     (crash,) = report(tmp_path / "core", "--store", tmp_path / "store")["crashes"]
-    assert (crash["address"], functions(crash["stacks"][0]["frames"]).endswith(NULL)) == (8, True)
+    assert crash["address"] == 8
+    assert functions(crash["stacks"][0]["frames"]).endswith(NULL)
 
 
 def test_gdb_gets_files_and_sources_from_an_export(crashes, tmp_path):
@@ -102,7 +100,8 @@ def test_gdb_gets_files_and_sources_from_an_export(crashes, tmp_path):
     (tmp_path / "core.gz").write_bytes(gzip.compress((crashes / "no-headers.core").read_bytes()))
     commands = ["-nx", "-batch", "-ex", "bt", "-ex", "list poll_sensor"]
     output = oetrace("debug", "core.gz", "--image", "release 1.tar.zst", "--", *commands, cwd=tmp_path).stdout
-    assert ("poll_sensor (sensor=0x0)" in output, "result *= 3;" in output) == (True, True)
+    assert "poll_sensor (sensor=0x0)" in output
+    assert "result *= 3;" in output
     assert "is not a core" in refusal("debug", crashes / "crasher", "--store", crashes / "store")
     assert "and not a core" in refusal("report", crashes / "crasher")
 
@@ -117,7 +116,8 @@ def test_gdb_gets_sources_from_a_server(crashes, tmp_path, monkeypatch):
         commands += ["-ex", f'shell curl -s -o /dev/null -w "%{{http_code}} " "{url}/buildid/{build_id}/{request}"']
     with served(crashes / "store") as url:
         output = oetrace("debug", crashes / "null.core", "--store", url, "--", *commands).stdout
-    assert ("poll_sensor (sensor=0x0)" in output, "result *= 3;" in output) == (True, True)
+    assert "poll_sensor (sensor=0x0)" in output
+    assert "result *= 3;" in output
     assert "200 404 404" in output
 
 
@@ -138,7 +138,8 @@ def test_gdb_gets_no_file_by_its_path_from_another_image(crashes, tmp_path, core
         assert f"/usr/bin/crasher: {verdict}size" in refusal(*debug, status=1)
     else:  # The program's own Build ID still holds.
         result = oetrace(*debug)
-        assert (f"warning: {verdict}Build ID" in result.stderr, "poll_sensor" in result.stdout) == (True, True)
+        assert f"warning: {verdict}Build ID" in result.stderr
+        assert "poll_sensor" in result.stdout
 
 
 @pytest.mark.parametrize("flags", ["-no-pie", "-pie"])
@@ -149,7 +150,8 @@ def test_gdb_gets_the_layout_that_ran(tmp_path, stored, flags):
     core = core_by_gdb(tmp_path, shipped)
     commands = ["-nx", "-batch", "-ex", "bt", "-ex", "info sharedlibrary"]
     output = oetrace("debug", core, "--store", stored(built, shipped), "--", *commands).stdout
-    assert ("poke (p=" in output, "libc.so.6" in output) == (True, True), output
+    assert "poke (p=" in output, output
+    assert "libc.so.6" in output, output
 
 
 def test_a_core_past_the_limits_is_refused(crashes, tmp_path):

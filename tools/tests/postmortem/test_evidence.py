@@ -62,7 +62,8 @@ def test_a_breakpoint_is_no_crash(built, tmp_path):
     text = oetrace("report", "stopped", "stopped", "crashed", "--store", built.store_path, cwd=tmp_path).stdout
     first, _, count, *_ = text.splitlines()
     assert count == "1 crash and 2 cores without a crash"
-    assert (first.startswith(count), "crashed with SIGSEGV in read_gauge" in first) == (True, True)
+    assert first.startswith(count)
+    assert "crashed with SIGSEGV in read_gauge" in first
 
 
 def test_a_handler_splits_no_group_that_lacks_a_signature(built, tmp_path):

@@ -32,6 +32,7 @@ def library(triplet, name):
 
 
 @pytest.mark.parametrize("triplet", [AARCH64, RISCV64, X86_64])
+@pytest.mark.slow
 def test_every_return_of_the_cxx_library_and_no_probe_inside_an_instruction(triplet):
     binary = binary_at(path := library(triplet, "libstdc++.so.6"))
     listing = re.findall(r"(?m)^ +([0-9a-f]+):\t(.*)$", run(f"{triplet}-objdump", "-d", "--no-show-raw-insn", path))
@@ -41,7 +42,8 @@ def test_every_return_of_the_cxx_library_and_no_probe_inside_an_instruction(trip
         exits, start = exits_in(binary, function.start), binary.offset_of(function.start)
         theirs = {at for at in range(start, start + function.end - function.start) if texts.get(at) == "ret"}
         returns = {place.offset for place in exits if place.kind == RETURN}
-        assert (theirs <= returns, {texts[offset] for offset in returns} <= {"ret"}) == (True, True), function
+        assert theirs <= returns, function
+        assert {texts[offset] for offset in returns} <= {"ret"}, function
         assert {place.offset for place in exits} <= texts.keys()
     assert len(functions) > 400
 

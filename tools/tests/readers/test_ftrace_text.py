@@ -156,7 +156,8 @@ def test_stacks_process_ids_losses_and_trace_cmds_wording(written):
 CPU:0 [LOST 12 EVENTS]
 """.replace("\n", "\r\n")
     stacks = folded(written(text))
-    assert (stacks, "at least 12 in all" in stacks.messages) == ({"a;ext4_read;io_schedule;__schedule": 20000}, True)
+    assert stacks == {"a;ext4_read;io_schedule;__schedule": 20000}
+    assert "at least 12 in all" in stacks.messages
     assert json.loads(oetrace("report", written(text), "--format", "json").stdout)["threads"][0]["pid"] == 6
 
 
@@ -187,7 +188,8 @@ def test_a_function_graph_with_the_kernels_default_columns(written):
         "second;alone": 100250,
         "second;never_ends;leaf": 2000,
     }
-    assert ("has no times" in stacks.messages, "left out" in stacks.messages) == (True, False)
+    assert "has no times" in stacks.messages
+    assert "left out" not in stacks.messages
     assert "1 lines of" in folded(written(text + " 0)   1.000 us    |  cut_sh\n")).messages
     outer = next(call for call in findings(written(text), "funcgraph").calls if call.name == "outer")
     assert (outer.count, outer.total, outer.own, outer.worst) == (2, 20000, 18500, 20000)

@@ -15,7 +15,8 @@ commands, names = (st.lists(st.sampled_from(pieces)).map(b"".join) for pieces in
 
 def test_a_newline_in_the_command():
     stacks = folded(DATA / "producers/newline-in-command.heaptrack")
-    assert (stacks.total(), "damaged" in stacks.messages) == (100, False)
+    assert stacks.total() == 100
+    assert "damaged" not in stacks.messages
 
 
 @given(commands, names)

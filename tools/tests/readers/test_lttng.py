@@ -57,7 +57,9 @@ def test_parents_from_the_state_dump(tmp_path):
     trace = read(tmp_path / "ctf")
     forked = set(trace.matching("sched_process_fork").ids("child_pid").tolist())
     parents = {pid: parent for pid, parent in trace.device.parents.items() if pid not in forked}
-    assert (parents[3], 1 in parents.values(), {1, 2} & parents.keys()) == (2, True, set())
+    assert parents[3] == 2
+    assert 1 in parents.values()
+    assert {1, 2} & parents.keys() == set()
 
 
 PACKETS = [

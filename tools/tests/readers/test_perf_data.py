@@ -212,7 +212,8 @@ def test_callers_in_branch_records_are_missing_for_that_reason(tmp_path, stored)
     writer.mmap(7, BASE, 0x1000, 0, "/t", binaries.build_id(program))
     writer.sample(7, [BASE + binaries.symbols(program)["middle"].start])
     messages = folded(writer.write(tmp_path), "--store", stored(program)).messages
-    assert ("--call-graph lbr" in messages, "frame pointers" in messages) == (True, False)
+    assert "--call-graph lbr" in messages
+    assert "frame pointers" not in messages
 
 
 @pytest.mark.parametrize(("second", "is_named"), [((5, 1), True), ((5, 0), True), ((6, 1), False), ((5, 2), False)])

@@ -91,7 +91,8 @@ def test_tracepoints_give_the_sched_view(script, forms, options):
 
 def test_tracepoints_without_their_processor_are_only_counted(script):
     trace = loaded(script(recording("offcpu-fp-buildid-mmap"), "-G", "-F", "comm,tid,time,event,trace"))
-    assert (rows(trace, "states", "time"), "time and cpu too" in trace.warnings[0]) == ([], True)
+    assert rows(trace, "states", "time") == []
+    assert "time and cpu too" in trace.warnings[0]
 
 
 def test_source_lines(tmp_path):
@@ -108,7 +109,8 @@ def test_an_empty_first_stack_and_a_prompt_around_it(tmp_path):
     samples = f"app 100 1.0: 5 cpu-clock: \n\napp 100 1.1: 5 cpu-clock: \n\t{1635:>16} work (/app)\n\n"
     (tmp_path / "text").write_text(f"$ perf script\nWarning:\nadded 2 files\n{samples}$ exit\n")
     stacks = folded(tmp_path / "text")
-    assert (stacks, "4 lines of" in stacks.messages) == ({"app": 1, "app;work": 1}, True)
+    assert stacks == {"app": 1, "app;work": 1}
+    assert "4 lines of" in stacks.messages
 
 
 @given(name=st.text("ab1 :#[]/-.()", min_size=1, max_size=15).filter(lambda text: text == text.strip()))

@@ -124,6 +124,7 @@ schedules = st.lists(
 @pytest.mark.parametrize("is_compact", [False, True], ids=["plain", "compact"])
 @pytest.mark.parametrize("loser", ["the kernel", "Perfetto", "Perfetto before v44"])
 @given(schedules)
+@pytest.mark.slow
 def test_every_thread_state_that_is_left_did_happen(tmp_path, loser, is_compact, schedule):
     whole, packets, running, previous, follows_loss = [], [], {0: 0, 1: 0}, {0: 0, 1: 0}, set()
     schedule = [(0, 1, False), (1, 2, False), *schedule, (0, 3, False), (1, 4, False)]
@@ -199,7 +200,8 @@ def test_a_heap_dump_that_lost_a_part_is_left_out(tmp_path, lost):
     broken = [part(2, 1, 100, continued=True), part(2, 2, 50, continued=True), part(2, 3, 900)]
     packets = [{"interned_data": tables}, part(1, 1, 100), *broken, part(3, 1, 300)]
     stacks = folded(written(tmp_path, *surviving((packet, index == lost) for index, packet in enumerate(packets))))
-    assert (stacks, "left out 1 heap dump" in stacks.messages) == ({":7;grow": 300}, True)
+    assert stacks == {":7;grow": 300}
+    assert "left out 1 heap dump" in stacks.messages
 
 
 @pytest.mark.parametrize("path", sorted((DATA / "producers").glob("*.pftrace")), ids=lambda path: path.stem)

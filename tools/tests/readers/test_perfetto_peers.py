@@ -136,7 +136,8 @@ def test_a_second_machine_is_left_out(perfetto_ui):
         assert runs_of(loaded(path)) == engine.query(RUNS)
     found = report(path, "--view", "sched")
     threads = by_name(found["thread_times"])
-    assert (threads["radio"]["running"], "guest_job" in threads) == (58 * MS, False)
+    assert threads["radio"]["running"] == 58 * MS
+    assert "guest_job" not in threads
     assert "left out 1 packet of others (machine ID 77)" in found["warnings"][0]
 
 

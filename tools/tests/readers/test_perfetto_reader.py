@@ -25,7 +25,8 @@ def test_compressed_packets(store, tmp_path, field, pack):
 def test_a_trace_that_was_cut_short(store, tmp_path):
     (tmp_path / "cut").write_bytes(CPU[:-3])
     stacks = folded(tmp_path / "cut", "--store", store)
-    assert (stacks.total(), "cut short" in stacks.messages) == (299, True)
+    assert stacks.total() == 299
+    assert "cut short" in stacks.messages
 
 
 def test_a_load_bias_is_taken_out(store, tmp_path):
@@ -70,7 +71,8 @@ def test_a_heap_dump_at_its_maximum_across_two_packets(tmp_path):
     }
     packets = {"profile_packet": {"process_dumps": [dump], "continued": True}}, {"profile_packet": tables}
     stacks = folded(written(tmp_path, *packets))
-    assert (stacks, "buffer overran" in stacks.messages) == ({":7;grow": 4096}, True)
+    assert stacks == {":7;grow": 4096}
+    assert "buffer overran" in stacks.messages
     assert "largest dump" not in stacks.messages
 
 
@@ -99,7 +101,8 @@ def test_heapprofds_stacks_end_in_the_program(store):
     path = DATA / "heapprofd.pftrace"
     leaks, allocated = (folded(path, "--store", store, "--heap", measure) for measure in ("leaks", "allocated"))
     assert (leaks.ending("app::heap_leak;plugin_leak"), allocated.total()) == (100000, 49653210)
-    assert (allocated.ending("[recorder]"), "heapprofd" in "".join(allocated)) == (152, False)
+    assert allocated.ending("[recorder]") == 152
+    assert "heapprofd" not in "".join(allocated)
     assert "only its largest dump" in leaks.messages
     assert (
         oetrace("report", path)

@@ -100,4 +100,5 @@ def test_threads_and_interrupts_do_not_get_each_others_stacks(name):
     (sleep,) = [wait for wait in waits if (wait["thread"]["name"], wait["woken_by"]) == ("wl", "interrupt")]
     assert "hrtimer_wakeup;" in functions(sleep["waker_frames"])
     locked = next(wait for wait in waits if wait["thread"]["name"] == "wl-waiter")
-    assert (locked["count"], "futex_wake" in functions(locked["waker_frames"])) == (20, True)
+    assert locked["count"] == 20
+    assert "futex_wake" in functions(locked["waker_frames"])

@@ -52,7 +52,9 @@ def test_the_heaps_intervals():
     parsed = config("heap", "--sampling-interval", "1", "--dump-interval", "0.25", "--", "myapp")
     heap = source(parsed, "android.heapprofd").heapprofd_config
     assert (heap.sampling_interval_bytes, heap.continuous_dump_config.dump_interval_ms) == (1, 250)
-    assert (heap.all, heap.no_running, heap.dump_at_max) == (True, True, True)
+    assert heap.all is True
+    assert heap.no_running is True
+    assert heap.dump_at_max is True
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -40,7 +40,8 @@ def test_the_few_kernel_symbols_that_are_kept_name_the_same_and_nothing_else(tmp
     kept = kernel_symbols.needed_by(path, table, perf_output.survey_and_scrub(path).kernel_ends)
     (tmp_path / "kept").write_bytes(kept)
     stacks = folded(path, "--kallsyms", tmp_path / "kept")
-    assert (stacks, stacks.through("ksys_read") > 0) == (folded(path, "--kallsyms", DATA / "kallsyms.xz"), True)
+    assert stacks == folded(path, "--kallsyms", DATA / "kallsyms.xz")
+    assert stacks.through("ksys_read") > 0
     assert kept.count(b"\n") < 1000 < table.count(b"\n") // 50
 
     whole, cut = Kallsyms(table), Kallsyms(kept)

@@ -68,7 +68,8 @@ def test_big_and_little_cores_count_one_event(tmp_path, little, big):
     path = script(tmp_path, (10000, little, "start_up"), *[(3000000, big, "real_work")] * 9)
     for arguments in ([], ["--event", "cycles"]):
         stacks = folded(path, *arguments)
-        assert (stacks, "also has" in stacks.messages) == ({"app;start_up": 10000, "app;real_work": 27000000}, False)
+        assert stacks == {"app;start_up": 10000, "app;real_work": 27000000}
+        assert "also has" not in stacks.messages
     assert folded(path, "--event", little) == {"app;start_up": 1}
 
 
@@ -92,7 +93,8 @@ def test_a_pprof_profile_of_time_alone(tmp_path, unit, value):
     )
     (path := tmp_path / "cpu.pb.gz").write_bytes(gzip.compress(profile.SerializeToString()))
     assert oetrace("report", path).stdout.partition("\n\n")[2].startswith("10.000 ms of cpu-clock\n")
-    assert (folded(path), "samples" in report(path)) == ({"program;work": 10**7}, False)
+    assert folded(path) == {"program;work": 10**7}
+    assert "samples" not in report(path)
 
 
 def test_perfettos_counter_at_a_frequency(tmp_path):

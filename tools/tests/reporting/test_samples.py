@@ -84,7 +84,9 @@ def test_kernel_names_from_kallsyms(store):
     arguments = recording("sys-fp"), "--store", store, "--kallsyms", DATA / "kallsyms.xz"
     report = json.loads(oetrace("report", *arguments, "--format", "json").stdout)
     unnamed = {entry["module"]: entry["frames"] for entry in report["coverage"]["unnamed"]}
-    assert (report["total"], unnamed["[unknown]"], "[kernel]" in unnamed) == (2565, 3, False)
+    assert report["total"] == 2565
+    assert unnamed["[unknown]"] == 3
+    assert "[kernel]" not in unnamed
     assert folded(*arguments).through("invoke_syscall;__arm64_sys_read;ksys_read;vfs_read") > 200
 
 

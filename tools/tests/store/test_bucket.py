@@ -123,7 +123,8 @@ def test_damage_is_named_and_never_used(bucket, releases):
         env=minio.environment(bucket.port),
         capture_output=True,
     )
-    assert (b"plugin_hot" in result.stdout, b"has changed" in result.stderr) == (False, True)
+    assert b"plugin_hot" not in result.stdout
+    assert b"has changed" in result.stderr
 
 
 def test_what_cannot_be_reached_is_named(bucket):
@@ -179,7 +180,8 @@ def test_a_damaged_index_takes_only_its_own_release(bucket, releases):
     bucket.write(key, b"damage")
     bucket.run("store", "export", releases[1], "-o", bucket.url)
     listing = bucket.run("store", "list", bucket.url)
-    assert (listing.stdout.splitlines()[::3][:-1], f"{key} has changed" in listing.stderr) == (["product 2"], True)
+    assert listing.stdout.splitlines()[::3][:-1] == ["product 2"]
+    assert f"{key} has changed" in listing.stderr
     assert bucket.run("store", "verify", bucket.url, status=1).stdout == f"s3://{bucket.name}/{key} has changed\n"
     bucket.run("store", "export", releases[0], "-o", bucket.url)
     assert folded_from(bucket).split() == FP
@@ -217,7 +219,8 @@ def test_an_unreachable_bucket_ends_only_a_report_that_has_no_other_store(releas
     nowhere = minio.environment(free_port()) | {"AWS_MAX_ATTEMPTS": "1"}
     stores = ["--store", "s3://symbols", "--store", releases[0]]
     stacks = folded(recording("fp"), *stores, "--image", "1", env=nowhere)
-    assert (stacks.split(), "s3://symbols: Could not connect" in stacks.messages) == (FP, True)
+    assert stacks.split() == FP
+    assert "s3://symbols: Could not connect" in stacks.messages
     build_id = binaries.build_id(root / "opt/a64-fp/plugin.so")
     assert oetrace("symbolize", *stores, build_id, "plugin_hot+0x8", env=nowhere).stderr == ""
     assert "Could not connect" in refusal("report", recording("fp"), *stores[:2], env=nowhere)

@@ -98,7 +98,8 @@ def test_a_run_that_does_not_end_trims_as_it_goes(cache):
     plant(cache, 2)
     script = "import os; from oetrace.base import caching; caching.save('new', bytes(1 << 20)); os._exit(0)"
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"OETRACE_CACHE_MIB": "2"}, check=True)
-    assert (planted(cache), (cache / "new").exists()) == ([], True)
+    assert planted(cache) == []
+    assert (cache / "new").exists()
 
 
 def test_info_and_clear(cache, store, tmp_path):

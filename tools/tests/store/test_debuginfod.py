@@ -128,11 +128,9 @@ def test_our_client_caches_what_it_fetched(team):
     with served(team) as url:
         assert folded(recording("fp"), "--store", url).split() == (596, 285, 100)
     stacks = folded(recording("fp"), "--store", url.replace("//", "//user:secret@"))
-    assert (stacks.split(), f"{url} failed" in stacks.messages, "secret" in stacks.messages) == (
-        (596, 285, 100),
-        True,
-        False,
-    )
+    assert stacks.split() == (596, 285, 100)
+    assert f"{url} failed" in stacks.messages
+    assert "secret" not in stacks.messages
     assert "has the form http" in refusal("report", recording("fp"), "--store", "file:///etc")
 
 
@@ -199,7 +197,8 @@ def test_a_silent_server_is_waited_for_once_and_only_for_what_is_lacking(store, 
         trace = api.load_trace(recording("fp"), api.open_store(url, store))
         assert trace.stacks()[0].frames[-1].function == "mix_inner"
         assert "timed out (DEBUGINFOD_TIMEOUT is 0.2 s)" in " ".join(trace.coverage().explanations())
-    assert (len(requests), binaries.build_id(plugin) in requests[0]) == (1, False)
+    assert len(requests) == 1
+    assert binaries.build_id(plugin) not in requests[0]
 
 
 def test_a_server_that_first_unpacks_a_package_is_waited_for(plugin, monkeypatch):
@@ -250,7 +249,8 @@ def test_dwarf_that_reaches_the_server_later_is_fetched(plugin, without_dwarf, s
 def test_a_server_that_refuses_sources_costs_only_those(store):
     with mock(sending(b"", 403)) as (url, _):
         result = oetrace("report", recording("fp"), "--store", store, "--store", url, "--format", "html")
-    assert (result.stderr.count(f"warning: {url} answered 403"), "</html>" in result.stdout) == (1, True)
+    assert result.stderr.count(f"warning: {url} answered 403") == 1
+    assert "</html>" in result.stdout
 
 
 def test_our_client_with_the_server_of_elfutils(tmp_path):

@@ -46,7 +46,8 @@ def test_debug_packages_are_joined_and_the_rest_is_explained(tmp_path):
     assert result["coverage"].startswith("1 of 3 ELF files with DWARF")
     assert result["coverage"].endswith("2 without symbols; kernel: dwarf, vDSOs: 1")
     (lacking,) = result["lacking"]
-    assert (lacking.startswith("/stray: "), "no package owns it" in lacking) == (True, True)
+    assert lacking.startswith("/stray: ")
+    assert "no package owns it" in lacking
     store = DirectoryStore(tmp_path / "store")
     (manifest,) = store.manifests()
     assert [(file.package, file.quality) for file in manifest.files[:2]] == [("app", "dwarf"), ("vendor", "dynsym")]

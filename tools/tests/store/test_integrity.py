@@ -32,7 +32,8 @@ def test_a_stored_file_that_has_changed_names_nothing_until_it_is_mended(root, s
         assert folded(recording("fp"), "--store", copy).ending(STACK_A) == 596
     misspell(path := DirectoryStore(copy).debug_path(binaries.build_id(plugin)), b"mix_inner")
     stacks = folded(recording("fp"), "--store", copy)
-    assert ("mix_inne" in "".join(stacks), f"{path} is not as it was stored" in stacks.messages) == (False, True)
+    assert "mix_inne" not in "".join(stacks)
+    assert f"{path} is not as it was stored" in stacks.messages
 
     assert folded(recording("fp"), "--store", copy, "--store", store).ending(STACK_A) == 596
     path.unlink()

@@ -102,7 +102,8 @@ def test_the_feed_is_opened_only_as_far_as_needed(build, opened):
     program = packaged(build, "newer")
     for _ in range(2):
         debug, shipped = open_source(build).look_up(build_id(program)).files
-        assert (debug.quality, shipped.has_code) == (Quality.DWARF, True)
+        assert debug.quality == Quality.DWARF
+        assert shipped.has_code is True
         assert opened == ["newer_1.0-r0_arm64.deb", "newer-dbg_1.0-r0_arm64.deb"]
 
 

@@ -26,7 +26,9 @@ def assert_holds_whole(store, program):
     assert oetrace("store", "find", store, build_id).stdout == f"{path}\n"
     assert path.with_suffix("").samefile(path)
     with ElfFile.open(path) as stored, ElfFile.open(program) as original:
-        assert (stored.quality, stored.has_code, stored.segments) == (Quality.DWARF, True, original.segments)
+        assert stored.quality == Quality.DWARF
+        assert stored.has_code is True
+        assert stored.segments == original.segments
     checksums = json.loads((store / "checksums" / build_id[:2] / f"{build_id[2:]}.json").read_text())
     assert checksums["debug"] == [f"crc32:{zlib.crc32(path.read_bytes()):08x}:{path.stat().st_size}"]
 
@@ -106,7 +108,8 @@ def test_a_root_file_system_gets_a_manifest(program, tree, tmp_path):
         anonymous, named = json.load(file)["files"]
     assert (named["paths"], named["quality"]) == (["/usr/bin/t", "/usr/bin/u"], "dwarf")
     assert named["sha256"] == hashlib.sha256((tree / "usr/bin/t").read_bytes()).hexdigest()
-    assert (anonymous["build_id"], "--build-id" in anonymous["reason"]) == (None, True)
+    assert anonymous["build_id"] is None
+    assert "--build-id" in anonymous["reason"]
     assert "1 of 2 ELF files with DWARF" in oetrace("store", "list", tmp_path / "store").stdout
 
 
@@ -142,7 +145,8 @@ def test_large_files_keep_their_order_and_get_the_right_checksums(program, tmp_p
     assert main(["store", "add", str(tmp_path / "store"), str(folder)]) == 0
     store = DirectoryStore(tmp_path / "store")
     assert [store.find(build_id).read_bytes() == content for build_id, content in firsts.items()] == [True] * 4
-    assert (list(store.faults()), (store.root / ".staging").exists()) == ([], False)
+    assert list(store.faults()) == []
+    assert not (store.root / ".staging").exists()
 
 
 def test_bad_input_is_refused_with_its_cause(program, store, tmp_path):

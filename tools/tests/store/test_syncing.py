@@ -3,16 +3,18 @@
 import errno
 import os
 import re
-import shutil
 import sys
 
 import pytest
 
 from oetrace.cli.main import main
-from support import binaries
+from support import binaries, needs
 from support.commands import OETRACE, oetrace
 
-pytestmark = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+
+@pytest.fixture(autouse=True)
+def _strace():
+    needs.program("strace")
 
 
 @pytest.fixture
@@ -66,7 +68,8 @@ def test_a_file_is_synced_before_it_replaces_that_of_an_earlier_run(calls, tmp_p
 def test_an_export_and_a_tree(calls, releases, tmp_path):
     (tmp_path / "out").mkdir()
     made = calls("store", "export", releases[0], "-o", tmp_path / "out/export")
-    assert (made[0].startswith("fsync out/.oetrace-"), made[1:]) == (True, ["rename out/export", "fsync out"])
+    assert made[0].startswith("fsync out/.oetrace-")
+    assert made[1:] == ["rename out/export", "fsync out"]
     assert calls("store", "export", releases[0], "--layout", "perf", "-o", tmp_path / "tree")[-1] == "syncfs tree"
 
 

@@ -66,14 +66,17 @@ def test_halves_of_two_codes_name_neither_in_any_order(builds, tmp_path, capsys)
         store = filled(tmp_path / str(number), files)
         assert capsys.readouterr().err.count(f"warning: {DIFFERENT_CODE}") == 1, files
         names, reason = names_of(tmp_path, [store.root], builds.stripped, builds.built)
-        assert (names, DIFFERENT_CODE in reason, list(store.faults())) == (NO_NAMES, True, []), files
+        assert names == NO_NAMES, files
+        assert DIFFERENT_CODE in reason, files
+        assert list(store.faults()) == [], files
 
 
 def test_a_richer_debug_file_of_other_code_takes_the_first_place(builds, tmp_path):
     run("objcopy", "--only-keep-debug", builds.larger, debug := tmp_path / "larger.debug")
     poorer = changed(builds.built, "without-dwarf", "strip", "-g")
     store = filled(tmp_path / "store", [poorer, debug])
-    assert (list(store.faults()), store.executable_path(BUILD_ID).exists()) == ([], False)
+    assert list(store.faults()) == []
+    assert not store.executable_path(BUILD_ID).exists()
     assert names_of(tmp_path, [store.root], poorer, builds.built) == (FUNCTIONS, "")
 
 

@@ -56,7 +56,8 @@ def test_trace_compass_has_the_same_states_for_the_workloads_thread(tmp_path):
             times[state] += int(nanoseconds)
             names.add(name)
             calls_asleep |= {call} if state == "WAIT_BLOCKED" else set()
-    assert ("wl-waiter" in names, calls_asleep) == (True, {"futex"})
+    assert "wl-waiter" in names
+    assert calls_asleep == {"futex"}
     assert times["WAIT_BLOCKED"] == waiter["sleeping"] > 0.9e9
     assert times["RUN"] + times["RUN_SYTEMCALL"] + times["INTERRUPTED"] == waiter["running"]
     # It counts a new thread as waiting from the fork on, which is a little before its first wake-up.

@@ -7,14 +7,22 @@ import sys
 import time
 from collections import Counter
 
+from support import forking
+
 STACK_A = "main;app::run_cpu;app::stage_a;dispatch;dsp::Filter<int, 4>::run;plugin_entry;plugin_hot;mix_outer;mix_inner"
 STACK_B = "main;app::run_cpu;app::stage_b;dsp::checksum;dsp::crc_leaf"
 STACK_C = "main;app::run_cpu;" + "app::recurse;" * 5 + "app::local_leaf"
 OETRACE = [sys.executable, "-m", "oetrace"]
+# These only read and write files. The tests of the manual and of the installed package start them afresh.
+_FORKED = {"report", "query", "annotate", "decode", "symbolize", "store", "cache"}
 
 
 def oetrace(*arguments, status=0, program=OETRACE, **options):
-    result = subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, **options)
+    words = list(map(str, arguments))
+    if program is OETRACE and _FORKED.intersection(words[:1]) and set(options) <= {"cwd", "env"}:
+        result = forking.run(words, **options)
+    else:
+        result = subprocess.run([*program, *words], capture_output=True, text=True, **options)
     assert "Traceback" not in result.stderr, result.stderr
     assert result.returncode == status, result.stderr
     return result

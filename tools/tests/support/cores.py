@@ -62,7 +62,9 @@ def check(how, core, store):
         if file == "crasher.c"
     ]
     print(how, crash["cause"], [len(frames) for frames in stacks.values()])
-    assert (crash["signal"], cause in crash["cause"], own[-3:] if how == "overflow" else own) == (signal, True, planted)
+    assert crash["signal"] == signal
+    assert cause in crash["cause"]
+    assert (own[-3:] if how == "overflow" else own) == planted
     assert [stack["shortfall"] for stack in crash["stacks"]] == [""] * (2 if how == "abort" else 1)
     theirs = gdbs_stacks(core, "--store", store)
     assert stacks.keys() == theirs.keys()

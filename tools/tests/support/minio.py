@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 import boto3
-import pytest
 
+from support import needs
 from support.commands import oetrace, wait_until
 from testbed import TestbedError, conda, free_port
 
@@ -78,7 +78,7 @@ def server(folder):
     try:
         program = conda.program("minio-server", "minio")
     except TestbedError as error:
-        pytest.skip(str(error))
+        needs.missing(str(error))
     port = free_port()
     settings = {"MINIO_ROOT_USER": USER, "MINIO_ROOT_PASSWORD": PASSWORD, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
     command = [program, "server", "--quiet", "--address", f"127.0.0.1:{port}", folder / "data"]

@@ -38,7 +38,9 @@ def sched(report):
 def system(machine_name, report):
     reads = by_name(report["system_calls"])["read"]
     # The loader reads the head of each library too.
-    assert (500 <= reads["count"] <= 510, reads["failed"], reads["process"]) == (True, 0, "wl")
+    assert 500 <= reads["count"] <= 510
+    assert reads["failed"] == 0
+    assert reads["process"] == "wl"
     assert by_name(report["process_times"])["wl"]["page_faults"] > 20
     if machine_name != "amd64":  # There the timer's interrupt has events of its own, which are not recorded.
         assert any(name.startswith("arch_timer") for name in by_name(report["interrupts"]))
@@ -47,7 +49,10 @@ def system(machine_name, report):
 def blocked(report):
     wait = next(wait for wait in report["waits"] if wait["thread"]["name"] == "wl-waiter")
     assert "app::waiter_main;app::wait_for_db" in functions(wait["frames"])
-    assert (report["view"], wait["count"], wait["total"] > 0.9e9, wait["waker"]["name"]) == ("blocked", 20, True, "wl")
+    assert report["view"] == "blocked"
+    assert wait["count"] == 20
+    assert wait["total"] > 0.9e9
+    assert wait["waker"]["name"] == "wl"
     assert "app::run_lock;app::hold_db" in functions(wait["waker_frames"])
     assert "futex_wake" in functions(wait["waker_frames"])
     assert "__schedule;__schedule" not in functions(wait["frames"])
@@ -58,7 +63,8 @@ def blocked(report):
 def funcgraph(read, report):
     calls = by_name(report["calls"])
     assert calls.keys() == {read, "vfs_read", "read_zero"}
-    assert (calls["read_zero"]["count"], 50 <= calls[read]["count"] <= 60) == (50, True)
+    assert calls["read_zero"]["count"] == 50
+    assert 50 <= calls[read]["count"] <= 60
     totals = [calls[name]["total"] for name in (read, "vfs_read", "read_zero")]
     assert totals[0] > totals[1] > totals[2] >= calls["read_zero"]["worst"]
     assert f"{read};vfs_read;read_zero" in {functions(stack["frames"]) for stack in report["stacks"]}
@@ -146,7 +152,8 @@ def find_inversion(device):
     assert_named(found, "inversion", "control", "housekeeping", "telemetry")
     worst = found["delays"][0]
     roles = worst["thread"]["name"], worst["holder"]["name"], worst["rivals"][0]["name"]
-    assert (roles, worst["duration"] >= 150e6) == (("control", "housekeeping", "telemetry"), True)
+    assert roles == ("control", "housekeeping", "telemetry")
+    assert worst["duration"] >= 150e6
     return recording, found
 
 
@@ -159,9 +166,11 @@ def find_contention(device, preset="wall"):
     told = {"answer": found["answer"][1:]} if is_starved else found
     assert_named(told, "cache_lock" if preset == "wall" else "lock", "look_up", "controller", "refresh_cache")
     assert [thread["name"] for thread in lock["threads"]] == ["reader"] * 4
-    assert (lock["holders"][0]["thread"]["name"], lock["total"] > 1.6e9) == ("controller", True)
+    assert lock["holders"][0]["thread"]["name"] == "controller"
+    assert lock["total"] > 1.6e9
     first, *others = found["wait_sites"]
-    assert (first["reason"], any(site["total"] > first["total"] for site in others)) == ("lock", True)
+    assert first["reason"] == "lock"
+    assert any(site["total"] > first["total"] for site in others)
     return recording, found
 
 
@@ -206,7 +215,8 @@ def find_deadlock(device):
     assert threads.keys() == {"controller", "reloader", "pool"}
     assert re.search(r"main;hang;lock_both;.*futex_wait", functions(threads["controller"]["frames"]))
     waiters = threads["controller"], threads["reloader"]
-    assert ("config_lock" in waiters[0]["waits_for"], "cache_lock" in waiters[1]["waits_for"]) == (True, True)
+    assert "config_lock" in waiters[0]["waits_for"]
+    assert "cache_lock" in waiters[1]["waits_for"]
     if not device.has_musl():  # Its plain mutexes do not know their owner.
         assert_named(found, "deadlock")
         assert [waiter["owner"]["name"] for waiter in waiters] == ["reloader", "controller"]
@@ -218,6 +228,7 @@ def find_leak(device):
         recording = device.record("-p", pid, "-d", "3", recipe="heap")
     assert_named(found := device.report(recording), "controller", "forget_session", at("malloc("))
     leaks = {stack["frames"][-1]["function"]: stack["weight"] for stack in found["heaps"][0]["leaks"]}
-    assert (leaks["forget_session"] % 1000, leaks["forget_session"] > 10000) == (0, True)
+    assert leaks["forget_session"] % 1000 == 0
+    assert leaks["forget_session"] > 10000
     assert leaks.get("use_buffer", 0) <= 50000  # The recording may end while one is in use.
     return recording, found

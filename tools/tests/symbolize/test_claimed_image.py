@@ -70,4 +70,5 @@ def test_a_function_in_another_place_ends_matching_by_path_for_the_rest_of_a_log
     right = f"/bin/first(in_first+0x4)[{BASE + image.address + 4:#x}]\n"
     wrong = f"/bin/second(in_second+0x4)[{BASE + image.address + 0x44:#x}]\n"
     result = oetrace("decode", *image.options, input=right + wrong + right, status=1)
-    assert (result.stdout.count("in_first at "), OTHER_IMAGE in result.stderr) == (1, True)
+    assert result.stdout.count("in_first at ") == 1
+    assert OTHER_IMAGE in result.stderr

@@ -155,7 +155,5 @@ def test_a_frame_pointer_is_followed_only_if_it_is_the_generated_codes_own(tmp_p
     writer.sample(7, registers[-1:], registers=registers, stack=struct.pack("<12Q", *words))
     stacks = folded(writer.write(tmp_path), "--store", stored(program))
     assert stacks == {f":7;{callers}[anonymous]+0x8": 1}
-    assert ("record with --unwind fp" in stacks.messages, "add its debug file to" in stacks.messages) == (
-        not callers,
-        False,
-    )
+    assert ("record with --unwind fp" in stacks.messages) == (not callers)
+    assert "add its debug file to" not in stacks.messages

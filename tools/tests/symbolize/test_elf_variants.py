@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from oetrace.api import open_store
-from support import binaries
+from support import binaries, needs
 from support.binaries import AARCH64, ARM, TRIPLETS, X86_64, compiled, run
 from support.commands import OETRACE, oetrace, refusal
 
@@ -67,7 +67,8 @@ def test_a_stripped_file_names_only_what_it_exports(tmp_path, stored):
     assert frames(store, program, symbols["middle"].start) == [("middle", None, None)]
     arguments = "symbolize", "--store", store, binaries.build_id(program), hex(symbols["leaf"].start)
     result = oetrace(*arguments, status=1)
-    assert (result.stdout, "only a stripped copy" in result.stderr) == ("??\n??:0\n\n", True)
+    assert result.stdout == "??\n??:0\n\n"
+    assert "only a stripped copy" in result.stderr
 
 
 def test_minidebuginfo(tmp_path, stored):
@@ -137,8 +138,9 @@ def test_plt_stubs(tmp_path, stored, triplet, flags):
         assert frames(stored(program), program, stubs[name] + 4) == [(name, None, None)]
 
 
-@pytest.mark.skipif(sys.version_info < (3, 11) or not shutil.which("rustc"), reason="needs rustc and Python 3.11")
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs Python 3.11")
 def test_rust(tmp_path, stored):
+    needs.program("rustc")
     source = "mod dsp { #[inline(never)] pub fn mix() { std::process::exit(3) } }\nfn main() { dsp::mix() }\n"
     (tmp_path / "app.rs").write_text(source)
     run("rustc", "-g", "-Cprefer-dynamic", "-Clink-arg=-Wl,--build-id", "app.rs", cwd=tmp_path)

@@ -1,6 +1,5 @@
 """A heap's report blames the user's code, adds up only what was live at once, and starts with what went unseen."""
 
-import shutil
 import struct
 import zipfile
 
@@ -17,6 +16,7 @@ from oetrace.model.rows import MAX_TIME, Allocations
 from oetrace.model.trace import Dump, Heap
 from oetrace.symbolize.frames import Frame
 from oetrace.views.heap.joint_peak import joint_peak
+from support import needs
 from support.binaries import run
 from support.commands import caveats, oetrace, report
 from support.perfetto_writer import written
@@ -164,9 +164,9 @@ def test_the_records_that_heaptrack_loses_at_the_end(tmp_path, stored, end):
     assert is_whole or found["answer"][0].startswith("The last allocations and frees of t may be in no figure")
 
 
-@pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
 @pytest.mark.parametrize("flag", ["-Cdebuginfo=2", "-Cdebuginfo=0"])
 def test_rusts_library_is_not_blamed(tmp_path, stored, flag):
+    needs.program("rustc")
     run("rustc", flag, "-O", "-Clink-arg=-Wl,--build-id", "-o", tmp_path / "broker", SOURCES / "broker.rs")
     text = oetrace("report", heap_of(tmp_path / "broker"), "--store", stored(tmp_path / "broker")).stdout
     rows = [row.split() for row in text.partition("Leaks: live at the end\n")[2].splitlines()[1:3]]

@@ -95,7 +95,8 @@ def test_a_console_line_anywhere_in_kallsyms_renames_nothing(vmlinux, tmp_path, 
         if message.startswith("["):
             assert (caller, leaf, trace.warnings) == ("middle", "leaf", [])
         else:
-            assert (caller in ("middle", None), leaf in ("leaf", None)) == (True, True), position
+            assert caller in ("middle", None), position
+            assert leaf in ("leaf", None), position
             assert "lines of kallsyms are damaged" in trace.warnings[0]
 
 

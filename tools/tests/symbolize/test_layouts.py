@@ -82,7 +82,8 @@ def test_a_log_that_fits_two_layouts_in_different_places_gets_no_name(recorded, 
     )
     assert "sum_readings" in oetrace("decode", "--store", stored(built), input=log).stdout
     result = oetrace("decode", "--store", stored(recorded / "meter"), input=log, status=1)
-    assert ("meter.c" in result.stdout, "in several layouts" in result.stderr) == (False, True)
+    assert "meter.c" not in result.stdout
+    assert "in several layouts" in result.stderr
 
 
 def first_mapping(path):
@@ -94,6 +95,7 @@ def first_mapping(path):
 
 
 @pytest.mark.parametrize("seed", range(len(BUILDS)))
+@pytest.mark.slow
 def test_whichever_files_a_store_is_given_no_name_is_wrong(tmp_path, seed):
     generator, (triplet, flags) = random.Random(seed), BUILDS[seed]
     strip, keeps_symbols = random.Random(0).sample(STRIPS, len(STRIPS))[seed]

@@ -46,6 +46,7 @@ def as_our_recording(perf_data, file_build_ids):
     return perf_data.with_name("cpu.oetrace")
 
 
+@pytest.mark.slow
 def test_a_go_program_is_named_by_the_head_that_the_recorder_reads(agents, stored, tmp_path):
     address = binaries.symbols(agents[0])["main.hashBlock"].start
     for program in agents:
@@ -55,7 +56,8 @@ def test_a_go_program_is_named_by_the_head_that_the_recorder_reads(agents, store
         build_ids = device_folder.build_ids_of_heads({"5:/agent": program.read_bytes()[:HEAD_BYTES]})
         stacks = folded(as_our_recording(writer.write(tmp_path), build_ids), "--store", stored(program))
         assert stacks == {":7;main.hashBlock": 1}
-    assert (build_ids, "link it without -s and -w" in stacks.messages) == ({"5:/agent": GNU_ID}, True)
+    assert build_ids == {"5:/agent": GNU_ID}
+    assert "link it without -s and -w" in stacks.messages
 
 
 def test_nobody_is_told_to_record_with_oetrace_who_did(tmp_path):
@@ -64,7 +66,8 @@ def test_nobody_is_told_to_record_with_oetrace_who_did(tmp_path):
     writer.sample(7, [0x5500000008])
     assert "record with oetrace" in folded(writer.write(tmp_path)).messages
     messages = folded(as_our_recording(writer.write(tmp_path), {})).messages
-    assert ("record with" in messages, "link it with -Wl,--build-id" in messages) == (False, True)
+    assert "record with" not in messages
+    assert "link it with -Wl,--build-id" in messages
 
 
 @pytest.mark.parametrize("agents", ["arm64"], indirect=True)
@@ -118,7 +121,8 @@ def test_a_c_library_reads_the_same_without_its_section_headers(tmp_path, triple
     libc = Path(run(f"{triplet}-gcc", "-print-file-name=libc.so.6").strip())
     run("llvm-objcopy", "--strip-sections", libc, tmp_path / "libc.so.6")
     functions, rows = functions_and_rows(libc)
-    assert (len(functions) > 1000, sum(map(bool, rows)) > 50) == (True, True)
+    assert len(functions) > 1000
+    assert sum(map(bool, rows)) > 50
     assert functions_and_rows(tmp_path / "libc.so.6") == (functions, rows)
 
 

@@ -110,5 +110,6 @@ def test_a_report_says_which_functions_were_folded(tmp_path, stored):
     note = (
         "audio_loop0 also stands for _text_loop0, _text_loop1, _text_loop2 and 5 more: identical functions were folded"
     )
-    assert (stacks, note in stacks.messages) == ({":7;audio_loop0": 1}, True)
+    assert stacks == {":7;audio_loop0": 1}
+    assert note in stacks.messages
     assert note in oetrace("symbolize", "--store", store, binaries.build_id(path), hex(start)).stderr

@@ -49,7 +49,8 @@ def test_no_fault_gets_no_cause_and_the_recorder_stands_apart(busy):
     found = delays(busy / "no-fault.oetrace")
     assert {delay["cause"] for delay in found["delays"]} == {"wake-up", "preemption"}
     is_recorders = [delay["thread"]["process"] == "[recorder]" for delay in found["delays"]]
-    assert (is_recorders == sorted(is_recorders), any(is_recorders)) == (True, True)
+    assert is_recorders == sorted(is_recorders)
+    assert any(is_recorders)
 
 
 def test_a_watchdog_that_starved_until_the_panic(tmp_path):
@@ -143,7 +144,9 @@ def test_the_state_d_alone_is_not_called_io(questions):
 
 def test_a_wake_up_over_loopback_is_the_senders(busy):
     wait = report(busy / "blocked-redis.oetrace")["waits"][0]
-    assert (wait["woken_by"], wait["waker"]["name"], wait["count"] > 300) == ("thread", "redis-server", True)
+    assert wait["woken_by"] == "thread"
+    assert wait["waker"]["name"] == "redis-server"
+    assert wait["count"] > 300
 
 
 @pytest.mark.parametrize(("interrupt", "waker"), [("arch_timer", "b"), ("eth0", "[interrupt]")])

@@ -69,7 +69,8 @@ def test_the_recorders_memory_is_no_leak(store):
     assert heap["end_bytes"] == sum(stack["weight"] for stack in heap["leaks"]) == 107834
     assert folded(DATA / "heaptrack.raw.gz").ending("[recorder]") == 73728
     by_lttng = folded(DATA / "lttng-ust.tar.xz", "--heap", "allocated")
-    assert ("liblttng" in "".join(by_lttng), by_lttng.ending("[recorder]")) == (False, 125345)
+    assert "liblttng" not in "".join(by_lttng)
+    assert by_lttng.ending("[recorder]") == 125345
 
 
 def test_against_heaptrack_print(tmp_path, stored):
@@ -103,7 +104,8 @@ def test_a_comparison_of_heaps_is_in_bytes(tmp_path):
     first_row = oetrace("report", *arguments).stdout.partition("function\n")[2].splitlines()[0]
     assert first_row.split()[:8] == ["+113", "%", "+8,912,896", "B", "7,864,320", "B", "16,777,216", "B"]
     found = report(*arguments)
-    assert (found["is_absolute"], found["functions"][0]["function"]) == (True, "dsp::alloc_frame(unsigned long)")
+    assert found["is_absolute"] is True
+    assert found["functions"][0]["function"] == "dsp::alloc_frame(unsigned long)"
 
 
 def test_the_answer_names_the_tables_first_row():

@@ -1,11 +1,11 @@
 """A program's own spans and counters: from trace_marker and from Perfetto's SDK, and on through our bundle."""
 
-import shutil
 import subprocess
 from collections import Counter
 
 import pytest
 
+from support import needs
 from support.commands import by_name, oetrace, report
 from support.forms import ODD_NAME, loaded, rows
 from support.ftrace_writer import lines
@@ -95,8 +95,7 @@ def test_spans_beside_system_calls_across_threads_and_past_the_ends(perfetto_ui,
 @pytest.fixture(scope="module")
 def from_the_sdk(tmp_path_factory):
     """Chromium is built on the SDK, and uses its incremental clocks, interned names and counters."""
-    if not shutil.which("chromium"):
-        pytest.skip("needs Debian's chromium")
+    needs.program("chromium")
     folder = tmp_path_factory.mktemp("chromium")
     tracing = ["--trace-startup=toplevel,base,memory", "--trace-startup-format=proto", "--trace-startup-duration=0"]
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]

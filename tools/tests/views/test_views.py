@@ -17,7 +17,9 @@ HEAPTRACK, DUMPS = DATA / "heaptrack.raw.gz", DATA / "heap-dumps.tar.xz"
 def test_the_mutex(store_with_libc, name, waker):
     found = report(recording(name), "--image", store_with_libc, "-p", "wl-waiter")
     wait = found["waits"][0]
-    assert (found["view"], 1.02 <= round(found["total"] / 1e9, 2) <= 1.06, wait["count"]) == ("blocked", True, 20)
+    assert found["view"] == "blocked"
+    assert 1.02 <= round(found["total"] / 1e9, 2) <= 1.06
+    assert wait["count"] == 20
     assert "app::waiter_main;app::wait_for_db" in functions(wait["frames"])
     # The second has switches only.
     assert (wait["waker"] and wait["waker"]["name"]) == waker
@@ -94,7 +96,8 @@ def test_heaptrack_is_not_named_from_a_path_or_another_build(root, store, tmp_pa
     finally:
         (tmp_path / "root/opt/a64-nofp").rename(root / "opt/thumb-nofp")
     stacks = folded(HEAPTRACK, "--image", tmp_path / "store")
-    assert ("app::" in "".join(stacks), "not of the image that ran" in stacks.messages) == (False, True)
+    assert "app::" not in "".join(stacks)
+    assert "not of the image that ran" in stacks.messages
 
 
 def test_lttngs_system_calls():
@@ -103,7 +106,9 @@ def test_lttngs_system_calls():
     # The loader reads the heads of three libraries too.
     assert (calls["read"]["count"], calls["read"]["failed"]) == (503, 0)
     sleeps = calls["clock_nanosleep"]
-    assert (sleeps["count"], sleeps["failed"], 1e9 < sleeps["total"] < 1.1e9) == (20, 0, True)
+    assert sleeps["count"] == 20
+    assert sleeps["failed"] == 0
+    assert 1e9 < sleeps["total"] < 1.1e9
 
 
 def test_lttng_ust(store):

@@ -115,6 +115,7 @@ def opened(*arguments):
     assert server.returncode == 0
 
 
+@pytest.mark.slow
 def test_open_shows_the_trace_in_the_ui(perfetto_ui, browser, store):
     with opened("--store", store, "--ui", perfetto_ui) as url:
         browser.get(url)

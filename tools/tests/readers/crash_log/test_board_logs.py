@@ -218,7 +218,8 @@ def test_the_journals_formats_give_what_its_text_does(reported, name, kinds):
 def test_a_log_with_a_trace_and_a_crash_tells_of_both(tmp_path):
     (tmp_path / "log").write_bytes(board_log("watchdog.log"))
     found = report(tmp_path / "log")
-    assert (found["view"], bool(found["thread_times"])) == ("sched", True)
+    assert found["view"] == "sched"
+    assert found["thread_times"]
     assert found["answer"][0].startswith("In softdog_fire, for motord (4503): Kernel panic - not syncing: Software Wat")
     oetrace("report", tmp_path / "log", "-o", tmp_path / "trace.tar", "--format", "perfetto")
 

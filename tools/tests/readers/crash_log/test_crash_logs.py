@@ -84,7 +84,8 @@ def test_another_build_of_a_module_is_refused(crashes, image, tmp_path):
         log := (crashes / "console.log").read_bytes().replace(b"/0x1c [fault]", b"/0x20 [fault]")
     )
     result = decode(log, *image, status=1)
-    assert (result.stdout, b"its fault_check does not have the size 0x20" in result.stderr) == (log, True)
+    assert result.stdout == log
+    assert b"its fault_check does not have the size 0x20" in result.stderr
     assert "another build" in refusal("report", tmp_path / "log", *image, status=1)
 
 
@@ -141,7 +142,8 @@ def test_address_sanitizers_report(tmp_path):
     (tmp_path / "log").write_bytes(log)
     (crash,) = report(tmp_path / "log", *image_with(program, tmp_path))["crashes"]
     own = [[f"{f['function']}:{f['line']}" for f in stack["frames"] if f["line"]][-1] for stack in crash["stacks"]]
-    assert ("heap-use-after-free" in crash["cause"], own) == (True, ["read_level:26", "release:88", "main:94"])
+    assert "heap-use-after-free" in crash["cause"]
+    assert own == ["read_level:26", "release:88", "main:94"]
 
 
 HANDLER = """#include <execinfo.h>

@@ -87,7 +87,8 @@ def test_the_facts_of_the_kinds(reported, machine):
     assert (system.facts["victim"], system.facts["limit"]) == ("dd", "system")
     assert 200 << 20 < system.facts["limit_bytes"] < 256 << 20
     assert system.facts["anonymous_bytes"] == pytest.approx(system.facts["victim_bytes"], rel=0.05)
-    assert (irq.facts["handlers"], init.cause.endswith("exited with status 3")) == ("ignore_interrupt [kinds]", True)
+    assert irq.facts["handlers"] == "ignore_interrupt [kinds]"
+    assert init.cause.endswith("exited with status 3")
 
 
 STAMP = re.compile(r"^\[ *\d+\.\d+\] ?")

@@ -123,7 +123,8 @@ def test_the_code_under_the_reporting_is_blamed(reported, kind, log):
 )
 def test_where_nothing_is_blamed_the_reason_is_given(reported, log, kind, doubt):
     found = reported(log)
-    assert (found.blame, doubt in found.answer) == ([(kind, "", "pumpd")], True)
+    assert found.blame == [(kind, "", "pumpd")]
+    assert doubt in found.answer
 
 
 def test_a_report_that_has_lost_its_stack_does_not_take_the_next(reported):

@@ -67,4 +67,5 @@ def test_on_a_phone_every_figure_is_in_sight(show):
     with page.sized(480, 720):
         script = """return [...document.querySelectorAll("#tables td, #answer, #from, #to")]
             .filter((it) => it.getBoundingClientRect().right > innerWidth).length"""
-        assert (page.run("return innerWidth <= 500"), page.run(script)) == (True, 0)
+        assert page.run("return innerWidth <= 500") is True
+        assert page.run(script) == 0

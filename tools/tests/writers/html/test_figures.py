@@ -86,7 +86,8 @@ def test_our_samples(compared, name):
 @pytest.mark.parametrize("name", OTHERS)
 def test_samples_from_elsewhere(compared, name):
     views, faults = compared(outside(name))
-    assert (bool(views), faults) == (True, [])
+    assert views
+    assert faults == []
 
 
 def test_the_samples_have_every_view(compared):
@@ -144,7 +145,8 @@ def test_past_the_limit_each_figure_is_marked(opened, selected, questions, monke
     monkeypatch.setattr(selectable, "MAX_TIMED_ROWS", 300)
     shown = selected(questions / "wall.oetrace", "sched", 0.1, 0.4)
     exact = by_the_command(opened(questions / "wall.oetrace"), shown).total
-    assert (shown["isApproximate"], shown["total"]) == (True, pytest.approx(exact, rel=0.2))
+    assert shown["isApproximate"] is True
+    assert shown["total"] == pytest.approx(exact, rel=0.2)
     assert "≈" in shown["sentences"][0]
     assert all(table["isApproximate"] for table in shown["tables"] if table["title"] in ("Threads", "Processes"))
 

@@ -22,7 +22,9 @@ def test_widths_and_details(show):
     x, y, width = page.cursor()
     page.point_at("flame", x + width / 2, y + 8).perform()
     figures, place, name = page.text("tooltip").splitlines()
-    assert (figures, place.endswith("plugin.cpp:8"), name) == ("597 samples, 58.8 %", True, "mix_outer (inlined)")
+    assert figures == "597 samples, 58.8 %"
+    assert place.endswith("plugin.cpp:8")
+    assert name == "mix_outer (inlined)"
     assert "% of frames named" in page.text("coverage")
     assert all(
         kind in page.text("flame-legend") for kind in ("thread", "user", "inlined", "kernel", "unnamed", "match")
@@ -133,10 +135,12 @@ def test_the_keyboard_alone(show):
     page.press(Keys.ARROW_DOWN, Keys.ARROW_RIGHT, Keys.ENTER)
     assert page.text("function").startswith("app::stage_b")
     page.press(Keys.ESCAPE, Keys.ARROW_RIGHT, Keys.ARROW_RIGHT)
-    assert (page.browser.switch_to.active_element, page.element("reset").is_enabled()) == (page.element("flame"), False)
+    assert page.browser.switch_to.active_element == page.element("flame")
+    assert page.element("reset").is_enabled() is False
     page.type("search", "/^wl$/\n")
     page.element("flame").send_keys(Keys.ARROW_DOWN, Keys.ARROW_LEFT)
-    assert (page.text("tooltip").startswith("2 samples"), page.cursor()[2] < 3) == (True, True)
+    assert page.text("tooltip").startswith("2 samples")
+    assert page.cursor()[2] < 3
 
 
 def test_a_heap_follows_its_measure(show, store):
@@ -148,10 +152,8 @@ def test_a_heap_follows_its_measure(show, store):
         )
 
     page = show(DATA / "heaptrack.raw.gz", "--image", store)
-    assert (page.find_box("dsp::alloc_frame")[1] > 0.99, "main.cpp:76" in page.find_box("app::run_heap")[0]) == (
-        True,
-        True,
-    )
+    assert page.find_box("dsp::alloc_frame")[1] > 0.99
+    assert "main.cpp:76" in page.find_box("app::run_heap")[0]
     page.choose("measure", "live at the end")
     leak = "wl held 107,834 B at the end", "plugin_leak", pytest.approx(100000 / 107834, abs=0.01)
     assert shown() == leak
@@ -176,7 +178,9 @@ def test_a_comparison_shows_what_vanished(show):
     page = show("--diff", recording("fp"), recording("sys-fp"))
     assert "Gone: app::run_cpu (97.9 %)" in page.text("summary")
     tooltip, width, (red, _, blue, _) = page.find_box("app::run_cpu")
-    assert (tooltip.startswith("995 samples, 97.9 % → 0 samples"), width > 0.4, blue > red + 100) == (True, True, True)
+    assert tooltip.startswith("995 samples, 97.9 % → 0 samples")
+    assert width > 0.4
+    assert blue > red + 100
     red, _, blue, _ = page.find_box("app::run_sys")[2]
     assert red > blue + 100
     before, after = page.find_box("/^main$/")[0].splitlines()[1:3]
@@ -204,7 +208,8 @@ def test_a_heap_that_grew_while_its_share_fell(show, tmp_path):
 
 def test_a_profile_without_names_has_a_banner(show, crashes):
     (banner,) = show(recording("fp"), "--store", crashes / "store").all(".banner")
-    assert (banner.rect["y"] < 200, "give --store with the store of the image" in banner.text) == (True, True)
+    assert banner.rect["y"] < 200
+    assert "give --store with the store of the image" in banner.text
 
 
 def test_waits_that_are_only_counted(show):
@@ -226,4 +231,5 @@ def test_names_stay_text_and_long_ones_leave_room(show, tmp_path):
     page.press(Keys.ENTER)
     page.browser.refresh()
     assert page.ready().text("function").startswith("<b>Long<int, char>::")
-    assert (page.all("img, b"), "deeper frames" in page.text("flame-help")) == ([], True)
+    assert page.all("img, b") == []
+    assert "deeper frames" in page.text("flame-help")

@@ -28,7 +28,8 @@ def test_the_answer_the_strip_and_the_panel_stay_in_sight(question):
         page.in_table("Waits", "td.number a")[0].click()
         page.run("document.getElementById('event-list').scrollIntoView()")
         assert all(map(page.is_in_the_window, ("answer", "strip", "panel")))
-        assert (page.text("function"), "in look_up controller.c:100" in page.text("bar")) == ("", True)
+        assert page.text("function") == ""
+        assert "in look_up controller.c:100" in page.text("bar")
 
 
 def test_a_bar_has_its_times_its_stack_its_waker_and_its_events(question):
@@ -51,7 +52,8 @@ def test_a_copied_link_opens_on_what_it_is_of(question):
     with page.sized(1280, 720):
         page.follow("Show", "#answer")
         bar, address = page.text("bar"), page.browser.current_url
-        assert (page.open(address).text("bar"), page.is_in_the_window("axis")) == (bar, True)
+        assert page.open(address).text("bar") == bar
+        assert page.is_in_the_window("axis") is True
 
 
 def test_deep_stacks_scroll_in_a_box_of_their_own(question):
@@ -102,7 +104,8 @@ def test_a_chain_of_waits_takes_one_click_for_each_hop(show, tmp_path):
     page.follow("Its events", "#bar")
     assert [row[4] for row in page.events()] == ["sched_switch", "sched_waking"]
     page.follow("db 8", "#bar")
-    assert (page.text("bar").startswith("db 8: running"), bool(page.bar_at(0.5, "db 8: sleeping")[1])) == (True, True)
+    assert page.text("bar").startswith("db 8: running")
+    assert page.bar_at(0.5, "db 8: sleeping")[1]
     assert "chosen bar" not in page.text("listed")
     page.follow("disk 9", "#bar")
     assert page.text("bar").startswith("disk 9: running")
@@ -111,7 +114,8 @@ def test_a_chain_of_waits_takes_one_click_for_each_hop(show, tmp_path):
 def test_a_selected_thread_brings_its_wakers_lane(show):
     page = show(DATA / "sched.txt.xz")
     page.open(f"{page.browser.current_url}#thread=217/217")
-    assert (bool(page.bar_at(0.6, "wl 216: ")[1]), page.bar_at(0.6, "sh 138: ")[1]) == (True, None)
+    assert page.bar_at(0.6, "wl 216: ")[1]
+    assert page.bar_at(0.6, "sh 138: ")[1] is None
 
 
 def test_markers_and_events_are_found(show):
@@ -149,7 +153,8 @@ def test_a_group_of_crashes_gives_its_cause_and_leads_to_its_stack(show, crashes
         crashes / "null.core", crashes / "null-again.core", crashes / "abort.core", "--store", crashes / "store"
     )
     causes = [" ".join(row.values()) for row in page.table("Crashes by signature")]
-    assert ("SIGSEGV" in causes[0], "SIGABRT" in causes[1]) == (True, True)
+    assert "SIGSEGV" in causes[0]
+    assert "SIGABRT" in causes[1]
     page.in_table("Crashes by signature", "tbody a")[0].click()
     assert "poll_sensor" in page.text("listing")
 

@@ -50,7 +50,8 @@ def test_each_worst_case_leads_to_its_bar(show, questions, name):
         return [count, misses];
     """
     count, misses = show(questions / f"{name}.oetrace", "--store", questions / "store").run(script)
-    assert (count > 0, misses) == (True, [])
+    assert count > 0
+    assert misses == []
 
 
 def test_the_worst_latency_has_a_row_and_a_lane_beside_its_processor(show):
@@ -73,7 +74,8 @@ def test_tables_sort_and_reach_every_row(show):
     next(button for button in page.in_table("System calls", "th button") if button.text == "worst").click()
     assert page.table("System calls")[0]["system call"] == max(calls, key=lambda call: call["worst"])["name"]
     page.in_table("System calls", ".controls button")[-1].click()
-    assert (len(page.table("System calls")), len(calls) > 50) == ((len(calls) - 1) % 20 + 1, True)
+    assert len(page.table("System calls")) == (len(calls) - 1) % 20 + 1
+    assert len(calls) > 50
 
 
 def test_a_histogram_sorts_by_time_whatever_the_unit(show, questions):
@@ -124,7 +126,8 @@ def test_a_tooltip_follows_the_pointer_in_the_lower_lanes(show):
     y, text = page.bar_at(0.5, "sleeping")
     page.point_at("scroller", page.x_at(0.5), y + 5).perform()
     assert page.text("tooltip") == text
-    assert (page.is_in_the_window("tooltip"), page.is_in_the_window("axis")) == (True, True)
+    assert page.is_in_the_window("tooltip") is True
+    assert page.is_in_the_window("axis") is True
     page.point_at("scroller", 20, y + 5).perform()
     assert page.text("tooltip") == ""
 
@@ -165,7 +168,8 @@ def test_a_sleep_leads_to_its_waker_and_to_its_events(show):
     }
     page.browser.back()
     page.follow("wl 158", "#bar")
-    assert (page.text("bar").startswith("wl 158: running"), lanes_in_order(page)[0]) == (True, "wl 158")
+    assert page.text("bar").startswith("wl 158: running")
+    assert lanes_in_order(page)[0] == "wl 158"
 
 
 @pytest.mark.firefox
@@ -238,15 +242,15 @@ def test_past_the_limits_sums_and_worst_cases_hold(show, tmp_path, monkeypatch):
     monkeypatch.setattr(event_list, "MAX_EVENTS", 10_000)
     assert main(["report", str(trace), "-o", str(tmp_path / "thinned.html")]) == 0
     page, found = show(SCHED).open((tmp_path / "thinned.html").as_uri()), report(trace)
-    assert ("merged within" in page.text("lane-limit"), "only those around the worst" in page.text("event-limit")) == (
-        True,
-        True,
-    )
+    assert "merged within" in page.text("lane-limit")
+    assert "only those around the worst" in page.text("event-limit")
     page.follow("Show")
     worst = found["delays"][0]["duration"]
-    assert (nanoseconds(page.text("bar")), len(page.events()) > 1) == (pytest.approx(worst, rel=0.01), True)
+    assert nanoseconds(page.text("bar")) == pytest.approx(worst, rel=0.01)
+    assert len(page.events()) > 1
     page.select_range("1us", 99)
-    assert ("≈" in page.text("answer"), page.table("Threads")[0]["running"][0]) == (True, "≈")
+    assert "≈" in page.text("answer")
+    assert page.table("Threads")[0]["running"][0] == "≈"
     assert [nanoseconds(row["busy time"]) for row in page.table("CPUs")] == pytest.approx(
         [cpu["busy"] for cpu in found["cpus"]], rel=0.005
     )
