@@ -156,12 +156,15 @@ class Trace:
         heap: str = "peak",
         between: tuple[float, float] | None = None,
         group_by: str | None = None,
+        span: str | None = None,
     ) -> Report:
         """What `oetrace report` gives with the options of those names."""
         _check_choice("heap", heap, HEAP_MEASURES)
         _check_choice("group_by", group_by, GROUPINGS)
         measure = GROWTH if between else heap
-        selection = replace(self._selection, event=event, measure=measure, between=between, group_by=group_by)
+        selection = replace(
+            self._selection, event=event, measure=measure, between=between, group_by=group_by, span=span
+        )
         return Report(profile_of([self._names], view, selection))
 
     @property

@@ -32,7 +32,7 @@ def repository(tmp_path_factory):
 
 def python(version):
     try:
-        return conda.program(f"python={version}", f"python{version}")
+        return conda.installed(f"python={version}", f"python{version}")
     except TestbedError as error:
         needs.missing(str(error))
 
@@ -45,8 +45,7 @@ def test_it_gives_the_known_answers(repository, root, tmp_path, monkeypatch, sou
     requirement = f"git+{repository.as_uri()}"
     if source == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", repository)
-        requirement = next(tmp_path.glob("oetrace-*.whl"))
-        requirement = requirement.as_uri()
+        requirement = next(tmp_path.glob("oetrace-*.whl")).as_uri()
     run(python(version), "-m", "venv", "venv")
     run("venv/bin/pip", "install", "-q", "--no-compile", f"oetrace[sql] @ {requirement}")
     program = [tmp_path / "venv/bin/oetrace"]

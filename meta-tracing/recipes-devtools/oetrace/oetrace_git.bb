@@ -9,4 +9,4 @@ OETRACE_PYTHON = "${bindir}/python3"
 
 FILES:${PN} += "${PYTHON_SITEPACKAGES_DIR}"
 
-RDEPENDS:${PN} = "python3-compression python3-core python3-io python3-json python3-mmap python3-shell"
+RDEPENDS:${PN} = "python3-compression python3-core python3-fcntl python3-io python3-json python3-mmap python3-shell"

@@ -6,7 +6,7 @@ from pathlib import Path
 NAME = "arm64-busy"
 CPUS = 4
 COMMAND_LINE = "rdinit=/usr/lib/systemd/systemd"
-PACKAGES = ("systemd", "mosquitto", "mosquitto-clients", "redis-server")
+PACKAGES = ("systemd", "mosquitto", "mosquitto-clients", "redis-server", "sqlite3", "dbus-daemon", "dbus-bin")
 
 # For each service: what it starts after, and its settings.
 SERVICES = {

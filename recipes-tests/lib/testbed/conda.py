@@ -9,8 +9,11 @@ from testbed import TestbedError, cache_folder, cache_lock
 
 def program(package: str, name: str) -> Path:
     """The one on PATH, if there is one."""
-    if found := shutil.which(name):
-        return Path(found)
+    found = shutil.which(name)
+    return Path(found) if found else installed(package, name)
+
+
+def installed(package: str, name: str) -> Path:
     prefix = cache_folder("conda") / package.replace("=", "-")
     with cache_lock():
         if not (prefix / "bin" / name).exists():

@@ -64,10 +64,12 @@ def boot(
     command_line: str = "",
     slow_disk: bool = False,
     key: Path | None = None,
+    data_disk: bool = False,
 ) -> Iterator[Guest]:
     """`root` is an ext4 image, of which the guest gets a copy beside `log`, or else an initramfs.
 
-    The slow disk has the serial number "slow", and takes ten writes a second. `key` is root's private key.
+    The slow disk has the serial number "slow", and takes ten writes a second. The data disk has the serial
+    number "data" and an empty ext4, and takes 100 reads a second. `key` is root's private key.
     """
     port, no_boot_rom = free_port(), ",romfile=" if machine.bus == "pci" else ""
     adb_port = free_port()
@@ -91,6 +93,12 @@ def boot(
     if slow_disk:
         command += ["-drive", "if=none,id=slow,driver=null-co,read-zeroes=on,throttling.iops-write=10"]
         command += ["-device", f"virtio-blk-{machine.bus},drive=slow,serial=slow"]
+    if data_disk:
+        disk = log.with_name("data.ext4")
+        options = ["-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0"]
+        subprocess.run(["/sbin/mkfs.ext4", *options, disk, "256M"], check=True, capture_output=True)
+        drive = f"if=none,id=data,format=raw,cache=unsafe,throttling.iops-read=100,file={str(disk).replace(',', ',,')}"
+        command += ["-drive", drive, "-device", f"virtio-blk-{machine.bus},drive=data,serial=data"]
     command += ["-append", f"{arguments} {command_line}"]
     with log.open("wb") as output:
         qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)

@@ -40,6 +40,7 @@ class Owners:
         self._names = _longest_names(trace)
         self._recorders = {thread.pid for thread in trace.threads if thread.is_recorders} - self._names.keys()
         self._recorders.update(trace.provenance.facts.recorder_pids)
+        self._main_processes = {service.pid: service.name for service in trace.device.services if service.pid}
         self._label_of_process = cache(self._process_label)
         # Thousands of processes may have one parent.
         self._root_above, self._inherited_cgroup = cache(self._find_root_above), cache(self._find_inherited_cgroup)
@@ -86,7 +87,7 @@ class Owners:
     def _name_of(self, pid: int) -> str:
         return self._names.get(pid) or self._device.counters.name_of(pid)
 
-    def _launches(self, pid: int) -> bool:
+    def launches(self, pid: int) -> bool:
         return pid in self._recorders or _LAUNCHER.fullmatch(self._name_of(pid)) is not None
 
     def root_of(self, pid: int) -> int:
@@ -98,13 +99,15 @@ class Owners:
         for parent in self._lineage(first_parent):
             parents_group = self._device.counters.process_group_of(parent)
             is_another_job = None not in (group, parents_group) and group != parents_group
-            if parent in (_INIT, _KTHREADD) or is_another_job or self._launches(parent) or not self._name_of(parent):
+            if parent in (_INIT, _KTHREADD) or is_another_job or self.launches(parent) or not self._name_of(parent):
                 break
             root, group = parent, parents_group or group
         return root
 
     def service_of(self, pid: int) -> str | None:
         """A process that lived at neither end of the recording is where its parent is."""
+        if pid in self._main_processes:
+            return self._main_processes[pid]
         inherited = self._inherited_cgroup(self._device.parents.get(pid, 0))
         cgroup = "" if inherited is None else self._device.counters.cgroup_of(pid) or inherited
         return next(filter(_UNIT.fullmatch, reversed(cgroup.split("/"))), None) if cgroup else None
@@ -112,6 +115,6 @@ class Owners:
     def _find_inherited_cgroup(self, parent: int) -> str | None:
         """Returns None for what a user has launched, which is part of no service."""
         ancestors = [each for each in self._lineage(parent) if each != _INIT]
-        if any(self._launches(each) and self._name_of(each) != "systemd" for each in ancestors):
+        if any(self.launches(each) and self._name_of(each) != "systemd" for each in ancestors):
             return None
         return next(filter(None, map(self._device.counters.cgroup_of, ancestors)), "")

@@ -1,6 +1,7 @@
 """The cache of what can be made or fetched again. It is private to its user, and bounded by size and age."""
 
 import atexit
+import fcntl
 import mmap
 import os
 import shutil
@@ -109,8 +110,6 @@ class Cache:
         os.close(self._descriptor)
 
     def _lock(self, *, alone: bool) -> bool:
-        import fcntl  # A device has `oetrace cache` too, and its Python may lack this module.
-
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
         except OSError:

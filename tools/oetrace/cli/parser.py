@@ -19,6 +19,10 @@ class Command(NamedTuple):
 
 # Each has a module of its name in this directory.
 COMMANDS = {
+    "why": Command(
+        "check each resource of a device, and say what is wrong and in which line",
+        ("--target ssh://root@device --store build/symbols", "-p my-app -d 30 -o why.html --keep why.oetrace"),
+    ),
     "record": Command(
         "record on this device, or on another over ssh or adb",
         ("cpu --target ssh://root@device -d 10 -o cpu.oetrace", "wall -o wall.oetrace -- my-app --once"),

@@ -68,7 +68,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="exit 1 if the figure is above a budget, such as 100ms or 4MiB; with --diff, if it grew by more: 10%%",
     )
     add("--function", metavar="NAME", help="with --fail-above: judge this function, with what it calls")
-    add("--span", metavar="NAME", help="with --diff: compare this span's median; with a budget: judge its worst")
+    add(
+        "--span",
+        metavar="NAME",
+        help="the span for critical-path; with --diff, compare its median; with a budget, judge its worst",
+    )
 
 
 def _limit(text: str) -> gate.Limit:
@@ -83,7 +87,7 @@ def run(arguments: argparse.Namespace) -> None:
     inputs, remarks = (arguments.inputs, []) if arguments.diff else _with_cores_of_directories(arguments.inputs)
     _check(name, inputs, output, arguments.diff)
     _check_gate(arguments)
-    view = "spans" if arguments.span else arguments.view
+    view = arguments.view or ("spans" if arguments.span else None)
     selection = _selection(arguments)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Python would look through it all once more.
@@ -117,8 +121,12 @@ def _check_gate(arguments: argparse.Namespace) -> None:
     limit = arguments.fail_above
     if limit and limit.unit == gate.PERCENT and not arguments.diff:
         raise OetraceError("a percentage after --fail-above is for --diff: give one input a budget, such as 100ms")
+    if arguments.view == "critical-path" and not (limit or arguments.diff or arguments.function):
+        return
     if (arguments.function and not limit) or (arguments.span and not (limit or arguments.diff)):
-        raise OetraceError("--function is for --fail-above, and --span for that or for --diff")
+        raise OetraceError(
+            "--function is for --fail-above, and --span for that, for --diff or for --view critical-path"
+        )
     if arguments.span and (arguments.function or arguments.view not in (None, "spans")):
         raise OetraceError("--span goes with neither --function nor another view than spans")
 
@@ -166,6 +174,7 @@ def _selection(arguments: argparse.Namespace) -> Selection:
         arguments.start,
         arguments.end,
         arguments.group_by,
+        arguments.span,
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-AT_START, AT_END = "counters-at-start", "counters-at-end"  # Among the side files.
+AT_START, HALFWAY, AT_END = "counters-at-start", "counters-halfway", "counters-at-end"  # Among the side files.
 # Its ID, state, parent and count of threads. Its name may have brackets, and the last one ends it.
 _PROCESS = re.compile(rb"^/proc/(\d{1,9})/stat:.*\) (\S) (\d{1,9}) (?:(?:\S+ ){15}(\d+) )?", re.MULTILINE)
 _UPTIME = re.compile(rb"^/proc/uptime:(\d{1,10})\.(\d\d) ", re.MULTILINE)

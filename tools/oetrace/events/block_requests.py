@@ -8,7 +8,6 @@ from oetrace.model.rows import Slices
 from oetrace.model.table import Column, Rows, each_row
 from oetrace.model.trace import BLOCK_REQUEST, Activity, Trace, Track
 
-_MINOR_BITS = 20
 _OPERATIONS = {"R": "read", "W": "write", "D": "discard", "F": "flush"}
 _MAX_LANES = 256
 
@@ -17,7 +16,7 @@ def slices_in(log: Log, trace: Trace, thread: Column) -> Slices:
     """`thread` is that of each event. Requests that overlap are on several tracks of their disk's name."""
     found = log.matching("block_rq_(issue|complete)")
     events, is_issue = log.events[found.rows], found.by_kind(lambda kind: kind.name.endswith("issue"), bool)
-    disks = found.mapped("dev", lambda number: _disk(log, number), "", object)
+    disks = found.mapped("dev", trace.device.disk_name, "", object)
     operations, sectors = found.mapped("rwbs", _operation, "", object), found.numbers("sector")
     rows = Rows(Slices, ("time", "duration", "cpu", "thread", "activity", "track"))
     issued: dict[tuple[str, str, int], tuple[int, int, int]] = {}
@@ -43,12 +42,6 @@ def _lane(ends: list[int], start: int, end: int) -> int:
     number = next((number for number, its_end in enumerate(ends) if its_end <= start), min(len(ends), _MAX_LANES))
     ends[number : number + 1] = [end]
     return number
-
-
-def _disk(log: Log, number: Value) -> str:
-    if isinstance(number, str):
-        return number.replace(",", ":")
-    return log.disk_names.get(number, f"{number >> _MINOR_BITS}:{number & (1 << _MINOR_BITS) - 1}")
 
 
 def _operation(letters: Value) -> str:

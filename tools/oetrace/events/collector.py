@@ -35,7 +35,6 @@ class Collector:
         self.threads = Threads(trace)
         self.renames: list[Rename] = []  # Those that a trace has beside its events.
         self.has_cpus = True  # Without them, context switches cannot be followed.
-        self.disk_names: dict[int, str] = {}  # By the kernel's number.
         self.losses = Losses(is_ring=trace.provenance.facts.ring)
         self.pool: Interned[Value] = Interned()
         assert self.pool.add("") == NO_NAME
@@ -106,7 +105,7 @@ class Collector:
         """The trace's samples, calls and heaps must be in it by now, since their threads get their names here."""
         with Progress(f"Following the events of {self._trace.name}"):
             self._fill_fields()
-            log = Log(self._in_order(), self._trace.kinds, self.pool, self.disk_names)
+            log = Log(self._in_order(), self._trace.kinds, self.pool)
             interpret(
                 self._trace, log, self.threads, self.renames, self.losses, self.has_cpus, takes_stacks_from_samples
             )

@@ -36,7 +36,7 @@ class Handlers:
         self._edges: dict[str, _Edges] = {}  # Of each kind that the log has, by CPU and in order.
         for kind, pattern in _EVENTS.items():
             rows = {_ENTRY: log.matching(f"{pattern}_entry").rows, _EXIT: log.matching(f"{pattern}_exit").rows}
-            if len(rows[_ENTRY]) or len(rows[_EXIT]):
+            if len(rows[_EXIT]):  # Without any exits, a handler would seem to run until the next switch.
                 rows[_SWITCH] = switch_rows  # No interrupt lasts through a switch, so its end was lost.
                 edges = _Edges.joined([_Edges.of(cpu=log.events.cpu[r], row=r, edge=edge) for edge, r in rows.items()])
                 edges.sort(edges.row)

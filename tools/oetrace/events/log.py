@@ -36,7 +36,6 @@ class Log:
     events: Occurrences  # In order of time.
     kinds: list[EventKind]
     pool: Interned[Value]  # Of all fields that have one.
-    disk_names: dict[int, str]
 
     def matching(self, pattern: str) -> Matching:
         return Matching(self.kinds, self.events.kind, self.events.content, pattern)

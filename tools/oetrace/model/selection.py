@@ -24,6 +24,7 @@ class Selection:
     start: float | None = None  # These two are seconds from the start of the trace.
     end: float | None = None
     group_by: str | None = None  # One of GROUPINGS.
+    span: str | None = None  # Whose critical path is wanted.
 
     def __post_init__(self) -> None:
         moments = [moment for moment in (self.start, self.end) if moment is not None]

@@ -196,6 +196,11 @@ class Trace:
     def matching(self, pattern: str) -> Matching:
         return Matching(self.kinds, self.events.kind, self.events.content, pattern)
 
+    def has_recorded(self, pattern: str) -> bool:
+        """Whether it has such tracepoints. Only perf also tells of those that never fired."""
+        names = {kind.name for kind in self.kinds} | {event.tracepoint for event in self.sampled_events}
+        return any(re.fullmatch(pattern, name) for name in names)
+
     def slices_of(self, *kinds: str) -> Slices:
         """Their `parent` goes on referring to the rows of all slices."""
         is_wanted = mask(self.activities, lambda activity: activity.kind in kinds)

@@ -4,21 +4,11 @@ from collections.abc import Sequence
 
 from oetrace.codecs.core_file import Core, SignalInfo
 from oetrace.model.crashes import STACK_OVERFLOW
+from oetrace.model.kernel_numbers import signal_name
 from oetrace.postmortem.reason import Reason
 
 QUIT, ILL, TRAP, ABRT, BUS, FPE, SEGV, XCPU, XFSZ, SYS = 3, 4, 5, 6, 7, 8, 11, 24, 25, 31
-NAMES = {
-    QUIT: "SIGQUIT",
-    ILL: "SIGILL",
-    TRAP: "SIGTRAP",
-    ABRT: "SIGABRT",
-    BUS: "SIGBUS",
-    FPE: "SIGFPE",
-    SEGV: "SIGSEGV",
-    XCPU: "SIGXCPU",
-    XFSZ: "SIGXFSZ",
-    SYS: "SIGSYS",
-}
+NAMES = {number: signal_name(number) for number in (QUIT, ILL, TRAP, ABRT, BUS, FPE, SEGV, XCPU, XFSZ, SYS)}
 OF_FAULTS = (SEGV, BUS, ILL, FPE, TRAP)
 SI_USER, SI_QUEUE, SI_TKILL, SI_KERNEL = 0, -1, -6, 0x80
 # Not the kernel's: for what a signal's frame tells where it has no siginfo_t.

@@ -22,6 +22,7 @@ from oetrace.readers import console_text, containers, journal, other_texts, ppro
 from oetrace.readers.formats import CRASH_LOGS, FOLDER_READERS, READERS, Reader, read_crash_log
 from oetrace.readers.lines import MAX_LINE_LENGTH, refuse_wide_text
 from oetrace.readers.recorder_threads import mark_recorder
+from oetrace.readers.side import services
 from oetrace.readers.source import Source
 
 MAX_NESTING = 4
@@ -202,9 +203,13 @@ def _adopt(source: Source, facts: recording.Facts, side_files: dict[str, bytes],
         facts.kernel_release,
     )
     trace.provenance.focus = kernel_counters.with_descendants(set(facts.focus), side_files) - set(facts.recorder_pids)
-    ends = (side_files.get(name, b"") for name in (kernel_counters.AT_START, kernel_counters.AT_END))
+    ends = (
+        side_files.get(name, b"")
+        for name in (kernel_counters.AT_START, kernel_counters.AT_END, kernel_counters.HALFWAY)
+    )
     trace.device.counters = KernelCounters(*ends)
     trace.device.parents = trace.device.counters.parents()
+    services.add(trace.device, side_files)
     trace.warnings += [*facts.warnings, *ending.warnings(facts)]
     if facts.traced_command and facts.focus:
         trace.provenance.launched = facts.focus[-1], thread_name_of(facts.traced_command[0])

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from oetrace.codecs.probes import Candidates, Placement, Probe
 
 MAX_STACK_BYTES, MAX_SECONDS, MAX_SIZE_BYTES = 65528, 10**6, 1 << 40
-_TRACEPOINT = re.compile(r"(?!mem:)([\w-]+):(?![ukhIGHpPSDWeb]{1,4}$)(\w+)", re.ASCII)  # Not a counter with modifiers.
+# Not a counter with modifiers. perf's terms may follow, as in timer:hrtimer_start/call-graph=no/.
+_TRACEPOINT = re.compile(r"(?!mem:)([\w-]+):(?![ukhIGHpPSDWeb]{1,4}(?:/|$))(\w+)(/[^/]+/)?", re.ASCII)
 
 
 def tracepoint_in(event: str) -> str | None:
@@ -56,6 +57,12 @@ class Options:
     def tracepoints(self) -> list[str]:
         """Those among `events`."""
         return list(filter(None, map(tracepoint_in, self.events)))
+
+    @property
+    def terms(self) -> dict[str, str]:
+        """perf's terms by tracepoint, for those among `events` that were given some."""
+        found = filter(None, map(_TRACEPOINT.fullmatch, self.events))
+        return {f"{event[1]}/{event[2]}": event[3] for event in found if event[3]}
 
     @property
     def counters(self) -> list[str]:

@@ -11,6 +11,7 @@ from oetrace.record.sources.heap import ALLOCATOR_PROBES, HEAP
 from oetrace.record.sources.kernel_events import (
     BLOCK_REQUESTS,
     FILE_CALLS,
+    FILE_NAMES,
     INTERRUPTS,
     LOCK_CALLS,
     OFF_CPU_STACKS,
@@ -21,6 +22,16 @@ from oetrace.record.sources.kernel_events import (
     TIMELINE,
 )
 from oetrace.record.sources.markers import MARKERS
+from oetrace.record.sources.symptoms import (
+    ALLOCATED_MEMORY,
+    DIRTY_PAGES,
+    EXITS,
+    FAILURES,
+    SERVICES,
+    STARTS,
+    VITALS,
+    WAKE_UP_SOURCES,
+)
 from oetrace.record.sources.threads import ONE_MOMENT, THREADS
 from oetrace.record.sources.triggers import TRIGGERS
 
@@ -54,6 +65,24 @@ ESSENTIAL = (
     Preset("heap", "allocations", ("heaptrack", "lttng", "perfetto", "perf"), (HEAP, ALLOCATOR_PROBES, TRIGGERS)),
 )
 _FURTHER = (
+    Preset(
+        "why",
+        "a check of each resource",
+        ("perf",),
+        (SCHEDULING, INTERRUPTS, BLOCK_REQUESTS, VITALS, EXITS, SERVICES, *_USUAL),
+    ),
+    Preset("memory", "what grows, and from which line", ("perf",), (ALLOCATED_MEMORY, *_USUAL)),
+    Preset(
+        "errors", "which failed call made a program fail", ("perf",), (FILE_NAMES, FAILURES, EXITS, SERVICES, *_USUAL)
+    ),
+    Preset("writes", "what wears the flash", ("perf",), (FILE_NAMES, DIRTY_PAGES, *_USUAL)),
+    Preset("idle", "who wakes the CPUs", ("perf",), (SCHEDULING, INTERRUPTS, WAKE_UP_SOURCES, *_USUAL)),
+    Preset(
+        "startup",
+        "where a program's time goes until it is ready",
+        ("perf",),
+        (SCHEDULING, OFF_CPU_STACKS, LOCK_CALLS, SAMPLES, STARTS, SERVICES, *_USUAL),
+    ),
     Preset(
         "wall",
         "where the time goes, on the CPU and off it",

@@ -14,7 +14,7 @@ from oetrace.record.request import Request
 from oetrace.record.sources.kernel_events import PAGE_FAULTS
 
 _COMMON = ("basics", "survey", "changes", "counters", "build_ids", "supervisor")
-_USES = {"open_files": "probes"}  # Scripts that call another's functions.
+_USES = dict.fromkeys(("open_files", "failures", "exits"), "probes")  # Scripts that call another's functions.
 
 
 class Program:
@@ -82,7 +82,7 @@ def _default_stages(name: str) -> str:
 
 def _variables(request: Request, engine: Engine) -> shell.Variables:
     sources = request.sources(engine.name)
-    has_stacks = any(source.has_stacks for source in sources)
+    has_stacks = request.has_stacks(engine.name)
     variables = {
         "preset": request.preset.name,
         "engine": engine.name,

@@ -17,12 +17,16 @@ _EVENT = re.compile(r"\w[\w.:,=/@*-]{0,199}", re.ASCII)
 class Request(Options):
     preset: Preset
 
+    def __post_init__(self) -> None:
+        if self.duration is None and not (self.command or self.ring):
+            self.duration = next((source.seconds for source in self.preset.sources if source.seconds), None)
+
     @property
     def engines(self) -> tuple[str, ...]:
         """Those that could do it, in order of preference."""
         if self.engine:
             return (self.engine,)
-        if self.counters or (self.events and self.only_samples):
+        if self.counters or self.terms or (self.events and self.only_samples):
             return ("perf",)
         narrowed = (source.preferred_engines(self) for source in self.preset.sources)
         return next(filter(None, narrowed), self.preset.engines)
@@ -35,11 +39,17 @@ class Request(Options):
         return [s for s in self.preset.sources if s.is_wanted(self) and (not s.engines or engine in s.engines)]
 
     def preset_tracepoints(self, engine: str) -> list[str]:
-        return [event for source in self.sources(engine) for event in source.tracepoints]
+        return list(dict.fromkeys(event for source in self.sources(engine) for event in source.tracepoints))
 
     @property
     def stacks_at(self) -> list[str]:
         return [event for source in self.preset.sources for event in source.stacks_at]
+
+    def has_stacks(self, engine: str) -> bool:
+        """perf takes them at the tracepoints of -e too."""
+        return any(source.has_stacks for source in self.sources(engine)) or (
+            engine == "perf" and bool(self.tracepoints)
+        )
 
     @property
     def only_samples(self) -> bool:
@@ -74,7 +84,7 @@ class Request(Options):
             raise OetraceError(f"-e is not for {self.preset.name}")
         if self.config is not None:
             raise OetraceError("with --config, events are set in that file")
-        if self.engine not in (None, "perf") and (self.counters or self.only_samples):
+        if self.engine not in (None, "perf") and (self.counters or self.terms or self.only_samples):
             raise OetraceError(f"only --engine perf can sample '{(self.counters or self.events)[0]}'")
 
     def _check_numbers(self) -> None:

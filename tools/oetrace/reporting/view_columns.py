@@ -8,6 +8,7 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
+from oetrace.analysis.path_costs import Cost
 from oetrace.analysis.statistics import Latencies
 from oetrace.analysis.timeline import Split
 from oetrace.model.table import LARGEST_NUMBER, Column
@@ -28,7 +29,7 @@ def view_tables(part: Part) -> dict[str, Callable[[], dict[str, Column]]]:
 
     common = {entry.name for entry in fields(Result)}  # The tables slices and counters have those.
     return {
-        f"{view.name}_{entry.name}": partial(table, view.name, entry.name)
+        f"{view.name.replace('-', '_')}_{entry.name}": partial(table, view.name, entry.name)
         for view in views_for(part.whole)
         for entry in fields(view.result)
         if entry.name not in common
@@ -36,7 +37,7 @@ def view_tables(part: Part) -> dict[str, Callable[[], dict[str, Column]]]:
 
 
 def _columns(row_type: type, rows: list[Any]) -> Iterator[tuple[str, Column]]:
-    """A thread, a spread and a split are taken apart, and other records and lists become JSON."""
+    """A thread, a spread, a split and a cost are taken apart, and other records and lists become JSON."""
     for name, declared in get_type_hints(row_type).items():
         if name.startswith("_"):
             continue
@@ -46,7 +47,7 @@ def _columns(row_type: type, rows: list[Any]) -> Iterator[tuple[str, Column]]:
         if kind is Thread:
             prefix = "" if name == "thread" else f"{name}_"
             yield from ((name if key == "name" else prefix + key, column) for key, column in _columns(kind, values))
-        elif kind in (Latencies, Split):
+        elif kind in (Latencies, Split, Cost):
             yield from _columns(kind, values)
         else:
             yield "self" if name == "own" else name, _column(kind, values)

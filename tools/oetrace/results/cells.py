@@ -110,10 +110,18 @@ def seconds(nanoseconds: float) -> str:
 
 def duration(nanoseconds: float) -> str:
     """With the unit that suits it."""
-    for unit, size in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
-        if nanoseconds >= size:
-            return _time(nanoseconds, f"{nanoseconds / size:,.{2 if unit == 's' else 1}f} {unit}")
+    for unit, length in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if nanoseconds >= length:
+            return _time(nanoseconds, f"{nanoseconds / length:,.{2 if unit == 's' else 1}f} {unit}")
     return _time(nanoseconds, f"{nanoseconds:.0f} ns")
+
+
+def size(count: float) -> str:
+    """Of bytes, with the unit that suits it."""
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if abs(count) >= 1 << shift:
+            return ranked(f"{count / (1 << shift):,.1f} {unit}", count)
+    return ranked(f"{count:.0f} B", count)
 
 
 def thread_label(thread: Thread) -> str:

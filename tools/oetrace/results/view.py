@@ -10,7 +10,7 @@ from oetrace.results.profile import Profile
 from oetrace.results.result import Result
 from oetrace.results.weights import Weights
 from oetrace.session import Part
-from oetrace.symbolize.frames import Symbolizer
+from oetrace.symbolize.frames import Frame, Symbolizer
 
 _Found = TypeVar("_Found", bound=Result)
 
@@ -31,6 +31,14 @@ class Curve(NamedTuple):
     peak: tuple[int, int]
     has_times: bool  # Else each time is the number of a dump.
     is_stepped: bool  # Nothing changes between two points. Else nothing is known there.
+
+
+class Pinpoint(NamedTuple):
+    """The code behind a finding of `why`, from the second recording that it made."""
+
+    clause: str  # For the end of the finding's sentence.
+    frames: tuple[Frame, ...]
+    subject: str = ""  # The service or the process.
 
 
 @dataclass(frozen=True)
@@ -60,4 +68,6 @@ class View(Generic[_Found]):
     appendix: Callable[[_Found], Iterable[str]] = lambda _: ()  # Lines at the end of the text report.
     worst: Callable[[_Found], tuple[str, int]] | None = None  # What a budget is for, where the total means little.
     distinct: Callable[[Sequence[Symbolizer]], list[Symbolizer]] = list  # The inputs without what they repeat.
+    # Takes what the finding is about: a kind of memory or of wait, or a command.
+    pinpoint: Callable[[_Found, Profile, str], Pinpoint | None] = lambda *_: None
     page: Page[_Found] = field(default_factory=Page)

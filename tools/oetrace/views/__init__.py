@@ -23,9 +23,16 @@ _MODULES = {
     "delays.view": "scheduling latency: who waited for a CPU, and behind whom",
     "wall.view": "where wall-clock time goes, with locks and their holders",
     "io.view": "which file or disk is slow",
+    "why.view": "what is wrong: a check of each resource",
+    "memory.view": "which memory grew, whose it is, and from which line",
+    "errors.view": "which failed system call made a program fail",
+    "writes.view": "which file and line cause the bytes that reach the disk",
+    "idle.view": "who wakes the CPUs",
+    "startup.view": "where a program's time went from exec until it was ready",
+    "critical_path": "what the slow instances of a span waited for, across threads",
     "stacks": "where each thread was at one moment, and deadlocks",
 }
-VIEW_SUMMARIES = {module.partition(".")[0]: summary for module, summary in _MODULES.items()}
+VIEW_SUMMARIES = {module.partition(".")[0].replace("_", "-"): summary for module, summary in _MODULES.items()}
 VIEW_NAMES = tuple(VIEW_SUMMARIES)
 
 

@@ -11,7 +11,7 @@ from oetrace.results.cells import Listing, TextTable, thread_label
 from oetrace.results.profile import Profile
 from oetrace.results.result import Result, rows
 from oetrace.results.snapshots import snapshot_sentence, snapshots_table
-from oetrace.results.view import Page, View
+from oetrace.results.view import Page, Pinpoint, View
 from oetrace.results.weights import THREADS, Stack, Weights
 from oetrace.session import Part
 from oetrace.symbolize.frames import Frame
@@ -90,6 +90,14 @@ def _answer(found: ThreadSnapshots, profile: Profile) -> Iterator[str]:
         yield f"{'; '.join(map(snapshot_sentence, [row, *(owners or waiters[1:_WAITERS_NAMED])]))}."
 
 
+def _pinpoint(found: ThreadSnapshots, profile: Profile, tid: str) -> Pinpoint | None:
+    snapshots = found.whereabouts
+    if deadlocked := _cycle(snapshots) or _all_stuck(snapshots, profile)[:_WAITERS_NAMED]:
+        return Pinpoint(f", in a deadlock: {'; '.join(map(snapshot_sentence, deadlocked))}", deadlocked[0].frames)
+    own = (row for row in snapshots if str(row.thread.tid) == tid)
+    return next((Pinpoint(f": {snapshot_sentence(row)}", row.frames) for row in own), None)
+
+
 def _listings(found: ThreadSnapshots, _profile: Profile, _: int) -> list[Listing]:
     """Every thread's, and those that are alike together."""
     alike: dict[tuple[Frame, ...], list[str]] = {}
@@ -112,5 +120,6 @@ VIEW = View(
     _listings,
     suits=lambda _: False,
     headline=lambda _, profile: f"{counted(profile.total, 'thread')} at {profile.subject}",
+    pinpoint=_pinpoint,
     page=Page(leads_with_stacks=True, fits=lambda _: False),
 )

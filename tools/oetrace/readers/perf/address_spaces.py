@@ -17,7 +17,7 @@ from oetrace.model.table import Column, Table, column, each_row
 from oetrace.model.trace import Trace
 from oetrace.readers.perf.header import BuildIdTable
 from oetrace.readers.perf.mappings import Mappings
-from oetrace.readers.perf.mmaps import mmaps_in
+from oetrace.readers.perf.mmaps import data_files_in, mmaps_in
 from oetrace.readers.perf.moved_text import MovedText, gap_before
 from oetrace.readers.perf.processes import MISC_EXEC
 from oetrace.readers.perf.side_records import SideRecords
@@ -68,6 +68,7 @@ class AddressSpaces:
         for model in distinct(mmaps.model[mmaps.is_code]):
             if not self._models[model].is_generated:
                 trace.mappings.add(self._mapping_of_model(model))
+        trace.device.mapped_files = data_files_in(mmaps, self._models)
 
         self._beginnings, by_order = _beginnings(changes, mmaps.pid, mmaps.order)
         began = self._beginnings

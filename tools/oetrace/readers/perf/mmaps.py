@@ -51,3 +51,9 @@ def mmaps_in(changes: SideRecords, listed: list[Mmap]) -> tuple[Mmaps, list[Mmap
     )
     recorded = Mmaps.of(order=order, time=rows.time, pid=pid, start=start, model=model, is_code=is_code)
     return Mmaps.joined([earlier, recorded]), models
+
+
+def data_files_in(mmaps: Mmaps, models: list[Mmap]) -> dict[tuple[int, int], str]:
+    """Returns their paths by process and inode. perf has them only with --data."""
+    data = mmaps[mask(models, lambda mmap: mmap.inode > 0 and mmap.is_file and not mmap.is_code)[mmaps.model]]
+    return {(pid, models[model].inode): models[model].path for pid, model in each_row(data.pid, data.model)}

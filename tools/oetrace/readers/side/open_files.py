@@ -2,6 +2,7 @@
 
 import re
 
+from oetrace.model.kernel_counters import MINOR_BITS
 from oetrace.model.snapshots import OpenFiles
 from oetrace.model.trace import Trace
 
@@ -9,7 +10,6 @@ _FOLDER = re.compile(r"/proc/(\d{1,9})/fd/?:")
 _LINK = re.compile(r"l.*? (\d{1,9}) -> (.*)")
 _PARTITION = re.compile(rb"^ *(\d{1,4}) +(\d{1,7}) +\d+ (\S+)$", re.MULTILINE)
 _FILE_LOCK = re.compile(r"^(\d+): +(-> )?\w+ +\w+ +\w+ +(\d{1,9}) ", re.MULTILINE)
-_MINOR_BITS = 20
 
 
 def add(trace: Trace, side_files: dict[str, bytes]) -> None:
@@ -44,6 +44,6 @@ def _names(lines: list[str], pid: int) -> dict[tuple[int, int], str]:
 
 def disk_names(side_files: dict[str, bytes]) -> dict[int, str]:
     return {
-        int(major) << _MINOR_BITS | int(minor): name.decode(errors="replace")
+        int(major) << MINOR_BITS | int(minor): name.decode(errors="replace")
         for major, minor, name in _PARTITION.findall(side_files.get("partitions", b""))
     }

@@ -4,7 +4,8 @@
 print_counters() {
     export LC_ALL=C
     grep -asF '' /proc/uptime /proc/stat /proc/meminfo /proc/vmstat /proc/diskstats /proc/pressure/* \
-        /sys/devices/system/cpu/online /sys/power/suspend_stats/success
+        /sys/devices/system/cpu/online /sys/power/suspend_stats/success /proc/sys/vm/dirty_expire_centisecs
+    [ -z "${has_vitals-}" ] || print_vitals
     # xargs, since a device may have more processes than a command can have arguments.
     printf '%s\n' /proc/[0-9]*/stat /proc/[0-9]*/statm /proc/[0-9]*/cgroup /proc/[0-9]*/io | xargs grep -asF '' /dev/null
     set -- /sys/fs/cgroup/*

@@ -99,7 +99,7 @@ finish() {
     end_for killed # Whatever else ends a recording has said so by now.
     if [ -e "$folder/prepared" ] && [ ! -e "$folder/concluded" ]; then
         for part in $sources $engine; do "${part}_conclude"; done
-        (print_counters) >"$folder/side/counters-at-end"
+        [ -e "$folder/counted-again" ] || (print_counters) >"$folder/side/counters-at-end"
         if [ "$names_code" ]; then
             kernel_notes >"$folder/kernel-notes"
             keep_maps
@@ -170,7 +170,7 @@ prepare_all() {
     note_identity
     [ -z "$uses_tracefs" ] || share_tracefs || return
     for part in $engine $sources; do "${part}_prepare" || return; done
-    (print_counters) >"$folder/side/counters-at-start"
+    [ "${half_duration-}" ] || (print_counters) >"$folder/side/counters-at-start"
     : >"$folder/prepared"
 }
 
@@ -249,5 +249,6 @@ supervise() {
     finish) take_over ;;
     pack) pack ;;
     look) look_at_threads ;;
+    count) count_while_tracing ;;
     esac
 }

@@ -98,11 +98,13 @@ find_scratch() {
         [ ! -d "$scratch" ] || ! can_make "$scratch/oetrace.$$" || break
     done
     case $scratch in '') return ;; /*) ;; *) scratch=$PWD/$scratch ;; esac
-    { read -r _; read -r _ size_kb _ free_kb _; } <<END
+    { read -r _; read -r kind size_kb _ free_kb _; } <<END
 $(df -Pk "$scratch" 2>/dev/null)
 END
     # ramfs has no size, and takes memory.
     case $size_kb:$free_kb in 0:* | *: | *[!0-9:]*) free_kb=$memory_kb ;; esac
+    # A tmpfs may have more room than the device has memory left.
+    case $kind in tmpfs | rootfs | shm) [ "$free_kb" -le "$memory_kb" ] || free_kb=$memory_kb ;; esac
 }
 
 # Succeeds if this user can read it. It stays mounted until `end_survey`.

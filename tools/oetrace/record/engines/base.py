@@ -52,7 +52,8 @@ class Engine(ABC):
 
     def takes_every_process(self, request: Request) -> bool:
         """Whatever was asked for, since what wakes or delays a thread is mostly outside it. The report picks it out."""
-        return request.has(SCHEDULING)
+        needs = (source.needs_every_process(request) for source in request.preset.sources)
+        return request.has(SCHEDULING) or any(needs)
 
     def natural_end(self, request: Request) -> str:
         """What it means if the launched process ends by itself, where there is no command."""

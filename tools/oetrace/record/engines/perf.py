@@ -21,13 +21,12 @@ class Perf(Engine):
         return ending.DURATION if request.duration else super().natural_end(request)
 
     def variables(self, request: Request) -> Variables:
-        tracepoints, stacks_at = request.preset_tracepoints(self.name), [*request.stacks_at, *request.tracepoints]
+        tracepoints = request.preset_tracepoints(self.name)
         has_probes = any(source.script == "probes" for source in request.sources(self.name))
-        stackless = [event for event in tracepoints if event not in stacks_at] if request.stacks_at else []
         return {
             "perf_counters": " ".join(perf_events.counter_options(request)),
             "perf_needs_formats": bool(tracepoints or request.tracepoints or has_probes),
-            "stackless_tracepoints": " ".join(stackless),
+            "perf_tracepoints": "\n".join(perf_events.tracepoint_lines(request)),
             "highest_paranoia": _highest_paranoia(request),
             "unwind": request.unwind,
             "stack_bytes": request.stack_bytes,

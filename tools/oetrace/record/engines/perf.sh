@@ -79,12 +79,14 @@ with_perf_command() {
     set -- perf record -o "$2"
     # The first event gets the mappings, forks and names of threads, which later samples still need.
     [ -z "$ring" ] || set -- "$@" -e dummy/no-overwrite/
-    for event in $tracepoints; do
-        is_among "$event" "$stackless_tracepoints" && terms=/call-graph=no/ || terms=''
-        set -- "$@" -e "${event%%/*}:${event#*/}$terms"
-        # Each of perf's own system calls would give it more to write.
-        case $event in raw_syscalls/* | syscalls/*) set -- "$@" --exclude-perf ;; esac
-    done
+    while read -r event name spares_perf condition; do
+        [ "$event" ] && is_among "$event" "$tracepoints" || continue
+        set -- "$@" -e "$name"
+        [ -z "$condition" ] || set -- "$@" --filter "$condition"
+        [ "$spares_perf" = no ] || set -- "$@" --exclude-perf
+    done <<END
+$perf_tracepoints
+END
     if [ -e "$folder/probe-events" ]; then
         while read -r event; do set -- "$@" -e "$event"; done <"$folder/probe-events"
     fi
@@ -186,6 +188,8 @@ become_perf() {
         eval "set -- \"\$@\" $command"
     elif [ "$ends_at_once" ]; then
         set -- "$@" -- sh "$folder/supervisor.sh" "$folder" look
+    elif [ "${half_duration-}" ]; then
+        set -- "$@" -- sh "$folder/supervisor.sh" "$folder" count
     else
         # perf starts this once it is recording, so its own start-up is not counted.
         set -- "$@" -- sleep "${duration:-$FOREVER_SECONDS}"
@@ -202,6 +206,7 @@ perf_launch() {
 # children before perf makes its file.
 perf_has_begun() {
     [ -s "$folder/perf.data" ] || return
+    [ -z "${half_duration-}" ] || [ -e "$folder/counted" ] || return
     for child in $(children_of "$launched"); do
         cmp -s "/proc/$child/cmdline" "/proc/$launched/cmdline" || return 0
     done

@@ -14,10 +14,14 @@ class Source:
     engines: tuple[str, ...] = ()  # Those that record it. Empty for all.
     tracepoints: tuple[str, ...] = ()  # As GROUP/NAME. Those that a kernel lacks are left out.
     stacks_at: tuple[str, ...] = ()  # The tracepoints that need a stack.
+    stacks_if: tuple[tuple[str, str], ...] = ()  # Those that need one only where a filter of the kernel's holds.
+    only_if: tuple[tuple[str, str], ...] = ()  # Those that are recorded only where one holds.
     counters: tuple[str, ...] = ()  # As perf names them.
     has_stacks: bool = False
     is_busy: bool = False  # It has many or large events, and so gets a larger buffer.
+    names_mapped_files: bool = False  # Also those that are mapped as data.
     ends_at_once: bool = False
+    seconds: float | None = None  # For how long it records, where there is no command and no -d.
     flags: str = ""  # Its options, and the presets that they are for.
 
     def is_asked_for(self, options: Options) -> bool:
@@ -27,6 +31,10 @@ class Source:
     def is_wanted(self, options: Options) -> bool:
         """For one that a preset has, but does not always need."""
         return True
+
+    def needs_every_process(self, options: Options) -> bool:
+        """Whether it must record the whole system, whatever was asked for."""
+        return False
 
     def check(self, options: Options) -> None:
         """Raises an OetraceError if its options make no sense."""

@@ -40,6 +40,7 @@ FILE_CALLS = Source(
     has_stacks=True,
     is_busy=True,
 )
+FILE_NAMES = replace(FILE_CALLS, stacks_at=())  # For a preset that only needs to know which file a call was for.
 BLOCK_REQUESTS = Source(tracepoints=("block/block_rq_issue", "block/block_rq_complete"))
 PAGE_FAULTS = Source(counters=("page-faults",))
 SAMPLES = Source(has_stacks=True)  # At a frequency.

@@ -2,14 +2,6 @@
 # Names for file descriptors: those that are open already from /proc, and new ones from a probe in the kernel.
 
 open_files_check() {
-    case $machine in
-    aarch64*) second_argument=%x1 ;;
-    arm*) second_argument=%r1 ;;
-    riscv64) second_argument=%a1 ;;
-    x86_64) second_argument=%si ;;
-    *) second_argument='' ;;
-    esac
-    remember second_argument
     if [ ! -e "$tracefs/events/syscalls" ]; then
         lacks_option no "the kernel lacks CONFIG_FTRACE_SYSCALLS" ftrace
     elif [ ! -e "$tracefs/kprobe_events" ]; then
@@ -19,6 +11,7 @@ open_files_check() {
 
 # The second argument of either function starts with the file's name. Newer kernels have the second.
 probe_opening() {
+    name_arguments
     for opening in do_filp_open do_file_open; do
         if add_probe p opening '' $opening "path=+0(+0($second_argument)):string" >/dev/null; then
             record_probe opening/call-graph=no/

@@ -20,6 +20,18 @@ add_probe() {
     return 1
 }
 
+# Sets the registers in which a function of the kernel gets its arguments.
+name_arguments() {
+    case $machine in
+    aarch64*) set -- %x0 %x1 %x2 ;;
+    arm*) set -- %r0 %r1 %r2 ;;
+    riscv64) set -- %a0 %a1 %a2 ;;
+    x86_64) set -- %di %si %dx ;;
+    *) set -- '' '' '' ;;
+    esac
+    first_argument=$1 second_argument=$2 third_argument=$3
+}
+
 # record_probe NAME[/TERMS/]
 record_probe() {
     echo "$event_group:$1" >>"$folder/probe-events"

@@ -27,10 +27,10 @@ class Chain:
         self._shortest = _SHORTEST_SHARE * sum(stretch.end - stretch.start for stretch in path)
         self._services = self._services_by_main_process()
         self._time_below: Counter[int] = Counter()  # On the path, for each process with its descendants.
-        for thread, start, end in path:
+        for thread, start, end, _ in path:
             pid = trace.threads[thread].pid
             self._time_below.update(dict.fromkeys([pid, *trace.device.ancestors(pid)], end - start))
-        self._links = _joined([link for stretch in path for link in self._named(*stretch)])
+        self._links = _joined([link for stretch in path for link in self._named(*stretch[:3])])
 
     def links(self) -> list[Link]:
         """In order of time, with the short ones put together."""

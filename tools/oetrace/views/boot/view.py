@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oetrace.analysis.critical_path import critical_path
+from oetrace.analysis.critical_path import CriticalPaths
 from oetrace.analysis.timeline import Timeline
 from oetrace.model.grouping import group
 from oetrace.model.markers import MARKER_EVENTS, MARKER_FIELDS
@@ -34,7 +34,7 @@ def _weigh(part: Part) -> Weights:
     if limit < end:
         end, last_thread, ended_by = limit, _thread_of_init(trace), "--to"
     timeline = Timeline(trace)
-    path = [] if last_thread is None else critical_path(trace, timeline, last_thread, start, end)
+    path = [] if last_thread is None else CriticalPaths(trace, timeline).of(last_thread, start, end)
     chain = Chain(trace, timeline, path)
     slices = trace.slices_of(*BOOT_STEPS)
     slices = slices[(slices.time >= start) & (slices.time < end)]
@@ -64,7 +64,7 @@ def _weigh(part: Part) -> Weights:
 def _awaited(trace: Trace, timeline: Timeline, thread: int, start: int, end: int) -> str:
     """Returns the other thread that had most of that time on this one's critical path, if any did."""
     times: Counter[Thread] = Counter()
-    for index, first, last in critical_path(trace, timeline, thread, start, end):
+    for index, first, last, _ in CriticalPaths(trace, timeline).of(thread, start, end):
         times[trace.threads[index]] += last - first
     others = (
         other for other, time in times.items() if other.tid != trace.threads[thread].tid and 2 * time > end - start

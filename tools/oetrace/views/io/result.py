@@ -4,12 +4,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from oetrace.analysis.descriptors import is_channel
 from oetrace.analysis.statistics import Latencies
 from oetrace.model.trace import RECORDER
 from oetrace.results.result import Result, rows
 from oetrace.results.slow_calls import SlowCall
 from oetrace.symbolize.frames import Frame
-from oetrace.views.io.descriptors import is_channel
 
 
 class FileCalls(NamedTuple):

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from oetrace.analysis.descriptors import FileCall, is_channel, known_calls
 from oetrace.analysis.places import place_of
 from oetrace.analysis.statistics import Latencies
 from oetrace.analysis.timeline import Timeline
@@ -33,7 +34,6 @@ from oetrace.results.timings import SPLIT_COLUMNS, at_least, worst_of
 from oetrace.results.view import View
 from oetrace.results.weights import BYTES, NANOSECONDS, Weights
 from oetrace.session import Part
-from oetrace.views.io.descriptors import FileCall, file_calls, is_channel
 from oetrace.views.io.result import DiskRequests, FileCalls, InputOutput
 
 _SLOWEST, _FILES = 100, "Files, then sockets, pipes and terminals"
@@ -45,7 +45,7 @@ def _weigh(part: Part) -> Weights:
     trace, (start, end) = part.whole, part.bounds
     calls = [
         call
-        for call in _known_calls(trace)
+        for call in known_calls(trace)
         if part.is_chosen[call.thread] and call.time < end and call.time + call.duration >= start
     ]
     done = [call for call in calls if call.time + call.duration < end]
@@ -111,15 +111,6 @@ def _selectable(done: list[FileCall], ranked: list[FileCall], profile: Profile) 
     slowest = _described(part, ranked[:MAX_INSTANCES])
     table = _slowest_table(slowest, MAX_INSTANCES)._replace(rows_left_out=len(ranked) - len(slowest))
     return Selectable([weighed], [files, disks, Instances(table, [call.thread for call in slowest], _SLOWEST)])
-
-
-def _known_calls(trace: Trace) -> Iterator[FileCall]:
-    """One that touches a gap may have been paired with another's end. A wait for a peer that goes on is only idle."""
-    calls = list(file_calls(trace))
-    threads, starts = np.array([(call.thread, call.time) for call in calls], np.int64).reshape(-1, 2).T
-    for call, until in zip(calls, trace.threads_known_until(threads, starts).tolist(), strict=True):
-        if call.time + call.duration <= until and not (call.goes_on and is_channel(call.name, call.file)):
-            yield call
 
 
 def _summary(part: Part, own: list[FileCall]) -> FileCalls:

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from oetrace.analysis.locks import DISK, IDLE, LOCK, STOPPED, UNINTERRUPTIBLE
+from oetrace.analysis.locks import DISK, IDLE, LOCK, REASONS, STOPPED, UNINTERRUPTIBLE
+from oetrace.analysis.running_code import running_stacks, timer_samples
 from oetrace.analysis.snapshots import asleep_throughout
 from oetrace.analysis.timeline import Split
 from oetrace.model.grouping import totals
-from oetrace.model.rows import NO_STACK, Samples, State
+from oetrace.model.rows import NO_STACK, State
 from oetrace.model.sorting import value_at
 from oetrace.model.table import mask
-from oetrace.model.trace import CLOCK_EVENTS, RECORDER, Trace, without_settings
+from oetrace.model.trace import RECORDER
 from oetrace.results import ranking
 from oetrace.results.cells import (
     Listing,
@@ -31,7 +30,7 @@ from oetrace.results.cells import (
 from oetrace.results.profile import Profile
 from oetrace.results.snapshots import snapshot_sentence, snapshots_table
 from oetrace.results.timings import SPLIT_COLUMNS, WAITING_FOR
-from oetrace.results.view import Page, View
+from oetrace.results.view import Page, Pinpoint, View
 from oetrace.results.weights import NANOSECONDS, Weights
 from oetrace.session import Part
 from oetrace.views.wall import contention, page
@@ -62,8 +61,8 @@ def _weigh(part: Part) -> Weights:
         by_leaf[LEAVES[sleep.reason]][sleep.thread, sleep.stack] += sleep.duration
         blocked[sleep.thread] += sleep.duration
     by_leaf[RUNNABLE] = Counter({(thread, NO_STACK): time for (thread,), time in runnable.items()})
-    samples = _timer_samples(trace, running)
-    sampled = _running_stacks(samples, running)
+    samples = timer_samples(trace, running)
+    sampled = running_stacks(samples, running)
     has_samples = {thread for thread, _ in sampled}
     by_leaf[RUNNING] = Counter({(t, NO_STACK): time for (t,), time in running.items() if t not in has_samples})
 
@@ -88,21 +87,6 @@ def _weigh(part: Part) -> Weights:
         by_leaf={leaf: +weights for leaf, weights in by_leaf.items()},
         selectable=partial(page.selectable, whole_sleeps, runs, queued, samples),
     )
-
-
-def _timer_samples(trace: Trace, running: Counter[tuple[int]]) -> Samples:
-    is_timer = mask(trace.sampled_events, lambda event: without_settings(event.name).split(":")[0] in CLOCK_EVENTS)
-    samples = trace.samples[is_timer[trace.samples.event]]
-    # Samples and states may refer to equal entries for one thread.
-    entries = {trace.threads[index]: index for (index,) in running}
-    samples.thread = np.array([entries.get(thread, n) for n, thread in enumerate(trace.threads)])[samples.thread]
-    return samples
-
-
-def _running_stacks(samples: Samples, running: Counter[tuple[int]]) -> Counter[tuple[int, int]]:
-    """Context switches tell how long each thread ran, and samples share that out."""
-    of_thread, shares = totals(samples.count, samples.thread), totals(samples.count, samples.thread, samples.stack)
-    return +Counter({key: running[key[:1]] * count // of_thread[key[:1]] for key, count in shares.items()})
 
 
 def _holders_text(lock: Lock) -> str:
@@ -162,6 +146,14 @@ def _answer(found: WallTime, profile: Profile) -> Iterator[str]:
     yield from (f"{snapshot_sentence(row)}, and did not run at all." for row in found.asleep_throughout[:1])
 
 
+def _pinpoint(found: WallTime, profile: Profile, reason: str) -> Pinpoint | None:
+    """For anything but the reason of a wait, it gives the view's own first sentence."""
+    if reason not in REASONS:
+        return next((Pinpoint(f". {text.removesuffix('.')}", ()) for text in _answer(found, profile)), None)
+    sites = (site for site in found.wait_sites if site.reason == reason and site.place)
+    return next((Pinpoint(f", in {site.place}", site.frames) for site in sites), None)
+
+
 def _tables(found: WallTime, profile: Profile, limit: int) -> list[TextTable]:
     locks = table_of(
         "Locks",
@@ -212,5 +204,6 @@ VIEW = View(
     _tables,
     _listings,
     suits=lambda _: False,
+    pinpoint=_pinpoint,
     page=Page(activity=None, idle_leaf=LEAVES[IDLE], fits=lambda trace: bool((trace.states.stack != NO_STACK).any())),
 )

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from oetrace.analysis.timeline import Timeline
 from oetrace.model.fields import Value, contents_of
 from oetrace.model.rows import MAX_TIME, State
@@ -153,3 +155,12 @@ def _initial_tables(trace: Trace) -> dict[int, dict[int, str]]:
             if not any(number in numbers for numbers in closed[pid]):
                 tables[pid].setdefault(number, name)
     return tables
+
+
+def known_calls(trace: Trace) -> Iterator[FileCall]:
+    """One that touches a gap may have been paired with another's end. A wait for a peer that goes on is only idle."""
+    calls = list(file_calls(trace))
+    threads, starts = np.array([(call.thread, call.time) for call in calls], np.int64).reshape(-1, 2).T
+    for call, until in zip(calls, trace.threads_known_until(threads, starts).tolist(), strict=True):
+        if call.time + call.duration <= until and not (call.goes_on and is_channel(call.name, call.file)):
+            yield call

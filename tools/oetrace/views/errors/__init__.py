@@ -1,0 +1,1 @@
+"""Which failed system call most likely made a program fail."""

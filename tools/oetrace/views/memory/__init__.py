@@ -1,0 +1,1 @@
+"""Which memory was taken and not given back, by the kernel's own allocators."""

@@ -1,0 +1,1 @@
+"""Where a program's time went from its exec until it was ready."""

@@ -1,0 +1,1 @@
+"""A check of each resource for use, saturation and errors."""

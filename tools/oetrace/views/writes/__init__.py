@@ -1,0 +1,1 @@
+"""Which file and which line cause the bytes that reach a disk."""
