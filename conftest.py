@@ -1,3 +1,4 @@
+import itertools
 import signal
 
 import pytest
@@ -10,6 +11,7 @@ pytest.register_assert_rewrite("support.cores", "support.manual", "support.page"
 def pytest_addoption(parser):
     parser.addoption("--kas", metavar="FILES", help="run the Yocto tests, in the build of these kas files")
     parser.addoption("--tier", choices=tiers.TIERS, help="run one tier of the Yocto tests, and nothing else")
+    parser.addoption("--trials", action="store_true", help="run the long trials in guests, and nothing else")
 
 
 def tier_of(test):
@@ -26,6 +28,9 @@ def tier_of(test):
 def pytest_collection_modifyitems(config, items):
     for test in filter(tier_of, items):
         test.add_marker(pytest.mark.timeout(tiers.TIME_LIMIT_SECONDS))
+    is_wanted = [bool(test.get_closest_marker("trial")) == config.getoption("--trials") for test in items]
+    config.hook.pytest_deselected(items=[test for test, wanted in zip(items, is_wanted, strict=True) if not wanted])
+    items[:] = itertools.compress(items, is_wanted)
     if wanted := config.getoption("--tier"):
         config.hook.pytest_deselected(items=[test for test in items if tier_of(test) != wanted])
         items[:] = [test for test in items if tier_of(test) == wanted]

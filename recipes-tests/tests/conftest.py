@@ -1,5 +1,5 @@
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -119,7 +119,17 @@ def boot(request, tmp_path_factory, debian_image):
     return booted
 
 
+@pytest.fixture(scope="session")
+def shared_guests(boot):
+    """For the files whose tests leave a guest as they found it."""
+    with ExitStack() as running:
+        yield cache(lambda name: running.enter_context(boot(name)))
+
+
 @pytest.fixture(scope="module")
-def device(request, boot):
-    with boot(request.param) as device:
-        yield device
+def device(request, boot, shared_guests):
+    if request.node.get_closest_marker("shares_guests"):
+        yield shared_guests(request.param)
+    else:
+        with boot(request.param) as device:
+            yield device

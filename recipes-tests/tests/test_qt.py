@@ -10,7 +10,7 @@ from support.commands import oetrace
 from testbed import debian
 from testbed.workload import LARGE_BUFFER
 
-pytestmark = pytest.mark.parametrize("device", ["armhf"], indirect=True)
+pytestmark = [pytest.mark.shares_guests, pytest.mark.parametrize("device", ["armhf"], indirect=True)]
 
 
 def install_with_qt(device):

@@ -14,7 +14,10 @@ from testbed import workload
 from testbed.machines import ARMHF, KERNEL_ENTRIES
 from testbed.workload import LARGE_BUFFER
 
-pytestmark = pytest.mark.parametrize("device", ["arm64", "armhf", "amd64", "riscv64"], indirect=True)
+pytestmark = [
+    pytest.mark.shares_guests,
+    pytest.mark.parametrize("device", ["arm64", "armhf", "amd64", "riscv64"], indirect=True),
+]
 SOURCE = Path(__file__).with_name("awkward.c")
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 # At the default rate a slow guest drops stack dumps, and with them a whole short phase of awkward.c.

@@ -11,9 +11,10 @@ from support.commands import OETRACE, STACK_A, STACK_B, STACK_C, kernel_before, 
 from testbed.machines import KERNEL_ENTRIES
 from testbed.workload import LARGE_BUFFER
 
-pytestmark = pytest.mark.parametrize(
-    "device", ["arm64", "tracing-test-image", "tracing-test-image-minimal"], indirect=True
-)
+pytestmark = [
+    pytest.mark.shares_guests,
+    pytest.mark.parametrize("device", ["arm64", "tracing-test-image", "tracing-test-image-minimal"], indirect=True),
+]
 ROUNDS = "50"
 
 

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from oetrace.analysis.places import place_of
+from oetrace.analysis.subjects import Subjects
 from oetrace.base import atomic, console
 from oetrace.base.errors import OetraceError
 from oetrace.cli import connecting, naming
@@ -85,9 +86,8 @@ def _follow_up(findings: list[Finding], seconds: float, recorded: Callable[[Requ
             by_preset.setdefault(finding.preset, []).append(row)
     warnings = []
     for preset, rows in by_preset.items():
-        pids = (
-            [str(pid) for row in rows for pid in findings[row].pids] if all(findings[row].pids for row in rows) else []
-        )
+        # Of a service, other processes may be running by now. So most are of the whole system, and the report chooses.
+        pids = [str(pid) for row in rows for pid in findings[row].pids if preset == "stacks" or not findings[row].harm]
         request = Request(PRESETS[preset], processes=pids)
         request.duration = None if request.ends_at_once else seconds
         console.note(f"{findings[rows[0]].resource}: recording {preset}, to find the code.")
@@ -102,8 +102,16 @@ def _follow_up(findings: list[Finding], seconds: float, recorded: Callable[[Requ
 
 
 def _with_code(finding: Finding, second: Symbolizer) -> Finding:
-    profile = profile_of([second], finding.preset, Selection(processes=tuple(map(str, finding.pids))))
-    if (code := profile.view.pinpoint(profile.result, profile, finding.topic)) is None:
+    subjects, threads = Subjects(second.trace), second.trace.threads
+    own = (
+        thread.pid
+        for index, thread in enumerate(threads)
+        if thread.pid in finding.pids or subjects.name(index) == finding.subject
+    )
+    selection = Selection(processes=tuple(map(str, dict.fromkeys(own))) if finding.subject else ())
+    profile = profile_of([second], finding.preset, selection)
+    is_there = selection.processes or not finding.pids
+    if not is_there or (code := profile.view.pinpoint(profile.result, profile, finding.topic)) is None:
         return finding._replace(text=f"{finding.text}; a second recording did not show the code")
     subject = code.subject or finding.subject
     return finding._replace(

@@ -51,13 +51,20 @@ print_vitals() {
     print_stuck_threads
 } 2>/dev/null
 
+# Only those that may grow.
+print_levels() {
+    export LC_ALL=C
+    printf '%s\n' /proc/uptime /proc/meminfo /proc/vmstat /proc/diskstats /proc/1/stat /proc/[0-9]*/statm | xargs grep -asF ''
+    print_descriptors
+} 2>/dev/null
+
 # perf runs this while it records, so that its own start and end are in no figure. The reading in the middle tells
 # steady growth from a single step.
 count_while_tracing() {
     (print_counters) >"$folder/side/counters-at-start"
     : >"$folder/counted"
     sleep "$half_duration"
-    (print_counters) >"$folder/side/counters-halfway"
+    (print_levels) >"$folder/side/counters-halfway"
     sleep "$half_duration"
     (print_counters) >"$folder/side/counters-at-end"
     : >"$folder/counted-again"

@@ -96,9 +96,13 @@ def _runqueues(evidence: Evidence) -> Measured:
         waited = f"waited for a CPU for {percent(share)} of the time"
         culprit = running.get(rivals[0].name) if rivals else None
         if culprit is None:
-            text, culprit = f"{waiter.name} {waited}, behind no single other; it ran", running.get(waiter.name, waiter)
-            text += f" for {percent(culprit.weight if waiter.name in running else 0, evidence.length)}"
-        elif culprit.name == waiter.name:
+            text, victims = (
+                f"{waiter.name} {waited}, and the recording shows no single cause",
+                evidence.pids_of(waiter.threads),
+            )
+            findings.append(Finding(CPU, text, 0.2 + share, victims=victims, preset="sched"))
+            continue
+        if culprit.name == waiter.name:
             text = (
                 f"a thread of {waiter.name} {waited}, behind its others, "
                 f"which used {percent(culprit.weight, evidence.length)} of a CPU"

@@ -50,7 +50,9 @@ def _weigh(part: Part) -> Weights:
 def _distinct(found: list[tuple[Check, Finding]]) -> list[Finding]:
     """Of one subject and resource, only the worst."""
     explained = {finding.subject for check, finding in found if check not in _SIDE_EFFECTS}
-    victims = {pid for check, finding in found if check.name == "runqueues" for pid in finding.victims}
+    victims = {
+        pid for check, finding in found if check.name == "runqueues" and finding.subject for pid in finding.victims
+    }
     worst: dict[tuple[str, str], Finding] = {}
     for check, finding in sorted(found, key=lambda entry: -entry[1].harm):
         if check not in _SIDE_EFFECTS or (finding.subject not in explained and victims.isdisjoint(finding.pids)):
