@@ -13,6 +13,7 @@ from oetrace.analysis.statistics import longest
 from oetrace.analysis.subjects import Subject
 from oetrace.results.cells import duration
 from oetrace.views.why.evidence import Check, Evidence, Measured, by_thread, percent
+from oetrace.views.why.result import Finding
 
 CPU = "CPU"
 _HOG, _SATURATED, _CROWDED, _THROTTLED = 0.75, 0.85, 0.25, 0.25
