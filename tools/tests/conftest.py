@@ -150,6 +150,16 @@ def questions(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def symptoms(tmp_path_factory):
+    """Recordings of devices that are slow, grow or do not start, and in store/ their programs."""
+    folder = tmp_path_factory.mktemp("symptoms")
+    with tarfile.open(DATA / "symptoms.tar.xz") as archive:
+        archive.extractall(folder)
+    oetrace("store", "add", folder / "store", folder / "bin")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def busy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("busy")
     with tarfile.open(DATA / "busy.tar.xz") as archive:

@@ -15,7 +15,16 @@ from benchmark.measure import Row
 from oetrace.base import console
 from testbed import TestbedError, cache_folder, yocto
 
-_GENERATED = (cases.forks, cases.readers, cases.stacks, cases.views, cases.heaps, cases.logs, cases.small)
+_GENERATED = (
+    cases.forks,
+    cases.readers,
+    cases.stacks,
+    cases.views,
+    cases.symptoms,
+    cases.heaps,
+    cases.logs,
+    cases.small,
+)
 _REAL: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "questions": recordings.questions,
     "unwind": recordings.unwinding,

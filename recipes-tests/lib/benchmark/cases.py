@@ -120,6 +120,22 @@ def views(made: Generated) -> Iterator[Case]:
         yield Case(f"Their `sched` as {name}", ours, "our text report", sched, 2.5)
 
 
+def symptoms(made: Generated) -> Iterator[Case]:
+    sched = _report(made, made.symptoms, "build.sh", "--view", "sched")
+    work = f"about {sizes.DETAILED_EVENTS:,} events with pages, write-back and timers"
+    for view, printed in {
+        "why": "runqueues",
+        "memory": "table.c",
+        "errors": "ENOENT",
+        "writes": "table.c",
+        "idle": "table.c",
+        "startup": "from exec",
+        "critical-path": "request",
+    }.items():
+        ours = _report(made, made.symptoms, printed, "--view", view)
+        yield Case(f"`{view}` of {work if view == 'why' else 'those events'}", ours, "our `sched`", sched, 1.5)
+
+
 def heaps(made: Generated) -> Iterator[Case]:
     interpreter = next(Path("/usr/lib").glob("**/heaptrack_interpret"))
     peer = _shell('"$1" <"$2" >"$2.read" && heaptrack_print "$2.read"', "step0", interpreter, made.heap)

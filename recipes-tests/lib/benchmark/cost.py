@@ -13,7 +13,7 @@ from oetrace.base import console
 from testbed import TestbedError, debian_guest, qemu, yocto
 from testbed.machines import DEBIAN_MACHINES, QEMUARM64
 
-_SCHED_BARS = (0.025, 0.05)  # For the CPU-bound job and the file-bound one.
+_BARS = {"sched": (0.025, 0.05), "why": (0.02, 0.05)}  # For the CPU-bound job and the file-bound one.
 # The buffers wrap, so that the tracer works to the end.
 _GRAPH = ["--root", "vfs_read", "--ring", "--buffer", "2"]
 _ON_YOCTO = [
@@ -28,6 +28,7 @@ _ON_DEBIAN = [
     *(["heap", "lttng"], ["sched", "perf"], ["sched", "perf", "--ring", "--stop-on-delay", "100s"]),
     ["sched", "perfetto"],
     *(["wall", "perf"], ["io", "perf"], ["calls", "perf", "--function", "write"], ["heap", "perf"]),
+    *([preset, "perf"] for preset in ("why", "memory", "errors", "writes", "idle", "startup")),
 ]
 _DORMANT = "LD_PRELOAD=libheapprofd_glibc_preload.so PERFETTO_HEAPPROFD_DORMANT=1"
 
@@ -50,8 +51,8 @@ def _recipes(guest: qemu.Guest, cases: list[list[str]], idle: list[int], where: 
     for recipe, engine, *options in cases:
         times = counting.least(partial(_recorded, guest, recipe, engine, options, scratch, counting.JOBS))
         costs = counting.print_row(f"`{' '.join([recipe, *options])}`, {engine}{where}", times, idle)
-        if recipe == "sched" and not options:
-            holds &= all(cost < bar for cost, bar in zip(costs, _SCHED_BARS, strict=False))
+        if recipe in _BARS and not options:
+            holds &= all(cost < bar for cost, bar in zip(costs, _BARS[recipe], strict=False))
     return holds
 
 
@@ -84,17 +85,20 @@ def _each_allocation(guest: qemu.Guest, scratch: Path) -> None:
         console.note(f"With {name}, malloc and free take {counting.least(run)[0]}.")
 
 
-def _on_debian(scratch: Path) -> bool:
+def _on_debian(presets: list[str], scratch: Path) -> bool:
     machine = DEBIAN_MACHINES["arm64-recorders"]
     image = debian_guest.assemble(machine, scratch / "debian")
     os.environ["OETRACE_STORE"] = str(image.store)  # For `calls`.
     with counting.boot(machine, image.kernel, image.root, scratch) as guest:
-        holds = _recipes(guest, _ON_DEBIAN, counting.unrecorded(guest), " (Debian guest)", scratch)
+        cases = [case for case in _ON_DEBIAN if case[0] in presets or not presets]
+        holds = _recipes(guest, cases, counting.unrecorded(guest), " (Debian guest)", scratch)
+        if presets:
+            return holds
         _each_allocation(guest, scratch)
         return whole_cost.compare_with_perf(guest, scratch) and holds
 
 
-def _while_recording(build: yocto.Build | None, on_debian: bool, scratch: Path) -> bool:
+def _while_recording(build: yocto.Build | None, on_debian: bool, presets: list[str], scratch: Path) -> bool:
     print("| | CPU-bound | file-bound | switch-bound |\n|---|--:|--:|--:|", flush=True)
     for name in ("allocator", "jobs"):
         counting.compile_program(name, QEMUARM64, scratch)
@@ -103,7 +107,7 @@ def _while_recording(build: yocto.Build | None, on_debian: bool, scratch: Path) 
         holds &= _on_yocto(build, scratch)
         holds &= _with_perfetto(build, scratch)
     if on_debian:
-        holds &= _on_debian(scratch)
+        holds &= _on_debian(presets, scratch)
     return holds
 
 
@@ -111,12 +115,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark-cost", description=__doc__)
     parser.add_argument("--kas", metavar="FILES", help="measure the Yocto image of these kas files too")
     parser.add_argument("--no-debian", action="store_true", help="leave out the engines that run on the Debian guest")
+    parser.add_argument("--preset", action="append", default=[], help="on the Debian guest, only this; may repeat")
     parser.add_argument("--groups", action="store_true", help="measure each group of kernel options, and no recorder")
     arguments = parser.parse_args()
     build = yocto.Build(f"{arguments.kas}:kas/tests.yml") if arguments.kas else None
     with tempfile.TemporaryDirectory() as folder:
         if not arguments.groups:
-            sys.exit(not _while_recording(build, not arguments.no_debian, Path(folder)))
+            sys.exit(not _while_recording(build, not arguments.no_debian, arguments.preset, Path(folder)))
         if not build:
             parser.error("--groups needs --kas")
         kernel_groups.print_table(build, Path(folder))

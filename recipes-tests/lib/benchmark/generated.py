@@ -61,6 +61,15 @@ class Generated:
         return self._events("detailed.data", DETAILED_EVENTS, is_detailed=True)
 
     @cached_property
+    def symptoms(self) -> Path:
+        simulated, path = (
+            scheduler.with_symptoms(self._seed, self.scale * DETAILED_EVENTS),
+            self._folder / "symptoms.data",
+        )
+        perf_data.write_events(simulated, self.program, self._seed, path, has_stacks=True, has_symptoms=True)
+        return path
+
+    @cached_property
     def few_events(self) -> Path:
         return self._events("few.data", FEW)
 

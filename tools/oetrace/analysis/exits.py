@@ -40,7 +40,8 @@ class Exit(NamedTuple):
 def exits_in(trace: Trace) -> dict[int, Exit]:
     """Returns them by PID, in order of time."""
     deaths = trace.states[trace.states.following == State.DEAD]
-    ends = trace.events[trace.matching("sched_process_exit").rows]
+    # Where perf follows only a command, it lets go of that before sched_process_exit.
+    ends = trace.events[trace.matching("sched_process_exit|exiting|sys_enter_exit_group").rows]
     exits = {}
     for index, time in [*each_row(deaths.thread, deaths.time + deaths.duration), *each_row(ends.thread, ends.time)]:
         if (thread := trace.threads[index]).pid == thread.tid:

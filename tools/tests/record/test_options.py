@@ -96,3 +96,21 @@ def test_a_users_function_graph_gets_kernel_symbols(tmp_path, encoding, setting)
 )
 def test_what_makes_no_sense_is_refused(arguments, cause):
     assert cause in refusal("record", *arguments.split())
+
+
+def perf_events_of(tmp_path, *arguments):
+    oetrace("record", *arguments, "--script", tmp_path / "record.sh")
+    return (tmp_path / "record.sh").read_text()
+
+
+def test_a_further_tracepoint_gets_stacks_and_the_presets_own_do_not(tmp_path):
+    script = perf_events_of(tmp_path, "sched", "-e", "timer:hrtimer_start")
+    assert "timer/hrtimer_start timer:hrtimer_start no" in script
+    assert "sched:sched_switch/call-graph=no/" in script
+    assert "has_stacks=1" in script
+
+
+def test_a_tracepoint_with_terms_gets_no_frequency(tmp_path):
+    script = perf_events_of(tmp_path, "sched", "-e", "timer:hrtimer_start/call-graph=fp/")
+    assert "timer/hrtimer_start timer:hrtimer_start/call-graph=fp/ no" in script
+    assert "freq=" not in script

@@ -95,9 +95,12 @@ class _Writer:
             file.writelines([header, ids, attributes, self._data, index, *features.values()])
 
 
-def write_events(events: Iterable[Event], program: Program, seed: int, path: Path, *, has_stacks: bool) -> None:
+def write_events(
+    events: Iterable[Event], program: Program, seed: int, path: Path, *, has_stacks: bool, has_symptoms: bool = False
+) -> None:
     """With stacks, each switch has that of the thread that leaves."""
-    more = {point: _RAW | (_CALL_CHAIN if has_stacks and point is points.SWITCH else 0) for point in points.ALL}
+    recorded = [point for point in points.ALL if has_symptoms or point not in points.OF_SYMPTOMS]
+    more = {point: _RAW | (_CALL_CHAIN if has_stacks and point in points.WITH_STACKS else 0) for point in recorded}
     writer = _Writer([(_TRACEPOINT, point.number, fields) for point, fields in more.items()], program, seed)
     named = {0}
     for event in events:

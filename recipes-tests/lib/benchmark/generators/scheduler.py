@@ -4,6 +4,7 @@ import random
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
 
 from benchmark.generators import tracepoints as points
@@ -139,3 +140,24 @@ def detailed(seed: int, events: int) -> Iterator[Event]:
         if number >= events and event.tracepoint is points.FORK:
             yield event._replace(time=event.time + 1000, tracepoint=points.MARKER, fields=(b"boot finished",))
             return
+
+
+def with_symptoms(seed: int, events: int) -> Iterator[Event]:
+    """The same device, on which threads also take pages, dirty files and are woken by timers. Spans repeat."""
+    chance, live, pages = random.Random(seed), list[int](), count(1000)
+    for event in detailed(seed, events // 2):
+        point, fields = event.tracepoint, event.fields
+        before = partial(event._replace, time=event.time - 500)
+        if point is points.MARKER and isinstance(fields[0], bytes):
+            event = event._replace(fields=(fields[0].partition(b" ")[0],))
+        elif point is points.WAKING:
+            yield before(tracepoint=points.TIMER, fields=(chance.choice([b"hrtimer_wakeup", b"tick_sched_timer"]),))
+        elif point is points.ENTER:
+            live += islice(pages, 2)
+            yield from (before(tracepoint=points.PAGE_ALLOC, fields=(page, 0)) for page in live[-2:])
+            yield before(tracepoint=points.PAGE_FREE, fields=(live.pop(chance.randrange(len(live))), 0))
+        elif point is points.EXIT and fields[0] == _WRITE:
+            inode = event.tid * 40 + chance.randrange(40)
+            yield from (before(tracepoint=points.DIRTY, fields=(inode, next(pages))) for _ in range(4))
+            yield before(tracepoint=points.WRITTEN, fields=(inode, chance.randrange(5)))
+        yield event

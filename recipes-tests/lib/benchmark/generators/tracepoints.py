@@ -76,7 +76,14 @@ EXIT = Tracepoint(307, "raw_syscalls:sys_exit", "NR {id:q} = {ret:q}")
 MARKER = Tracepoint(308, "ftrace:print", "{buf:t}")
 INITCALL = Tracepoint(309, "initcall:initcall_start", "func={func:t}")
 INITCALL_END = Tracepoint(310, "initcall:initcall_finish", "func={func:t} ret={ret:i}")
-ALL = (SWITCH, WAKING, WAKING_NEW, FORK, EXEC, ENTER, WRITE, EXIT, MARKER, INITCALL, INITCALL_END)
+PAGE_ALLOC = Tracepoint(312, "kmem:mm_page_alloc", "pfn={pfn:q} order={order:i}")
+PAGE_FREE = Tracepoint(313, "kmem:mm_page_free", "pfn={pfn:q} order={order:i}")
+DIRTY = Tracepoint(314, "writeback:writeback_dirty_folio", "ino={ino:q} index={index:q}")
+WRITTEN = Tracepoint(315, "writeback:writeback_single_inode", "ino={ino:q} wrote={wrote:q}")
+TIMER = Tracepoint(316, "timer:hrtimer_expire_entry", "function={function:t}")
+OF_SYMPTOMS = (PAGE_ALLOC, PAGE_FREE, DIRTY, WRITTEN, TIMER)
+ALL = (SWITCH, WAKING, WAKING_NEW, FORK, EXEC, ENTER, WRITE, EXIT, MARKER, INITCALL, INITCALL_END, *OF_SYMPTOMS)
+WITH_STACKS = (SWITCH, PAGE_ALLOC, DIRTY)
 
 
 def _described(fields: list[tuple[str, int]], offset: int) -> str:

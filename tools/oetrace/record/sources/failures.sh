@@ -12,9 +12,8 @@ probe_each() {
 failures_prepare() {
     [ -e "$tracefs/kprobe_events" ] || return 0
     name_arguments
-    # At its return the path is in the kernel's memory. The program's own copy may not have been paged in.
-    # shellcheck disable=SC2016 # The kernel expands it.
-    ! add_probe r naming '' getname_flags 'path=+0(+0($retval)):string' >/dev/null || record_probe naming/call-graph=no/
+    # Each has the path in the kernel's memory. The program's own copy may not have been paged in.
+    probe_each naming "path=+0(+0($second_argument)):string" filename_lookup do_mkdirat do_unlinkat do_rmdir do_renameat2
     # These are called through pointers, and so are never inlined.
     at=$second_argument
     probe_each addressing "family=+0($at):u16 port=+2($at):u16 v4=+4($at):u32 high=+8($at):u64 low=+16($at):u64" \
