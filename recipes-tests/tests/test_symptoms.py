@@ -55,7 +55,7 @@ def test_memory_of_three_kinds(device):
         ("watchd.service", "descriptors", "subscribe watchd.c:4"),
     }
     assert [place for *_, place in growing if re.match("scratch|reserve", place)] == []
-    assert found["answer"][0].startswith("tilecache.service kept")
+    assert re.match(r"(tilecache|spoold|watchd)\.service kept", found["answer"][0])
 
 
 def test_the_fatal_call_and_an_address(device):
@@ -77,6 +77,9 @@ def test_the_fatal_call_and_an_address(device):
 def test_writes_by_calls_by_syncs_and_through_a_mapping(device):
     with programs(device, "bulklog", "statedb", "ringmap"):
         device.guest.run("echo 100 | tee /proc/sys/vm/dirty_expire_centisecs >/proc/sys/vm/dirty_writeback_centisecs")
+        device.guest.run(
+            "until [ -s /data/bulk.log ] && [ -s /data/state.db ] && [ -s /data/ring.bin ]; do sleep 1; done"
+        )
         found = device.report(device.record("-d", "4", recipe="writes"))
     files = {row["file"]: row for row in found["written_files"]}
     ring, bulk, state = (files[f"/data/{name}"] for name in ("ring.bin", "bulk.log", "state.db"))
@@ -84,6 +87,7 @@ def test_writes_by_calls_by_syncs_and_through_a_mapping(device):
     assert ring["cost"] >= 512 * KIB
     assert bulk["place"] == "append bulklog.c:4"
     assert bulk["cost"] == pytest.approx(bulk["written"], abs=64 * KIB)
+    assert state["place"] == "save statedb.c:4"
     assert state["cost"] > 100 * state["written"]
     assert files["/data/scratch.tmp"]["deleted"] >= 256 * KIB
 

@@ -54,9 +54,7 @@ FAULTS = {
         "sh -c 'while :; do /opt/ctl/controller store /dev/slow; done'",
         r"Disk: vd\w was busy .* NAME waited longest.*, in commit controller\.c:165",
     ),
-    "wear": Fault(
-        "/opt/t/statedb", r"Disk: storage gets .* a day .* by NAME to /data/state\.db in save statedb\.c:[34]"
-    ),
+    "wear": Fault("/opt/t/statedb", r"Disk: storage gets .* a day .* by NAME to /data/state\.db in save statedb\.c:4"),
     "flood": Fault("/opt/t/flood", r"Interrupts: softirq NET_RX .* raised by NAME, in blast flood\.c:2"),
     "poll": Fault("/opt/t/buttond", r"Idle: timers woke NAME \d+ times a second, in wait_button buttond\.c:3"),
     "forks": Fault("sh -c 'while :; do (:); done'", r"Processes: NAME started \d+ processes"),

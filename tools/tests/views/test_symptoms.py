@@ -65,6 +65,7 @@ def test_writes_follows_mappings_the_journal_and_write_back(of):
         "/data/scratch.tmp": [0, 0, 0],
     }
     assert (files["/data/state.db"]["written"], files["/data/state.db"]["syncs"]) == (2368, 37)
+    assert files["/data/state.db"]["place"] == "save statedb.c:4"
     assert files["/data/scratch.tmp"]["dirtied"] == 1280 * KIB
     assert [(row["disk"], row["size"]) for row in found["written_disks"]] == [("vda", 3200 * KIB)]
     assert re.match(r"ringmap \(1459\) writes 20\.9 GiB a day to inode 46 in stamp ringmap\.c:3", found["answer"][0])

@@ -42,7 +42,13 @@ class Account:
     journal: int = 0
     syncs: int = 0
     stacks: Counter[tuple[int, int]] = field(default_factory=Counter)  # With their threads.
+    requests: Counter[tuple[int, int]] = field(default_factory=Counter)  # The same, of what was submitted.
     dirty: dict[int, int] = field(default_factory=dict)  # By the index of the page.
+
+    @property
+    def blamed(self) -> Counter[tuple[int, int]]:
+        """A sync is to blame where its journal costs more than the data."""
+        return +(self.requests if self.requests and (self.journal > self.dirtied or not self.dirtied) else self.stacks)
 
     def clean(self) -> None:
         self.cleaned += sum(self.dirty.values())
@@ -143,17 +149,17 @@ class Ledger:
 
     def _dirty(self, inode: int, page: int, thread: int, stack: int, call: FileCall | None) -> None:
         is_disks = inode == 0 or inode in self._trace.device.disk_names
+        unnamed = self.accounts.get(f"inode {inode}")
         if call and _WRITING.fullmatch(call.name) and (not is_disks or call.file.startswith("/dev/")):
-            account, earlier = self._account_of(call), self.accounts.get(f"inode {inode}")
-            if earlier and earlier is self._of_inode.get(inode):  # It was written back before its name was known.
-                account.flushed += earlier.flushed
-                earlier.flushed = 0
+            account = self._account_of(call)
             self._of_inode[inode], account.inode = account, inode
             self._dirtied_in[call] += self._page_bytes
         else:
             is_mapped = self._trace.device.mapped_file(self._trace.threads[thread].pid, inode)
             account = (not is_mapped and self._of_inode.get(inode)) or self._of_unknown(inode, thread)
             account.mapped += self._page_bytes * (not call and not is_disks)
+        if unnamed and not unnamed.dirtied and unnamed is not account:  # It was written back before it had a name.
+            account.flushed += self.accounts.pop(unnamed.name).flushed
         # A page that is dirty already has no such event, so the one before was deleted.
         account.deleted += account.dirty.get(page, 0) * (account.name != METADATA)
         account.dirty[page] = self._page_bytes
@@ -177,7 +183,7 @@ class Ledger:
             return
         if call:
             account.submitted += length
-            account.stacks[thread, stack or call.stack] += length * (not account.dirtied)
+            account.requests[thread, stack or call.stack] += length
             account.clean()
         else:
             account.journal += length

@@ -80,16 +80,16 @@ def _weigh(part: Part) -> Weights:
     ledger, (first, last) = Ledger(part.whole, trace), trace.extent()
     length, files, weights = max(1, last - first), [], Counter[tuple[int, int]]()
     for account in ledger.accounts.values():
-        own = Counter({key: amount for key, amount in (+account.stacks).items() if part.is_chosen[key[0]]})
+        own = Counter({key: amount for key, amount in account.blamed.items() if part.is_chosen[key[0]]})
         writers = subjects.ranked(((thread, amount) for (thread, _), amount in own.items()), with_the_kernel=False)
-        is_recorders = any(trace.threads[thread].is_recorders for thread, _ in account.stacks)
+        is_recorders = any(trace.threads[thread].is_recorders for thread, _ in account.blamed)
         cost = _data_cost(account) + account.journal
         if not (cost or account.deleted) or not (writers or (part.is_chosen.all() and not is_recorders)):
             continue
         code = names.heaviest(
             (stack, amount) for (thread, stack), amount in own.items() if writers and thread in writers[0].threads
         )
-        weights.update({key: cost * amount // account.stacks.total() for key, amount in own.items()})
+        weights.update({key: cost * amount // account.blamed.total() for key, amount in own.items()})
         files.append(
             WrittenFile(
                 account.name,
@@ -113,15 +113,13 @@ def _weigh(part: Part) -> Weights:
 
 
 def _sentence(row: WrittenFile) -> str:
-    how = ""
-    if row.is_mapped:
-        how = ", through a mapping"
-    elif row.written:
-        syncs = f" with {counted(row.syncs, 'sync')}" if row.syncs else ""
-        journal = f", {size(row.journal)} of it journal" if row.journal else ""
-        how = f" for {size(row.written)} written{syncs}{journal}: {row.cost / row.written:,.1f} bytes for each byte"
-    where = f" in {row.place}" if row.place else ""
-    return f"{row.subject} writes {size(row.daily)} a day to {row.file}{where}. That is from {size(row.cost)}{how}."
+    lead = f"{row.subject} writes {size(row.daily)} a day to {row.file}" + (f" in {row.place}" if row.place else "")
+    if row.is_mapped or not row.written:
+        return f"{lead}{', through a mapping' if row.is_mapped else ''}."
+    syncs = f" with {counted(row.syncs, 'sync')}" if row.syncs else ""
+    journal = f", of which {size(row.journal)} are journal" if row.journal else ""
+    each = f"{row.cost / row.written:,.1f} bytes for each byte"
+    return f"{lead}, {each}: {size(row.written)}{syncs} cost the disk {size(row.cost)}{journal}."
 
 
 def _answer(found: Writes, profile: Profile) -> Iterator[str]:
