@@ -8,18 +8,31 @@ import pytest
 from support.commands import OETRACE, oetrace
 from support.manual import follow_the_tutorial, steps_in
 
-# Those of questions.tar.xz. The page's other outputs are of recordings that the project does not hold.
-ON_OUR_RECORDINGS = re.compile(r"oetrace (report|annotate) (sched|wall|calls|io)\.oetrace")
+REPORT = re.compile(r"oetrace (?:report|annotate) ([\w-]+\.oetrace)")
 
 
-@pytest.mark.parametrize(("page", "count"), [("README.md", 1), ("docs/questions.md", 7)])
-def test_the_answers_to_questions(questions, page, count):
-    steps = [(command, shown) for command, shown in steps_in(page) if ON_OUR_RECORDINGS.match(command)]
+def assert_shown(command, shown, folder):
+    printed = oetrace(*shlex.split(command)[1:], "--store", "store", cwd=folder, program=list(OETRACE)).stdout
+    for piece in shown.split("…"):
+        assert " ".join(piece.split()) in " ".join(printed.split())
+
+
+@pytest.mark.parametrize(
+    ("page", "archive", "count"),
+    [("docs/questions.md", "questions", 7), ("docs/questions.md", "symptoms", 6), ("docs/why.md", "symptoms", 1)],
+)
+def test_the_answers_to_questions(request, page, archive, count):
+    folder = request.getfixturevalue(archive)
+    reports = [(command, shown, REPORT.match(command)) for command, shown in steps_in(page)]
+    steps = [(command, shown) for command, shown, found in reports if found and (folder / found[1]).exists()]
     assert len(steps) == count
     for command, shown in steps:
-        printed = oetrace(*shlex.split(command)[1:], "--store", "store", cwd=questions).stdout
-        for piece in shown.split("…"):
-            assert " ".join(piece.split()) in " ".join(printed.split())
+        assert_shown(command, shown, folder)
+
+
+def test_the_readmes_answer_is_that_of_the_kept_recording(symptoms):
+    ((_, shown),) = steps_in("README.md")
+    assert_shown("oetrace report why.oetrace", shown, symptoms)
 
 
 def test_the_tutorial(tmp_path):
