@@ -51,7 +51,7 @@ FAULTS = {
     "tmpfs": Fault("/opt/t/spoold", r"Memory: tmpfs grew steadily.* through NAME, taken in spool spoold\.c:4"),
     "sockets": Fault("/opt/t/watchd", r"Memory: NAME steadily gained \d+ descriptors.* subscribe watchd\.c:4"),
     "disk": Fault(
-        "sh -c 'while :; do /opt/ctl/controller store /dev/slow; done'",
+        "sh -c 'while :; do controller store /dev/slow; done'",
         r"Disk: vd\w was busy .* NAME waited longest.*, in commit controller\.c:165",
     ),
     "wear": Fault("/opt/t/statedb", r"Disk: storage gets .* a day .* by NAME to /data/state\.db in save statedb\.c:4"),
@@ -66,7 +66,7 @@ FAULTS = {
         "-p Restart=always -p RestartSec=1 /opt/t/crasher",
         r"Processes: crasher of NAME crashed with SIGSEGV .*, in read_gauge crasher\.c:3",
     ),
-    "deadlock": Fault("/opt/ctl/controller hang", r"Stuck: .*NAME has waited for a lock .* in a deadlock: .*lock_both"),
+    "deadlock": Fault("controller hang", r"Stuck: .*NAME has waited for a lock .* in a deadlock: .*lock_both"),
 }
 
 
