@@ -80,7 +80,7 @@ with_perf_command() {
     # The first event gets the mappings, forks and names of threads, which later samples still need.
     [ -z "$ring" ] || set -- "$@" -e dummy/no-overwrite/
     while read -r event name spares_perf condition; do
-        [ "$event" ] && is_among "$event" "$tracepoints" || continue
+        is_among "${event:-none}" "$tracepoints" || continue
         set -- "$@" -e "$name"
         [ -z "$condition" ] || set -- "$@" --filter "$condition"
         [ "$spares_perf" = no ] || set -- "$@" --exclude-perf
