@@ -1,5 +1,6 @@
 """Whatever ships has its symbols: bundles of partitions, updates, SDKs and the production image."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,14 @@ pytestmark = pytest.mark.tier("products")
 
 ROOTFS, VENDORFS = "tracing-test-image-minimal", "tracing-test-vendorfs"
 WITHOUT_RM_WORK = 'INHERIT:remove = "rm_work"\n'
+# An SDK with nothing for its host needs no C library or compiler for that.
+_WITHOUT_HOST_TOOLS = """
+SDK_DEPENDS:remove = "nativesdk-glibc-locale"
+SDKIMAGE_LINGUAS = ""
+SDK_RELOCATE_AFTER_INSTALL = "0"
+INHIBIT_DEFAULT_DEPS:class-cross-canadian = "1"
+TOOLCHAIN_NEED_CONFIGSITE_CACHE:forcevariable = ""
+"""
 
 
 def images_in(store):
@@ -71,6 +80,7 @@ def test_an_sdk_names_recordings_of_its_image(build, tmp_path):
     # The SDK's own compilers would take an hour.
     conf = f'TOOLCHAIN_HOST_TASK:pn-{VENDORFS} = "meta-environment-${{MACHINE}}"\n'
     conf += f'TOOLCHAIN_TARGET_TASK:pn-{VENDORFS} = "${{PACKAGE_INSTALL}}"\n'
+    conf += _WITHOUT_HOST_TOOLS
     build.tasks_run_by("-c", "populate_sdk", VENDORFS, conf=conf)
     (installer,) = build.deploy_folder.parents[1].glob(f"sdk/*{VENDORFS}*.sh")
     run(installer, "-y", "-R", "-d", tmp_path)
@@ -128,6 +138,12 @@ TRACING_SSH_KEY = "{key.with_suffix(".pub").read_text().strip()}"
     def test_it_records_scheduling(self, guest, tmp_path):
         oetrace("record", "sched", *guest.record_options, "-o", tmp_path / "r", "--", "sleep", "1")
         assert by_name(report(tmp_path / "r")["thread_times"])["sleep"]["sleeping"] > 0.9e9
+
+    def test_why_names_a_busy_program(self, guest, export):
+        guest.run("sha256sum /dev/zero >/dev/null 2>&1 &")
+        answer = oetrace("why", *guest.record_options, "-d", "3", "--store", export).stdout.splitlines()[0]
+        guest.run("killall sha256sum")
+        assert re.match(r"CPU: .*sha256sum .* in sha256_process_block", answer)
 
     def test_its_cores_are_named(self, guest, export, tmp_path):
         core = workload.core_of(guest, "sh -c 'kill -SEGV $$'", tmp_path / "core.gz")

@@ -1,5 +1,7 @@
 """The image that users get, with its defaults, on a busy guest with two CPUs. The programs are BusyBox's."""
 
+import json
+import re
 from pathlib import Path
 
 import pytest
@@ -98,6 +100,43 @@ def test_heap(device):
 def test_stacks(device):
     device.guest.run("sleep 1000 >/dev/null 2>&1 &")
     assert "sleep_main" in functions(recorded(device, "stacks", "-p", "sleep")["whereabouts"][0]["frames"])
+
+
+def test_why(device):
+    found = json.loads(
+        oetrace("why", *device.guest.record_options, "-d", "3", "--store", device.store, "--format", "json").stdout
+    )
+    assert re.match(r"CPU: .*md5sum .* in md5_process_block64", found["answer"][0])
+    unmade = [check["check"] for check in found["checks"] if check["outcome"] == "not checked"]
+    assert unmade == ["failed services", "busy CPUs", "throttling"]  # It has no systemd, and QEMU has no clock to slow.
+
+
+def test_memory(device):
+    first = recorded(device, "memory", "--", *DD, "of=/tmp/big")["kept"][0]
+    assert (first["kind"], first["size"]) == ("tmpfs", 500 * 4096)
+
+
+def test_errors(device):
+    answer = recorded(device, "errors", "--", "mkdir", "/etc/passwd/new")["answer"][0]
+    assert "exited with status 1, most likely since mkdirat of /etc/passwd/new failed with ENOTDIR" in answer
+
+
+def test_writes(device):
+    first = recorded(device, "writes", "--", "dd", "if=/dev/zero", "bs=64k", "count=32", "of=/home/journal")[
+        "written_files"
+    ][0]
+    assert (first["file"], first["written"], first["cost"]) == ("/home/journal", 2 << 20, 2 << 20)
+
+
+def test_idle(device):
+    assert recorded(device, "idle", "-d", "1")["answer"][0].startswith("md5sum ")
+
+
+def test_startup(device):
+    found = recorded(device, "startup", "--", "sh", "-c", "/bin/sleep 2; exit")
+    assert re.match(
+        r"sh .* until it exited: 2\.\d\d s waiting.* for its child sleep, which was asleep", found["answer"][0]
+    )
 
 
 def test_a_crash(device):
