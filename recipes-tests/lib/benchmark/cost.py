@@ -92,6 +92,8 @@ def _on_debian(presets: list[str], scratch: Path) -> bool:
     with counting.boot(machine, image.kernel, image.root, scratch) as guest:
         cases = [case for case in _ON_DEBIAN if case[0] in presets or not presets]
         holds = _recipes(guest, cases, counting.unrecorded(guest), " (Debian guest)", scratch)
+        if "why" in presets or not presets:
+            whole_cost.of_why(guest, scratch)
         if presets:
             return holds
         _each_allocation(guest, scratch)

@@ -10,9 +10,11 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from oetrace.record import shell
 from testbed import qemu
 
 _BAR = 2
+_COUNTERS = shell.script("device/counters.sh") + shell.script("sources/vitals.sh")
 _SECONDS_TO_SETTLE = 1  # For the ssh server's processes to end.
 
 
@@ -32,6 +34,15 @@ def _cost(guest: qemu.Guest, work: Callable[[], object]) -> float:
         return _busy(guest) - before
 
     return min(once(work) for _ in range(3)) - min(once(lambda: None) for _ in range(3))
+
+
+def of_why(guest: qemu.Guest, scratch: Path) -> None:
+    """Its rows leave out the three readings of the counters, which this has."""
+    options = ["-d", "10", *guest.record_options, "-o", str(scratch / "why.oetrace")]
+    record = [sys.executable, "-m", "oetrace", "record", "why", *options]
+    ours = _cost(guest, lambda: subprocess.run(record, check=True, capture_output=True))
+    reading = _cost(guest, lambda: guest.run(f"has_vitals=1 folder=/run\n{_COUNTERS}\nprint_counters >/dev/null"))
+    print(f"\n`record why -d 10`: {ours:.0f} million instructions, of which one reading takes {reading:.0f} million.")
 
 
 def compare_with_perf(guest: qemu.Guest, scratch: Path) -> bool:
