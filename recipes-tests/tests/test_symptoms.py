@@ -74,6 +74,32 @@ def test_the_fatal_call_and_an_address(device):
     assert "connect of 127.0.0.1:1999 failed with ECONNREFUSED" in answer
 
 
+def test_a_service_that_fails_after_systemctl_has_returned(device):
+    unit = "[Unit]\nDefaultDependencies=no\n[Service]\nExecStartPre=sleep 2\nExecStart=mosquitto -c /etc/typo.conf"
+    device.guest.run(f"echo '{unit}' >/etc/systemd/system/typo.service; echo 'alow_anonymous true' >/etc/typo.conf")
+    device.guest.run("systemctl daemon-reload")
+    command = ["-d", "8", "--", "systemctl", "restart", "typo"]
+    answer = device.report(device.record(*command, recipe="errors"))["answer"][0]
+    assert re.match(
+        r"mosquitto \(\d+\) of typo\.service exited with status 3, and no failed system call stands out", answer
+    )
+    answer = device.report(device.record(*command, recipe="startup"))["answer"][0]
+    assert re.match(r"typo\.service took [\d.]+ s before systemd started its main process, as in ExecStartPre", answer)
+    device.guest.run("systemctl reset-failed")
+
+
+def test_why_of_a_process_that_retries_a_lock(device):
+    services = {
+        "holder": """sqlite3 /data/a.db 'create table t(a); begin exclusive' '.shell touch /tmp/held; sleep 999'""",
+        "waiter": """sh -c "until [ -e /tmp/held ]; do sleep 1; done; exec sqlite3 /data/a.db '.timeout 999000' 'select * from t'\"""",
+    }
+    with symptoms.running(device.guest, services):
+        pid = device.guest.run("systemctl show --value -p MainPID waiter").strip()
+        device.guest.run(f"until grep -q sqlite3 /proc/{pid}/comm; do sleep 1; done")
+        answer = " ".join(why(device, "-d", "2", "-p", pid)["answer"])
+    assert re.search(r"holds waiter\.service back.* fcntl of /data/a\.db failed with EAGAIN \d+ times", answer)
+
+
 def test_writes_by_calls_by_syncs_and_through_a_mapping(device):
     with programs(device, "bulklog", "statedb", "ringmap"):
         device.guest.run("echo 100 | tee /proc/sys/vm/dirty_expire_centisecs >/proc/sys/vm/dirty_writeback_centisecs")
@@ -117,7 +143,9 @@ def test_a_start_until_it_waits_for_input(device):
 
 def test_a_service_is_ready_when_it_tells_systemd(device):
     found = device.report(
-        device.record("--", "systemctl", "restart", "--job-mode=ignore-dependencies", "redis", recipe="startup")
+        device.record(
+            "-d", "1", "--", "systemctl", "restart", "--job-mode=ignore-dependencies", "redis", recipe="startup"
+        )
     )
     assert re.match(r"redis\.service took .* until it sent READY=1", found["answer"][0])
     device.guest.run("systemctl restart visits")

@@ -45,7 +45,7 @@ FAULTS = {
     ),
     "oom": Fault(
         "-p MemoryMax=2M -p Restart=always /opt/t/tilecache",
-        r"Memory: the OOM killer ended tilecache .*limit of 2\.0 MiB of /system\.slice/NAME.* keep_tile tilecache\.c:4",
+        r"Memory: the OOM killer ended tilecache \(\d+\) of NAME.* keep_tile tilecache\.c:4",
     ),
     "heap": Fault("/opt/t/tilecache", r"Memory: NAME grew steadily.* first touched in keep_tile tilecache\.c:4"),
     "tmpfs": Fault("/opt/t/spoold", r"Memory: tmpfs grew steadily.* through NAME, taken in spool spoold\.c:4"),
@@ -60,11 +60,11 @@ FAULTS = {
     "forks": Fault("sh -c 'while :; do (:); done'", r"Processes: NAME started \d+ processes"),
     "restarts": Fault(
         "-p Restart=always -p RestartSec=0.3 /opt/t/gatewayd",
-        r"Processes: gatewayd of NAME exited with status 1 .*/etc/gateway/device\.key failed with EACCES in load_key",
+        r"Processes: gatewayd of NAME exited with status 1, .*/etc/gateway/device\.key failed with EACCES in load_key",
     ),
     "crash": Fault(
         "-p Restart=always -p RestartSec=1 /opt/t/crasher",
-        r"Processes: crasher of NAME crashed with SIGSEGV .*, in read_gauge crasher\.c:3",
+        r"Processes: crasher of NAME crashed with SIGSEGV, .*, in read_gauge crasher\.c:3",
     ),
     "deadlock": Fault("controller hang", r"Stuck: .*NAME has waited for a lock .* in a deadlock: .*lock_both"),
 }

@@ -17,7 +17,7 @@ _CALL = re.compile(r"sys_enter_(\w+)")
 _EVENTS = r"sys_enter_\w+|sys_exit(_\w+)?|opening|sched_process_(fork|exec)"
 _OPENING = ("open", "openat", "openat2")
 _KEEPING_BOOKS = ("close", "close_range", "dup", "dup2", "dup3", "fcntl", "fcntl64")
-_F_DUPFD = 0
+_F_DUPFD, _EAGAIN = 0, 11
 _LAST_STANDARD_STREAM = 2
 _O_CLOEXEC, _F_SETFD, _F_DUPFD_CLOEXEC, _FD_CLOEXEC = 0o2000000, 2, 1030, 1
 _ONLY_ON_FILES = re.compile(r"f(data)?sync|syncfs|fallocate|ftruncate.*|getdents.*|p(read|write)(64|v)")
@@ -85,7 +85,7 @@ def file_calls(trace: Trace) -> Iterator[FileCall]:
             if result >= 0 and _gives_a_descriptor(entry):
                 table[result] = str(entry.fields["file"])
                 _mark(inherited[pid], result, closes_on_exec=_closes_on_exec(entry))
-            if entry.name not in _KEEPING_BOOKS:
+            if entry.name not in _KEEPING_BOOKS or result == -_EAGAIN:  # fcntl has found a file locked.
                 yield _call(entry, time, result)
     timeline = Timeline(trace)
     for entry in entries.values():

@@ -1,5 +1,6 @@
 """How the processes of a trace ended."""
 
+import posixpath
 import re
 from typing import NamedTuple
 
@@ -67,6 +68,14 @@ def exits_in(trace: Trace) -> dict[int, Exit]:
 def is_a_test(command: str) -> bool:
     """Whether its exit status is the answer that a script asks for."""
     return _TESTS.fullmatch(command) is not None
+
+
+def services_asked_for(trace: Trace) -> set[str] | None:
+    """Returns the names that a recorded systemctl may have meant. None for any other command."""
+    words = trace.provenance.facts.traced_command
+    if not words or posixpath.basename(words[0]) != "systemctl":
+        return None
+    return {f"{word.removesuffix('.service')}.service" for word in words[1:]}
 
 
 def command_pid(trace: Trace) -> int | None:

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from oetrace.model.fields import contents_of
 from oetrace.model.trace import RECORDER, Thread, Trace
 
 IDLE = "[idle]"
@@ -34,13 +35,30 @@ def _longest_names(trace: Trace) -> dict[int, str]:
     return {pid: name for (pid, name), _ in reversed(Counter(lengths).most_common()) if name != RECORDER}
 
 
+def _services_of_new_processes(trace: Trace) -> dict[int, str]:
+    """systemd makes a service's cgroup just before it forks, or moves the new process there."""
+    found, made = dict[int, str](), ""
+    if not any(kind.name.startswith("cgroup_") for kind in trace.kinds):
+        return found
+    events = trace.events[trace.matching("cgroup_mkdir|cgroup_attach_task|sched_process_fork").rows]
+    events = events[trace.thread_ids()[events.thread] == _INIT]
+    for fields in contents_of(trace.kinds, events.kind, events.content):
+        unit = str(fields.get("path") or fields.get("dst_path") or made).rpartition("/")[2]
+        made, pid = str(fields.get("path", "")), fields.get("child_pid", fields.get("pid"))
+        if isinstance(pid, int) and _UNIT.fullmatch(unit):
+            found[pid] = unit
+    return found
+
+
 class Owners:
     def __init__(self, trace: Trace) -> None:
         self._device = trace.device
         self._names = _longest_names(trace)
         self._recorders = {thread.pid for thread in trace.threads if thread.is_recorders} - self._names.keys()
         self._recorders.update(trace.provenance.facts.recorder_pids)
-        self._main_processes = {service.pid: service.name for service in trace.device.services if service.pid}
+        self._main_processes = _services_of_new_processes(trace) | {
+            service.pid: service.name for service in trace.device.services if service.pid
+        }
         self._label_of_process = cache(self._process_label)
         # Thousands of processes may have one parent.
         self._root_above, self._inherited_cgroup = cache(self._find_root_above), cache(self._find_inherited_cgroup)

@@ -21,7 +21,7 @@ from oetrace.reporting.running import profile_of
 from oetrace.session import load
 from oetrace.symbolize.frames import Symbolizer
 from oetrace.symbolize.library import Library
-from oetrace.views.why.result import Diagnosis, Finding
+from oetrace.views.why.result import ANYTHING, Diagnosis, Finding
 from oetrace.writers.formats import format_for, write
 
 _FORMATS = ("text", "json", "html")
@@ -83,25 +83,32 @@ def _follow_up(findings: list[Finding], seconds: float, recorded: Callable[[Requ
     by_preset: dict[str, list[int]] = {}
     for row, finding in enumerate(findings[:_FINDINGS_FOLLOWED]):
         if finding.topic and finding.is_chosen:
-            by_preset.setdefault(finding.preset, []).append(row)
+            # A process that only sleeps may be retrying a call that fails.
+            for preset in ["errors", finding.preset] if finding.topic == ANYTHING else [finding.preset]:
+                by_preset.setdefault(preset, []).append(row)
     warnings = []
     for preset, rows in by_preset.items():
         # Of a service, other processes may be running by now. So most are of the whole system, and the report chooses.
-        pids = [str(pid) for row in rows for pid in findings[row].pids if preset == "stacks" or not findings[row].harm]
+        pids = [
+            str(pid)
+            for row in rows
+            for pid in findings[row].pids
+            if preset == "stacks" or findings[row].topic == ANYTHING
+        ]
         request = Request(PRESETS[preset], processes=pids)
         request.duration = None if request.ends_at_once else seconds
-        console.note(f"{findings[rows[0]].resource}: recording {preset}, to find the code.")
+        console.note(f"Recording {preset} too, to find the code.")
         try:
             request.check()
             second = recorded(request)
             for row in rows:
-                findings[row] = _with_code(findings[row], second)
+                findings[row] = _with_code(findings[row], second, preset)
         except OetraceError as error:
             warnings.append(f"the second recording, of {preset}, did not find the code: {error}")
     return warnings
 
 
-def _with_code(finding: Finding, second: Symbolizer) -> Finding:
+def _with_code(finding: Finding, second: Symbolizer, view: str) -> Finding:
     subjects, threads = Subjects(second.trace), second.trace.threads
     own = (
         thread.pid
@@ -109,10 +116,11 @@ def _with_code(finding: Finding, second: Symbolizer) -> Finding:
         if thread.pid in finding.pids or subjects.name(index) == finding.subject
     )
     selection = Selection(processes=tuple(map(str, dict.fromkeys(own))) if finding.subject else ())
-    profile = profile_of([second], finding.preset, selection)
+    profile = profile_of([second], view, selection)
     is_there = selection.processes or not finding.pids
     if not is_there or (code := profile.view.pinpoint(profile.result, profile, finding.topic)) is None:
-        return finding._replace(text=f"{finding.text}; a second recording did not show the code")
+        remark = "" if finding.topic == ANYTHING else "; a second recording did not show the code"
+        return finding._replace(text=finding.text + remark)
     subject = code.subject or finding.subject
     return finding._replace(
         text=finding.text + code.clause, subject=subject, place=place_of(code.frames), frames=code.frames

@@ -13,6 +13,7 @@ from oetrace.model.kernel_counters import MINOR_BITS, KernelCounters
 class Service(NamedTuple):
     name: str
     pid: int  # Of its latest main process, which may have ended. 0 if it has had none.
+    preparation: int  # From when systemd began to start it, until the fork of that process.
     time_to_ready: int | None  # From the fork of that process until it sent READY=1.
     has_failed: bool
 

@@ -115,9 +115,9 @@ class KernelCounters:
         return self.growth(lambda reading: reading.entry(path, key))
 
     def steady_growth(self, value_in: Callable[[Reading], int | None]) -> int:
-        """Returns 0 unless each half of the recording has a quarter of it."""
+        """Returns 0 unless each half of the recording has an eighth of it. Allocators grow in uneven steps."""
         whole, first = self.growth(value_in), _growth(value_in(self.start), value_in(self.halfway))
-        return whole if 0 < whole <= 4 * min(first, whole - first) else 0
+        return whole if 0 < whole <= 8 * min(first, whole - first) else 0
 
     def disk_names(self) -> dict[int, str]:
         return {major << MINOR_BITS | minor: name for name, (major, minor, *_) in self.end.disks().items()}

@@ -48,6 +48,12 @@ def cause_of(steps):
             None,
             id="a syntax error",
         ),
+        pytest.param(
+            [("openat", "ENOENT", "/root/.sqliterc", 3), ("fcntl", "EAGAIN", "/data/a.db", 4), *REPORT],
+            "/data/a.db",
+            id="a lock",
+        ),
+        pytest.param([("openat", "ENOENT", "/root/.sqliterc", 3), *REPORT], None, id="a dotfile"),
         pytest.param([TUNING, *[("read", "", "", 0)] * 1000], None, id="long ago"),
         pytest.param([*PLUGINS, *REPORT], None, id="only a search"),
     ],

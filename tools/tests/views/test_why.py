@@ -110,7 +110,13 @@ def memory(shared):
 
 
 @pytest.mark.parametrize(
-    ("halfway", "start"), [(4000, "Memory: tmpfs grew steadily, by 7.8 MiB"), (7900, "No problem"), (0, "No problem")]
+    ("halfway", "start"),
+    [
+        (4000, "Memory: tmpfs grew steadily, by 7.8 MiB"),
+        (1500, "Memory: tmpfs grew"),
+        (7900, "No problem"),
+        (0, "No problem"),
+    ],
 )
 def test_one_step_is_no_growth(why, halfway, start):
     assert why(IDLE, memory(0), memory(8000), memory(halfway)).startswith(start)

@@ -4,5 +4,5 @@
 services_conclude() {
     [ -d /run/systemd/system ] || return 0
     systemctl show --all '*.service' --property=Id,Type,ActiveState,ExecMainPID \
-        --property=ExecMainStartTimestampMonotonic,ActiveEnterTimestampMonotonic >"$folder/side/services"
+        --property=InactiveExitTimestampMonotonic,ExecMainStartTimestampMonotonic,ActiveEnterTimestampMonotonic >"$folder/side/services"
 }

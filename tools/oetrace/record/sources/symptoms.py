@@ -1,6 +1,7 @@
 """The sources of `why`, and of the questions that its findings lead to."""
 
 import posixpath
+import shlex
 
 from oetrace.record.options import Options
 from oetrace.record.shell import Variables
@@ -9,6 +10,8 @@ from oetrace.record.sources.base import Source
 _FORK, _EXEC, _EXIT = (f"sched/sched_process_{step}" for step in ("fork", "exec", "exit"))
 _SIGNAL, _OOM_KILL = "signal/signal_deliver", "oom/mark_victim"
 _CALL_EXIT = "raw_syscalls/sys_exit"
+_LOCKING = tuple(f"syscalls/sys_enter_{name}" for name in ("fcntl", "fcntl64", "flock"))
+_SECONDS_AFTER_SYSTEMCTL = 5
 _SLAB_CALLS = ("kmem_cache_alloc", "kmalloc", "kmem_cache_alloc_node", "kmalloc_node")  # The last two went in 6.1.
 _ALLOCATIONS = tuple(f"kmem/{name}" for name in ("mm_page_alloc", *_SLAB_CALLS))
 _DIRTYING = ("writeback/writeback_dirty_folio", "writeback/writeback_dirty_page")
@@ -26,10 +29,21 @@ class _WholeSystem(Source):
         return True
 
 
-class _Failures(Source):
+def _runs_systemctl(options: Options) -> bool:
+    return [posixpath.basename(word) for word in options.command[:1]] == ["systemctl"]
+
+
+class _Services(Source):
+    """A service is no child of the command that starts it, and may fail or be ready only after that has ended."""
+
     def needs_every_process(self, options: Options) -> bool:
-        """A service is no child of the command that starts it."""
-        return [posixpath.basename(word) for word in options.command[:1]] == ["systemctl"]
+        return _runs_systemctl(options)
+
+    def variables(self, options: Options) -> Variables:
+        if not _runs_systemctl(options):
+            return {}
+        script = f'"$@"; status=$?; sleep {options.seconds or _SECONDS_AFTER_SYSTEMCTL}; exit $status'
+        return {"command": shlex.join(["sh", "-c", script, "sh", *options.command]), "duration": ""}
 
 
 VITALS = _Vitals(
@@ -59,9 +73,10 @@ ALLOCATED_MEMORY = _WholeSystem(
     has_stacks=True,
     is_busy=True,
 )
-FAILURES = _Failures(
+FAILURES = Source(
     "failures",
-    tracepoints=(_CALL_EXIT, "syscalls/sys_enter_exit_group", "syscalls/sys_enter_ioctl"),
+    tracepoints=(_CALL_EXIT, "syscalls/sys_enter_exit_group", "syscalls/sys_enter_ioctl", *_LOCKING),
+    stacks_at=_LOCKING,
     stacks_if=((_CALL_EXIT, "ret < 0 && ret > -512 && ret != -11"),),  # Event loops get EAGAIN all the time.
     has_stacks=True,
 )
@@ -83,5 +98,5 @@ WAKE_UP_SOURCES = Source(
     stacks_at=("sched/sched_switch",),
     has_stacks=True,
 )
-SERVICES = Source("services")
+SERVICES = _Services("services", tracepoints=("cgroup/cgroup_mkdir", "cgroup/cgroup_attach_task"))
 STARTS = Source(tracepoints=(_EXEC, _EXIT, "filemap/mm_filemap_add_to_page_cache"), names_mapped_files=True)

@@ -45,6 +45,8 @@ class Judged(NamedTuple):
 
 
 def is_routine(call: Call) -> bool:
+    if call.error == "EAGAIN" and call.name.startswith(("fcntl", "flock")):
+        return False  # Another process holds the lock.
     is_probed = _PROBED_PATHS.fullmatch(call.subject) is not None
     return (
         is_probed
@@ -62,10 +64,19 @@ def _sought(call: Call) -> str:
     )
 
 
+def may_be_optional(call: str, error: str, subject: str) -> bool:
+    """A program that fails for another reason may have looked for a file just before, and nothing tells that apart."""
+    return (
+        error == "ENOENT"
+        and (call.startswith("open") or bool(_MERE_LOOKS.fullmatch(call)))
+        and not _LIBRARY.fullmatch(posixpath.basename(subject))
+    )
+
+
 def _weight(calls: list[Call]) -> float:
     last = calls[-1]
     weight = 1.0 if last.error in _MISSING else 3.0
-    if not last.subject and last.error in _MISSING:
+    if last.error in _MISSING and (not last.subject or "/." in last.subject):  # A dotfile is optional.
         weight /= 3
     if len(set(map(_sought, calls))) >= _LOOP:  # It went on after each of the others.
         weight /= 4

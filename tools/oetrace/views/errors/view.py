@@ -1,15 +1,15 @@
 """The errors view."""
 
-import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from oetrace.analysis.exits import Exit, command_pid, exits_in, is_a_test
+from oetrace.analysis.exits import Exit, command_pid, exits_in, is_a_test, services_asked_for
 from oetrace.analysis.owners import Owners
 from oetrace.analysis.stack_names import StackNames
 from oetrace.base.wording import counted
+from oetrace.model.table import mask
 from oetrace.model.trace import Thread, Trace
 from oetrace.results.cells import Listing, Moment, TextTable, about, seconds, table_of, thread_label
 from oetrace.results.profile import Profile
@@ -19,9 +19,10 @@ from oetrace.results.weights import EVENTS, Weights
 from oetrace.session import Part
 from oetrace.symbolize.frames import Frame
 from oetrace.views.errors.calls import Call, calls_in
-from oetrace.views.errors.ranking import CANDIDATE, ROUTINE, WENT_ON, is_routine, judged
+from oetrace.views.errors.ranking import CANDIDATE, ROUTINE, WENT_ON, is_routine, judged, may_be_optional
 
-_MOST_CALLS, _OTHERS_TOLD = 10_000, 2
+_MOST_CALLS, _OTHERS_TOLD, _RETRIES = 10_000, 2, 5
+_NO_CAUSE = "no failed system call stands out as the cause"
 
 
 class FailedCall(NamedTuple):
@@ -57,25 +58,16 @@ class Failures(Result):
     failed_calls: list[FailedCall] = rows(lambda row: (-row.score, row.verdict == ROUTINE, -row.times))
 
 
-def _command(trace: Trace) -> int | None:
-    """systemctl only tells of a service's failure."""
-    words = trace.provenance.facts.traced_command
-    return command_pid(trace) if words and posixpath.basename(words[0]) != "systemctl" else None
-
-
 def _has_failed(end: Exit, is_command: bool) -> bool:
     return bool(end.status or end.is_crash) or (is_command and end.status is None)
 
 
 def _weigh(part: Part) -> Weights:
-    trace, names, owners, command = part.trace, StackNames(part.symbolizer), Owners(part.whole), _command(part.whole)
-    is_about_services = trace.provenance.facts.traced_command and command is None and not part.selection.processes
-    is_chosen = [
-        bool(chosen or is_about_services)
-        and not thread.is_recorders
-        and not (is_about_services and thread.process == "systemctl")
-        for thread, chosen in zip(trace.threads, part.is_chosen.tolist(), strict=True)
-    ]
+    trace, names, owners = part.trace, StackNames(part.symbolizer), Owners(part.whole)
+    command, asked = command_pid(part.whole), services_asked_for(part.whole)
+    is_chosen = (part.is_chosen & ~mask(trace.threads, lambda thread: thread.is_recorders)).tolist()
+    if asked is not None and not part.selection.processes:  # systemctl only tells of a service's failure.
+        command, is_chosen = None, [owners.service_of(thread.pid) in asked for thread in trace.threads]
     failed = {
         pid: end for pid, end in exits_in(trace).items() if is_chosen[end.thread] and _has_failed(end, pid == command)
     }
@@ -105,7 +97,7 @@ def _weigh(part: Part) -> Weights:
             )
     found, weights = [], Counter[tuple[int, int]]()
     for pid, calls in by_program.items():
-        weights.update((call.thread, call.stack) for call in calls if call.error and call.stack)
+        weights.update((call.thread, call.stack) for call in calls if call.error)
         telling = [call for call in calls if call.error or call.subject][-_MOST_CALLS:]
         for own, verdict, score in judged(
             telling, [call.time for call in calls if not (call.error and is_routine(call))]
@@ -143,14 +135,22 @@ def _programs(trace: Trace, failed: dict[int, Exit]) -> dict[int, int]:
     return programs
 
 
-def _call_words(row: FailedCall) -> str:
+def _call_words(row: FailedCall, *, has_time: bool = True) -> str:
     where = f" in {row.place}" if row.place else ""
     whose = f"{row.thread.process}'s " if row.thread.pid != row.program else ""
-    again = f" {row.times} times, last" if row.times > 1 else ""
-    return (
-        f"{whose}{row.call}{f' of {row.subject}' if row.subject else ''} "
-        f"failed with {row.error}{again}{where} at {seconds(row.at)} s"
-    )
+    subject, again = f" of {row.subject}" if row.subject else "", f" {row.times} times" if row.times > 1 else ""
+    when = f"{', last' if again else ''} at {seconds(row.at)} s" if has_time else ""
+    return f"{whose}{row.call}{subject} failed with {row.error}{again}{where}{when}"
+
+
+def _as_cause(ending: Ending, row: FailedCall, *, has_time: bool = True) -> str:
+    """Returns what follows the program's end in a sentence."""
+    words = _call_words(row, has_time=has_time)
+    if may_be_optional(row.call, row.error, row.subject):
+        return f", just after {words}, though the recording does not show that it needed that file"
+    if ending.signal:
+        return f", after {words}"
+    return f"{'; if it failed, then' if ending.status is None else ','} most likely since {words}"
 
 
 def _calls_of(found: Failures, ending: Ending, *verdicts: str) -> list[FailedCall]:
@@ -171,17 +171,11 @@ def _answer(found: Failures, _profile: Profile) -> Iterator[str]:
     lead = f"{name} {ending.words}" + (f" in {ending.crashed_in}" if ending.crashed_in else "")
     causes, others = _calls_of(found, ending, CANDIDATE)[:1], _calls_of(found, ending, CANDIDATE, WENT_ON)
     for cause in causes:
-        is_unknown = ending.status is None and not ending.signal
-        link = (
-            "; if it failed, then most likely since"
-            if is_unknown
-            else ", after"
-            if ending.signal
-            else ", most likely since"
-        )
-        yield about(Moment(cause.at, 0, cause.thread.tid), f"{lead}{link} {_call_words(cause)}.")
+        yield about(Moment(cause.at, 0, cause.thread.tid), f"{lead}{_as_cause(ending, cause)}.")
     if not causes:
-        yield about(Moment(ending.at, 0, ending.thread.tid), f"{lead}, and no failed system call explains that.")
+        own = [row for row in found.failed_calls if row.program == ending.thread.pid]
+        last = "".join(f"; the last was when {_call_words(row)}" for row in sorted(own, key=lambda row: -row.at)[:1])
+        yield about(Moment(ending.at, 0, ending.thread.tid), f"{lead}, and {_NO_CAUSE}{last}.")
     if others := others[len(causes) :][:_OTHERS_TOLD]:
         yield f"{'Less likely' if causes else 'It went on after these'}: {'; '.join(map(_call_words, others))}."
     if (again := sum(row.thread.process == ending.thread.process for row in found.exits)) > 1:
@@ -196,13 +190,17 @@ def _without_a_failure(found: Failures) -> Iterator[str]:
         yield about(Moment(row.at, 0, row.thread.tid), f"{thread_label(row.thread)} went on after {_call_words(row)}.")
 
 
-def _pinpoint(found: Failures, _profile: Profile, command: str) -> Pinpoint | None:
-    if (ending := _leading(found, command)) is None:
-        return None
-    for cause in _calls_of(found, ending, CANDIDATE)[:1]:
-        words = _call_words(cause).rpartition(" at ")[0]  # Its time is that of another recording.
-        return Pinpoint(f", most likely since {words}", cause.frames, ending.service or "")
-    return Pinpoint(", and no failed system call explains that", ())
+def _pinpoint(found: Failures, profile: Profile, command: str) -> Pinpoint | None:
+    """Its times would be those of another recording than the finding's."""
+    if ending := _leading(found, command):
+        for cause in _calls_of(found, ending, CANDIDATE)[:1]:
+            return Pinpoint(_as_cause(ending, cause, has_time=False), cause.frames, ending.service or "")
+        return Pinpoint(f", and {_NO_CAUSE}", ())
+    retried = [row for row in found.failed_calls if row.verdict == WENT_ON and row.times >= _RETRIES]
+    if row := max(retried if profile.selection.processes else [], key=lambda row: row.times, default=None):
+        lock = ", as when another process holds a lock" if row.error == "EAGAIN" else ""
+        return Pinpoint(f"; but {_call_words(row, has_time=False)}{lock}", row.frames)
+    return None
 
 
 def _tables(found: Failures, _profile: Profile, limit: int) -> list[TextTable]:

@@ -1,12 +1,11 @@
 """Which programs a report is about, when each began, and when it was ready."""
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from oetrace.analysis.exits import command_pid, exits_in
+from oetrace.analysis.exits import command_pid, exits_in, services_asked_for
 from oetrace.analysis.path_costs import TIMEOUT, WAIT, PathCosts
 from oetrace.analysis.places import own_frames
 from oetrace.analysis.stack_names import functions_called
@@ -63,10 +62,10 @@ def _programs(part: Part) -> dict[int, tuple[int, int]]:
     command = trace.provenance.facts.traced_command
     services = {service.pid: service.name for service in trace.device.services if service.pid in execs}
     if command and not part.selection.processes and not part.selection.everything:
-        named = {pid for pid, name in services.items() if {name, name.removesuffix(".service")} & set(command)}
-        is_systemctl = posixpath.basename(command[0]) == "systemctl"
+        asked = services_asked_for(trace)
+        named = [pid for pid, name in services.items() if name in (asked or ())]
         return {
-            pid: execs[pid] for pid in (named or services if is_systemctl else [command_pid(trace)]) if pid in execs
+            pid: execs[pid] for pid in ([command_pid(trace)] if asked is None else named or services) if pid in execs
         }
     pids = {
         trace.threads[index].pid for index, is_chosen in enumerate(part.is_chosen.tolist()) if is_chosen

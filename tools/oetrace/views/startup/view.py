@@ -33,6 +33,7 @@ from oetrace.session import Part
 from oetrace.views.startup import readiness
 
 _COSTS_TOLD, _WORTH_TELLING, _MOST_OF_IT = 4, 0.05, 0.6
+_LONG_PREPARATION_NANOSECONDS = 300_000_000
 _UNTIL = {
     readiness.MARKER: "its marker 'ready'",
     readiness.NOTIFICATION: "it sent READY=1",
@@ -48,6 +49,7 @@ class Startup(NamedTuple):
     service: str | None
     at: int
     duration: int
+    preparation: int  # Of a service, before its main process.
     ready_by: str
     ready_in: str  # The place of the wait for input.
 
@@ -67,12 +69,13 @@ class Startups(Result):
 
 def _weigh(part: Part) -> Weights:
     trace, costs = part.whole, PathCosts(part)
-    services = {service.pid: service.name for service in trace.device.services}
+    services = {service.pid: service for service in trace.device.services}
     startups, found, by_leaf = [], [], defaultdict[str, Counter[tuple[int, int]]](Counter)
     for thread, main, start, end, ready_by, stack in readiness.starts_in(part, costs):
         program = trace.threads[main]
-        place = costs.names.place(stack)
-        startups.append(Startup(program, services.get(program.pid), start - part.origin, end - start, ready_by, place))
+        service, place = services.get(program.pid), costs.names.place(stack)
+        name, preparation = (service.name, service.preparation) if service else (None, 0)
+        startups.append(Startup(program, name, start - part.origin, end - start, preparation, ready_by, place))
         for steps in costs.grouped(costs.steps(thread, start, end)).values():
             cost = costs.cost_of(steps)
             file = _file_read(trace, steps) if cost.kind in (PAGE_FAULT, locks.DISK) else ""
@@ -119,6 +122,9 @@ def _answer(found: Startups, _profile: Profile) -> Iterator[str]:
             f"{startup.service or thread_label(startup.thread)} took "
             f"{duration(startup.duration)} from exec until {until}"
         )
+        if startup.preparation >= max(_LONG_PREPARATION_NANOSECONDS, startup.duration // 4):
+            before = f"{duration(startup.preparation)} before systemd started its main process, as in ExecStartPre"
+            lead = lead.replace(" took ", f" took {before}, and then ", 1)
         kinds: Counter[str] = Counter()
         for row in own:
             kinds[f"{row.cost.kind} in children" if row.is_childs else row.cost.kind] += row.cost.duration

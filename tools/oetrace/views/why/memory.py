@@ -1,5 +1,6 @@
 """Checks of memory: the OOM killer, reclaim and cgroups' limits, what is left, and growth."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -32,14 +33,23 @@ def _kills(evidence: Evidence) -> Measured:
         return Measured(str(count), [Finding(MEMORY, text, 10, preset="memory")] * (count > 0))
     findings = []
     for kill in kills[:1]:
-        limits = list(_limits_hit(evidence.counters(), "oom")) if evidence.has_counters() else []
-        text = f"the OOM killer ended {kill.victim} at {seconds(kill.at)} s" + (
-            f" and {len(kills) - 1} more" if kills[1:] else ""
-        )
-        text += "".join(f", at the limit of {size(limit)} of {cgroup}" for cgroup, limit in limits[:1])
         subject = evidence.subjects.name_of_process(kill.pid)
+        text = f"the OOM killer ended {kill.victim} at {seconds(kill.at)} s"
+        text += f" and {len(kills) - 1} more" if kills[1:] else ""
+        text += _limit_at_a_kill(evidence.counters(), subject) if evidence.has_counters() else ""
         findings.append(Finding(MEMORY, text, 10, subject, victims=(kill.pid,), preset="memory", topic="oom"))
     return Measured(str(len(kills)), findings)
+
+
+def _limit_at_a_kill(counters: KernelCounters, service: str) -> str:
+    """A service that is started again gets a new cgroup, which has counted no kill."""
+    for cgroup, limit in _limits_hit(counters, "oom"):
+        return f", at the limit of {size(limit)} of {cgroup}"
+    for reading in (counters.start, counters.end):
+        for path in reading.paths(rf"/sys/fs/cgroup/.*/{re.escape(service)}/memory\.max"):
+            if limit := reading.column(path[0], 0) or 0:
+                return f", where the service has a limit of {size(limit)}"
+    return ""
 
 
 def _limits_hit(counters: KernelCounters, *events: str) -> Iterator[tuple[str, int]]:
@@ -175,7 +185,11 @@ def _growth(evidence: Evidence) -> Measured:
         for name, amount, pids, kind in grown
         if amount >= least
     ]
-    return Measured(f"{size(max(0, *(amount for _, amount, _, _ in grown)))} {during}", findings)
+    most = max(0, *(amount for _, amount, _, _ in grown))
+    step = max(map(counters.memory_growth, evidence.processes), default=0)
+    return Measured(
+        f"{size(most)} {during}" + (f"; {size(step)} in one step" if step > max(most, least) else ""), findings
+    )
 
 
 def _descriptors(evidence: Evidence) -> Measured:

@@ -63,7 +63,7 @@ def _crashes(evidence: Evidence) -> Measured:
         )
         code = evidence.names.heaviest((end.stack, 1) for end in crashes)
         preset, topic = ("", "") if crashes else ("errors", command)
-        text = f"{name} {last.words} {when}{code.clause}"
+        text = f"{name} {last.words}, {when}{code.clause}"
         findings.append(
             Finding(
                 PROCESSES,

@@ -7,6 +7,8 @@ from oetrace.results.result import Result, rows
 from oetrace.symbolize.frames import Frame
 
 OK, PROBLEM, NOT_CHECKED = "ok", "problem", "not checked"
+# The resource and the topic of the finding that nothing holds the processes of -p back.
+NO_RESOURCE, ANYTHING = "none", "anything"
 
 
 class Finding(NamedTuple):

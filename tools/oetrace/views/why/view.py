@@ -16,13 +16,12 @@ from oetrace.results.weights import NANOSECONDS, Weights
 from oetrace.session import Part
 from oetrace.views.why import cpus, disks, heat, interrupts, memory, network, processes
 from oetrace.views.why.evidence import Check, Evidence, NoEvidenceError, percent
-from oetrace.views.why.result import NOT_CHECKED, OK, PROBLEM, Diagnosis, Finding, Outcome
+from oetrace.views.why.result import ANYTHING, NO_RESOURCE, NOT_CHECKED, OK, PROBLEM, Diagnosis, Finding, Outcome
 
 _CHECKS = [check for module in (cpus, memory, disks, interrupts, processes, network, heat) for check in module.CHECKS]
 # Running much and waking often come with most other faults, and then say nothing of their own.
 _SIDE_EFFECTS = (cpus.USE, interrupts.POLLING)
 _TOLD = 4
-NO_RESOURCE = "none"
 
 
 def _weigh(part: Part) -> Weights:
@@ -77,7 +76,7 @@ def _for_the_chosen(evidence: Evidence, findings: list[Finding]) -> list[Finding
         f"it ran for {running} of the time, waited {runnable} for a CPU, "
         f"and was {blocked} in uninterruptible sleep"
     )
-    return [*findings, Finding(NO_RESOURCE, text, 0, name, living, preset="wall", topic="anything")]
+    return [*findings, Finding(NO_RESOURCE, text, 0, name, living, preset="wall", topic=ANYTHING)]
 
 
 def _sentence(finding: Finding) -> str:
@@ -107,7 +106,7 @@ def _command(finding: Finding) -> str:
 def _tables(found: Diagnosis, _profile: Profile, limit: int) -> list[TextTable]:
     findings = table_of(
         "Findings, the worst first",
-        found.findings,
+        [finding for finding in found.findings if finding.resource != NO_RESOURCE],
         limit,
         numbers={},
         texts={
@@ -147,5 +146,6 @@ VIEW = View(
     _tables,
     _listings,
     suits=lambda _: False,
+    headline=lambda found, _: f"{counted(len(found.checks), 'check')} of the device's resources",
     page=Page(activity=None, fits=lambda trace: trace.provenance.facts.recipe == "why"),
 )
