@@ -89,9 +89,10 @@ def test_a_service_that_fails_after_systemctl_has_returned(device):
 
 
 def test_why_of_a_process_that_retries_a_lock(device):
+    query = "exec sqlite3 /data/a.db '.timeout 999000' 'select * from t'"
     services = {
-        "holder": """sqlite3 /data/a.db 'create table t(a); begin exclusive' '.shell touch /tmp/held; sleep 999'""",
-        "waiter": """sh -c "until [ -e /tmp/held ]; do sleep 1; done; exec sqlite3 /data/a.db '.timeout 999000' 'select * from t'\"""",
+        "holder": "sqlite3 /data/a.db 'create table t(a); begin exclusive' '.shell touch /tmp/held; sleep 999'",
+        "waiter": f'sh -c "until [ -e /tmp/held ]; do sleep 1; done; {query}"',
     }
     with symptoms.running(device.guest, services):
         pid = device.guest.run("systemctl show --value -p MainPID waiter").strip()
