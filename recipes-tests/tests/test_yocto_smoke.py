@@ -112,7 +112,7 @@ def test_why(device):
 
 
 def test_memory(device):
-    first = recorded(device, "memory", "--", *DD, "of=/tmp/big")["kept"][0]
+    first = recorded(device, "memory", "--", *DD, "of=/run/big")["kept"][0]
     assert (first["kind"], first["size"]) == ("tmpfs", 500 * 4096)
 
 

@@ -46,4 +46,6 @@ def run(arguments: argparse.Namespace) -> None:
     sys.stdout.flush()
     naming.conclude(profile)
     if all(line.source is None for annotation in annotations for line in annotation.lines.values()):
-        console.note('No store has its source: SYMBOL_STORE_SOURCES = "1" puts that into the store of an image.')
+        console.note(
+            "No store has its source. 'store add --sources' stores that, and so does SYMBOL_STORE_SOURCES = \"1\"."
+        )

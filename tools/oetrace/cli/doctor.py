@@ -34,8 +34,12 @@ def run(arguments: argparse.Namespace) -> None:
         print(printable(f"{verdict:<7}{check.subject:<10}{check.detail}"))
         for unmet in check.unmet:
             print(printable(f"{'':<9}{unmet.problem}"), printable(f"{'':<9}fix: {unmet.fix}"), sep="\n")
-    sys.stdout.flush()
     passed = {check.subject for check in checks if check.has_passed}
+    lacking = ", ".join(preset.name for preset in presets if preset.name not in passed)
+    print(
+        f"\nEach preset needs only one engine. {f'None can record {lacking}.' if lacking else 'All of these have one.'}"
+    )
+    sys.stdout.flush()
     if not arguments.presets:
         passed.update(preset.name for preset in presets if preset not in ESSENTIAL)
     if failed := list(dict.fromkeys(check.subject for check in checks if check.subject not in passed)):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from oetrace.base import console
 from oetrace.base.errors import CheckFailedError, OetraceError
+from oetrace.base.wording import counted
 from oetrace.store import listing, prune
 from oetrace.store.backends.directory import DirectoryStore
 from oetrace.store.ingest import adding, harvest
@@ -46,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         action="append",
         default=[],
-        help="these files' sources, laid out from /",
+        help="these files' sources: the directory that they were built in, or one that is laid out from /",
     )
 
     action(_find, "print the path of the best file for a Build ID")("build_id", metavar="BUILD_ID")
@@ -93,6 +94,10 @@ def _add(arguments: argparse.Namespace) -> None:
     for path in [*paths, *arguments.sources]:
         if not path.exists():
             raise OetraceError(f"{path} does not exist")
+    if any(path.resolve() == Path("/") for path in arguments.sources):
+        raise OetraceError(
+            "--sources / would store every file of this machine: name the directory that has the sources"
+        )
     if arguments.name == "" or (arguments.release and not arguments.name):
         raise OetraceError("--name must not be empty, and --release needs it")
     if "://" in arguments.store:
@@ -115,7 +120,7 @@ def _add(arguments: argparse.Namespace) -> None:
         raise CheckFailedError(f"found no ELF file with a Build ID in {', '.join(map(str, paths))}")
     if arguments.sources and not source_count:
         console.warn(f"no sources were stored: there is no file in {', '.join(map(str, arguments.sources))}")
-    console.note(f"{tally.added} files added, {tally.known} already there")
+    console.note(f"{counted(tally.added, 'file')} added, {tally.known} already there")
 
 
 def _find(arguments: argparse.Namespace) -> None:

@@ -28,7 +28,7 @@ def argument_for(parameter: Parameter, machine: int, word_bytes: int) -> Argumen
         return_address_bytes = architecture.word_bytes if architecture and architecture.lr is None else 0
         argument.stack_offset = first_operand + return_address_bytes
     elif operations == ["DW_OP_fbreg"]:
-        raise NoPlaceError("has a place only once the function has set up its frame, as in code compiled with -O0")
+        raise NoPlaceError("has a place only once the function has set up its frame, as with -O0: compile it with -Og")
     else:
         argument.registers = _registers(operations, architecture) if architecture else []
         if len(argument.registers) != -(-parameter.size // word_bytes):

@@ -114,7 +114,10 @@ class Library:
 
         Others are asked only while DWARF or code is lacking. Raises MissingError if no store has any.
         """
-        reason = f"no store has Build ID {parse_build_id(build_id)}: give --store with the store of the image that ran"
+        reason = (
+            f"no store has Build ID {parse_build_id(build_id)}: "
+            "give --store with the store of the image that ran, or the unstripped file"
+        )
         if not self.stores:
             reason = f"no store was given: name one with --store or {STORE_VARIABLE}"
         files: list[StoredFile] = []

@@ -32,7 +32,8 @@ def _weigh(part: Part) -> Weights:
         advice = (
             "they did not stop, being in uninterruptible sleep, stopped already, or a shell's foreground job"
             if part.whole.provenance.facts.has_paused
-            else "give the store of each library, or --pause, which stops the process for a moment to get the rest"
+            else "give --store each library on them, for which the device's stripped copy will do; "
+            "if they still end early, --pause stops the process for a moment to get the rest"
         )
         notes.append(
             f"the user stacks of {counted(short, 'thread')} end early, since /proc has only two registers: {advice}"

@@ -136,3 +136,21 @@ def test_sources_that_were_asked_for_and_not_found_are_reported(plugin, tmp_path
     (tmp_path / "empty").mkdir()
     said = oetrace("store", "add", tmp_path / "store", plugin, "--sources", tmp_path / "empty").stderr
     assert f"no sources were stored: there is no file in {tmp_path / 'empty'}" in said
+
+
+def test_the_directory_that_a_program_was_built_in_stands_for_itself(tmp_path):
+    (app := tmp_path / "app").mkdir()
+    (app / "main.c").write_text("int main(void) { return 0; }\n")
+    (app / ".env").write_text("TOKEN=secret\n")
+    run("gcc", "-g", "-Wl,--build-id", "-o", "main", "main.c", cwd=app)
+    said = oetrace("store", "add", tmp_path / "store", app / "main", "--sources", app).stderr
+    assert said == "1 file added, 0 already there\n"
+    stored = b"".join(path.read_bytes() for path in (tmp_path / "store/sources").rglob("*") if path.is_file())
+    assert f'"{app}/main.c"'.encode() in stored
+    assert b"secret" not in stored
+    assert b"\x7fELF" not in stored
+
+
+def test_the_whole_machine_is_no_directory_of_sources(plugin, tmp_path):
+    assert "would store every file" in refusal("store", "add", tmp_path / "store", plugin, "--sources", "/")
+    assert not (tmp_path / "store").exists()

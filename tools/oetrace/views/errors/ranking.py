@@ -30,7 +30,7 @@ _PROBED_PATHS = re.compile(
     r".*/(locale|gconv|zoneinfo|nscd|charmaps|glibc-hwcaps|__pycache__|terminfo)(/.*)?|.*\.mo|.*/pyvenv\.cfg|.*/python3\d*\.zip"
     r"|/etc/(ld\.so\.\w+|ld-musl.*|localtime|TZ|nsswitch\.conf|host\.conf|gai\.conf|selinux/.*|gcrypt/.*|gnutls/.*|malloc\.conf)"
     r"|/dev/(log|tty|console)|/run/systemd/(journal|userdb|machine|notify).*|(/sys/fs)?/selinux|/proc/sys/crypto/.*"
-    r"|.*/openssl\.cnf|.*/libnss_\w+\.so.*"
+    r"|/sys/kernel/(mm|security)/.*|/sys/devices/system/cpu/.*|.*/openssl\.cnf|.*/libnss_\w+\.so.*"
 )
 _MERE_LOOKS = re.compile(r"\w*(stat\w*|access\w*|readlink\w*)")
 _LIBRARY = re.compile(r"lib.*\.so[.\d]*")
@@ -75,7 +75,8 @@ def may_be_optional(call: str, error: str, subject: str) -> bool:
 
 def _weight(calls: list[Call]) -> float:
     last = calls[-1]
-    weight = 1.0 if last.error in _MISSING else 3.0
+    is_a_look = last.name.startswith(("open", "connect", "exec")) or _MERE_LOOKS.fullmatch(last.name)
+    weight = 1.0 if last.error in _MISSING and is_a_look else 3.0
     if last.error in _MISSING and (not last.subject or "/." in last.subject):  # A dotfile is optional.
         weight /= 3
     if len(set(map(_sought, calls))) >= _LOOP:  # It went on after each of the others.
