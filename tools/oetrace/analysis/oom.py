@@ -11,6 +11,7 @@ class OomKill(NamedTuple):
     at: int
     pid: int
     victim: str
+    service: str | None
     caller: str  # The process whose allocation failed.
 
 
@@ -30,5 +31,8 @@ def oom_kills(part: Part) -> list[OomKill]:
         each_row(events.time, events.thread, found.ids("pid")), found.texts("comm"), strict=True
     ):
         pid = pids.get(tid, tid)
-        kills.setdefault(pid, OomKill(time - part.origin, pid, name(pid, comm), name(trace.threads[index].pid)))
+        kills.setdefault(
+            pid,
+            OomKill(time - part.origin, pid, name(pid, comm), owners.service_of(pid), name(trace.threads[index].pid)),
+        )
     return list(kills.values())

@@ -11,6 +11,7 @@ _FORK, _EXEC, _EXIT = (f"sched/sched_process_{step}" for step in ("fork", "exec"
 _SIGNAL, _OOM_KILL = "signal/signal_deliver", "oom/mark_victim"
 _CALL_EXIT = "raw_syscalls/sys_exit"
 _LOCKING = tuple(f"syscalls/sys_enter_{name}" for name in ("fcntl", "fcntl64", "flock"))
+_NEW_SERVICES = (_FORK, "cgroup/cgroup_mkdir", "cgroup/cgroup_attach_task")  # They tell whose a new process is.
 _SECONDS_AFTER_SYSTEMCTL = 5
 _SLAB_CALLS = ("kmem_cache_alloc", "kmalloc", "kmem_cache_alloc_node", "kmalloc_node")  # The last two went in 6.1.
 _ALLOCATIONS = tuple(f"kmem/{name}" for name in ("mm_page_alloc", *_SLAB_CALLS))
@@ -67,7 +68,15 @@ EXITS = Source(
 )
 # Memory may be freed by another process than the one that took it.
 ALLOCATED_MEMORY = _WholeSystem(
-    tracepoints=(*_ALLOCATIONS, "kmem/mm_page_free", "kmem/kmem_cache_free", "kmem/kfree", _OOM_KILL, _FORK, _EXIT),
+    tracepoints=(
+        *_ALLOCATIONS,
+        "kmem/mm_page_free",
+        "kmem/kmem_cache_free",
+        "kmem/kfree",
+        _OOM_KILL,
+        _EXIT,
+        *_NEW_SERVICES,
+    ),
     stacks_at=_ALLOCATIONS,
     only_if=(("kmem/kfree", "ptr != 0"),),
     has_stacks=True,
@@ -82,7 +91,7 @@ FAILURES = Source(
 )
 DIRTY_PAGES = _WholeSystem(
     tracepoints=(
-        *(*_DIRTYING, "writeback/writeback_single_inode", "block/block_bio_queue", _FORK),
+        *(*_DIRTYING, "writeback/writeback_single_inode", "block/block_bio_queue", *_NEW_SERVICES),
         *("filemap/mm_filemap_delete_from_page_cache", "ext4/ext4_writepages_result", "f2fs/f2fs_writepages"),
     ),
     stacks_at=_DIRTYING,
@@ -98,5 +107,5 @@ WAKE_UP_SOURCES = Source(
     stacks_at=("sched/sched_switch",),
     has_stacks=True,
 )
-SERVICES = _Services("services", tracepoints=("cgroup/cgroup_mkdir", "cgroup/cgroup_attach_task"))
+SERVICES = _Services("services", tracepoints=_NEW_SERVICES)
 STARTS = Source(tracepoints=(_EXEC, _EXIT, "filemap/mm_filemap_add_to_page_cache"), names_mapped_files=True)

@@ -70,6 +70,7 @@ def _polling(evidence: Evidence) -> Measured:
             name,
             evidence.pids_of(threads),
             preset="idle",
+            topic="timers",
         )
         for name, count, threads in ranked[:2]
         if evidence.rate(count) >= _POLLING_RATE

@@ -32,7 +32,8 @@ def _kills(evidence: Evidence) -> Measured:
         text = f"the OOM killer struck {counted(count, 'time')}; its victim is not in the recording"
         return Measured(str(count), [Finding(MEMORY, text, 10, preset="memory")] * (count > 0))
     findings = []
-    for kill in kills[:1]:
+    # A victim that was started before the recording may have no known service, where its successor has.
+    for kill in sorted(kills, key=lambda kill: kill.service is None)[:1]:
         subject = evidence.subjects.name_of_process(kill.pid)
         text = f"the OOM killer ended {kill.victim} at {seconds(kill.at)} s"
         text += f" and {len(kills) - 1} more" if kills[1:] else ""
