@@ -17,7 +17,7 @@ from oetrace.views.why.result import Finding
 
 CPU = "CPU"
 _HOG, _SATURATED, _CROWDED, _THROTTLED = 0.75, 0.85, 0.25, 0.25
-_MOST_WAITERS, _WAITS_EXPLAINED = 4, 40
+_MOST_WAITERS, _WAITS_EXPLAINED, _NICE_0 = 4, 40, 120
 
 
 class _Waiter(NamedTuple):
@@ -63,17 +63,18 @@ def _waiters(evidence: Evidence) -> list[_Waiter]:
     trace, part = evidence.trace, evidence.part
     crowded = [(index, time) for index, time in _waits(evidence) if time >= _CROWDED * evidence.length]
     ranked = sorted(evidence.subjects.ranked(crowded), key=lambda subject: not part.is_chosen[subject.threads[0]])
-    runqueues, found = Runqueues(part.whole) if ranked else None, []
+    if not ranked:
+        return []
+    runqueues, found = Runqueues(part.whole), []
     entries = {thread.tid: index for index, thread in enumerate(trace.threads)}
     for subject in ranked[:_MOST_WAITERS]:
-        assert runqueues is not None
         waits = trace.states[trace.states.are_runnable() & (trace.states.thread == subject.threads[0])]
         # The longest alone would miss what makes up many short waits.
         rows = np.union1d(
             longest(waits.duration, _WAITS_EXPLAINED), np.linspace(0, len(waits) - 1, _WAITS_EXPLAINED, dtype=int)
         )
         delays = [explained(part, runqueues, waits, row) for row in rows.tolist()]
-        if runqueues.priorities.of(subject.threads[0], int(waits.time[0])) > 120 and not part.selection.processes:
+        if runqueues.priorities.of(subject.threads[0], int(waits.time[0])) > _NICE_0 and not part.selection.processes:
             continue  # It has asked to come last.
         total = sum(delay.duration for delay in delays)
         is_throttled = 2 * sum(delay.duration for delay in delays if delay.cause == THROTTLING) > total
@@ -96,31 +97,19 @@ def _runqueues(evidence: Evidence) -> Measured:
             continue
         waited = f"waited for a CPU for {percent(share)} of the time"
         culprit = running.get(rivals[0].name) if rivals else None
+        victims = evidence.pids_of(waiter.threads)
         if culprit is None:
-            text, victims = (
-                f"{waiter.name} {waited}, and the recording shows no single cause",
-                evidence.pids_of(waiter.threads),
-            )
+            text = f"{waiter.name} {waited}, and the recording shows no single cause"
             findings.append(Finding(CPU, text, 0.2 + share, victims=victims, preset="sched"))
             continue
         if culprit.name == waiter.name:
-            text = (
-                f"a thread of {waiter.name} {waited}, behind its others, "
-                f"which used {percent(culprit.weight, evidence.length)} of a CPU"
-            )
+            text = f"a thread of {waiter.name} {waited}, behind its others"
         else:
-            text = (
-                f"{waiter.name} {waited}, mostly on CPU {cpu} behind {culprit.name}, "
-                f"which used {percent(culprit.weight, evidence.length)} of a CPU"
-            )
-        finding = evidence.finding(
-            CPU,
-            text,
-            1.5 + share / 2 + culprit.weight / evidence.length / 10,
-            culprit,
-            evidence.code_of(culprit.threads),
-        )
-        findings.append(finding._replace(victims=evidence.pids_of(waiter.threads), preset="sched"))
+            text = f"{waiter.name} {waited}, mostly on CPU {cpu} behind {culprit.name}"
+        used = culprit.weight / evidence.length
+        text, harm = f"{text}, which used {percent(used)} of a CPU", 1.5 + share / 2 + used / 10
+        finding = evidence.finding(CPU, text, harm, culprit, evidence.code_of(culprit.threads))
+        findings.append(finding._replace(victims=victims, preset="sched"))
     most = max(_waits(evidence), key=lambda entry: entry[1], default=None)
     return Measured(
         f"{evidence.trace.threads[most[0]].name} {percent(most[1], evidence.length)}" if most else "no waits", findings

@@ -14,7 +14,7 @@ NO_RESOURCE, ANYTHING = "none", "anything"
 class Finding(NamedTuple):
     resource: str
     text: str  # The sentence, without the resource and the last stop.
-    harm: float  # Only an order: what stops work comes before what slows it, and that before what will hurt later.
+    harm: float  # Only an order. From 5 on it stops work, from 1 on it slows it, and below that it will hurt later.
     subject: str = ""  # The service or the process.
     pids: tuple[int, ...] = ()  # Those of the subject that had not ended.
     victims: tuple[int, ...] = ()
