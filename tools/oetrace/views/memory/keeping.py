@@ -54,8 +54,8 @@ def _kind_of_page(names: StackNames, stack: int) -> str:
 
 def _moment(part: Part, blocks: Blocks, kills: list[OomKill]) -> tuple[int, bool]:
     """Returns when memory is counted, and whether that is a peak. A process that ends gives everything back."""
-    if kills:
-        return part.origin + kills[0].at, False
+    if kills:  # The last victim is the likeliest to have grown within the trace.
+        return part.origin + kills[-1].at, False
     has_ended = part.selection.is_focused(part.whole) and command_pid(part.whole) in exits_in(part.trace)
     if not (has_ended and len(blocks)):
         return part.trace.extent()[1], False
@@ -108,7 +108,11 @@ def weigh(part: Part) -> Weights:
             kind = DESCRIPTORS if files >= LEAST_DESCRIPTORS else kind
             found.append(Kept(subject, kind, place, sizes.total(), files, int(own.size.sum()), False, frames))
 
-    earlier, given_back = earlier[(earlier.time <= moment) & (not is_peak)], Counter[str]()
+    # An earlier process of a service gave back all that it had, which says nothing of its successor.
+    pids = np.array([thread.pid for thread in trace.threads], np.int64)
+    is_keeper = np.isin(pids, pids[blocks.thread[(blocks.time <= moment) & (blocks.end > moment)]])
+    is_keeper &= ~np.isin(pids, [kill.pid for kill in kills[:-1]])
+    earlier, given_back = earlier[(earlier.time <= moment) & is_keeper[earlier.thread] & (not is_peak)], Counter[str]()
     for (thread,), amount in totals(earlier.size, earlier.thread).items():
         given_back[subjects.name(thread)] += amount
     period = Period(moment - part.origin, moment - trace.extent()[0], is_peak)

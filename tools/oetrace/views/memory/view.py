@@ -40,7 +40,7 @@ def _origin(row: Kept) -> str:
 
 def _answer(found: MemoryGrowth, profile: Profile) -> Iterator[str]:
     growing, period = [row for row in found.kept if row.is_growth], found.periods[0]
-    for kill in found.oom_kills[:1]:
+    for kill in found.oom_kills[-1:]:
         yield about(
             Moment(kill.at, 0, kill.pid),
             f"The OOM killer ended {kill.victim} at {seconds(kill.at)} s"
@@ -82,7 +82,7 @@ def _unexplained(found: MemoryGrowth, profile: Profile) -> Iterator[str]:
 def _pinpoint(found: MemoryGrowth, profile: Profile, kind: str) -> Pinpoint | None:
     for row in found.kept:
         if row.is_growth and kind == "oom" and found.oom_kills:
-            return Pinpoint(f"; before the next kill, {row.subject} kept {_amount(row)}{_origin(row)}", row.frames)
+            return Pinpoint(f"; before a later kill, {row.subject} kept {_amount(row)}{_origin(row)}", row.frames)
         if row.is_growth and row.kind == kind:
             whose = "" if profile.selection.processes else f", mostly through {row.subject}"
             return Pinpoint(whose + _origin(row), row.frames, row.subject)
