@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from oetrace.model.fields import contents_of
+from oetrace.model.table import mask
 from oetrace.model.trace import RECORDER, Thread, Trace
 
 IDLE = "[idle]"
@@ -41,7 +42,8 @@ def _services_of_new_processes(trace: Trace) -> dict[int, str]:
     if not any(kind.name.startswith("cgroup_") for kind in trace.kinds):
         return found
     events = trace.events[trace.matching("cgroup_mkdir|cgroup_attach_task|sched_process_fork").rows]
-    events = events[trace.thread_ids()[events.thread] == _INIT]
+    is_a_move = mask(trace.kinds, lambda kind: kind.name == "cgroup_attach_task")  # A process can move itself.
+    events = events[(trace.thread_ids()[events.thread] == _INIT) | is_a_move[events.kind]]
     for fields in contents_of(trace.kinds, events.kind, events.content):
         unit = str(fields.get("path") or fields.get("dst_path") or made).rpartition("/")[2]
         made, pid = str(fields.get("path", "")), fields.get("child_pid", fields.get("pid"))

@@ -93,7 +93,10 @@ def weigh(part: Part) -> Weights:
     trace, names, subjects = part.trace, StackNames(part.symbolizer), Subjects(part.whole)
     (pages, earlier), kills = pages_in(trace), oom_kills(part)
     blocks = Blocks.joined([pages, objects_in(trace)])
-    blocks = blocks[(part.is_chosen & mask(trace.threads, lambda thread: not thread.is_recorders))[blocks.thread]]
+    # An earlier victim gave back all that it had, which says nothing of its successor.
+    earlier_victims = {kill.pid for kill in kills[:-1]}
+    counts = mask(trace.threads, lambda thread: not thread.is_recorders and thread.pid not in earlier_victims)
+    blocks = blocks[(part.is_chosen & counts)[blocks.thread]]
     moment, is_peak = _moment(part, blocks, kills)
     opens_a_file = cache(lambda caller: part.symbolizer.kernel_function(caller % (1 << 64)) in _OPENING)
 
@@ -111,7 +114,6 @@ def weigh(part: Part) -> Weights:
     # An earlier process of a service gave back all that it had, which says nothing of its successor.
     pids = np.array([thread.pid for thread in trace.threads], np.int64)
     is_keeper = np.isin(pids, pids[blocks.thread[(blocks.time <= moment) & (blocks.end > moment)]])
-    is_keeper &= ~np.isin(pids, [kill.pid for kill in kills[:-1]])
     earlier, given_back = earlier[(earlier.time <= moment) & is_keeper[earlier.thread] & (not is_peak)], Counter[str]()
     for (thread,), amount in totals(earlier.size, earlier.thread).items():
         given_back[subjects.name(thread)] += amount
