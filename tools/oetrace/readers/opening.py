@@ -209,6 +209,7 @@ def _adopt(source: Source, facts: recording.Facts, side_files: dict[str, bytes],
     )
     trace.device.counters = KernelCounters(*ends)
     trace.device.parents = trace.device.counters.parents()
+    trace.device.disk_names = trace.device.counters.disk_names()
     services.add(trace.device, side_files)
     trace.warnings += [*facts.warnings, *ending.warnings(facts)]
     if facts.traced_command and facts.focus:

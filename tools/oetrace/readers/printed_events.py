@@ -25,10 +25,9 @@ _FORK = (
 _SCORE = rf" oom_score_adj=(?P<oom_score_adj>{_N})"
 _NEW_TASK = rf"pid=(?P<pid>{_N}) comm=(?P<comm>.{{0,64}}) clone_flags=(?P<clone_flags>\w+){_SCORE}"
 _RENAME = rf"oldcomm=(?P<oldcomm>.{{0,64}}) newcomm=(?P<newcomm>.{{0,64}}){_SCORE}"
-_REQUEST = (
-    rf"(?P<dev>\d{{1,4}},\d{{1,7}}) (?P<rwbs>\w+) (?:(?P<bytes>{_N}) )?\((?P<cmd>.*)\) "
-    rf"(?P<sector>\d{{1,20}}) \+ (?P<nr_sector>{_N}) (?P<text>.*)",
-)
+_DISK = r"(?P<dev>\d{1,4},\d{1,7}) (?P<rwbs>\w+)"
+_SECTORS = rf"\((?P<cmd>.*)\) (?P<sector>\d{{1,20}}) \+ (?P<nr_sector>{_N})"
+# Each group is a field, so none may be optional: a form without it is a pattern of its own.
 _FORMS = {
     name: [re.compile(pattern) for pattern in patterns]
     for name, patterns in {
@@ -40,7 +39,8 @@ _FORMS = {
         "sched_process_exec": [rf"filename=(?P<filename>.*) pid=(?P<pid>{_N}) old_pid=(?P<old_pid>{_N})"],
         "cpuhp_enter": [rf"cpu: (?P<cpu>{_N}) target: +(?P<target>{_N}) step: +(?P<idx>{_N}) \((?P<fun>.*)\)"],
         "module_load": [r"(?P<name>[\w-]+) ?(?P<taints>[A-Z]*)"],
-        **dict.fromkeys(("block_rq_issue", "block_rq_complete"), _REQUEST),
+        "block_rq_issue": [rf"{_DISK} (?P<bytes>{_N}) {_SECTORS} (?P<text>.*)"],
+        "block_rq_complete": [rf"{_DISK} {_SECTORS} (?P<text>(?:\S+ )?\[(?P<error>{_N})\])"],
         "sys_enter": [rf"NR (?P<id>{_N}) (?P<args>\(.*\))"],
         "sys_exit": [r"NR (?P<id>-?\d{1,18}) = (?P<ret>-?\d{1,20})"],
         **dict.fromkeys(("softirq_entry", "softirq_exit"), (rf"vec=(?P<vec>{_N}) \[action=(?P<action>\w+)\]",)),

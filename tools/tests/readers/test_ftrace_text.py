@@ -24,6 +24,18 @@ def findings(path, view):
     return api.load_trace(path, api.open_store()).findings(view)
 
 
+@pytest.mark.parametrize("priority", ["", "be,0,4 "], ids=["before 6.11", "since"])
+def test_a_request_to_a_disk(written, priority):
+    path = written(
+        lines(
+            (0, "app-7", f"block_rq_issue: 179,0 WS 4096 () 2048 + 8 {priority}[app]"),
+            (700, "<idle>-0", f"block_rq_complete: 179,0 WS () 2048 + 8 {priority}[0]"),
+        )
+    )
+    rows = oetrace("query", path, "--format", "json", "select name, duration from slices").stdout
+    assert json.loads(rows) == [{"name": "write", "duration": 700_000}]
+
+
 def test_every_state_and_the_latency(written):
     path = written(
         lines(

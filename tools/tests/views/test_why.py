@@ -122,6 +122,20 @@ def test_one_step_is_no_growth(why, halfway, start):
     assert why(IDLE, memory(0), memory(8000), memory(halfway)).startswith(start)
 
 
+@pytest.mark.parametrize(
+    ("kind", "sectors", "error", "start"),
+    [
+        ("R", 8, -5, "Disk: 1 request to mmcblk0 failed with EIO"),
+        ("R", 8, 0, "No problem"),
+        ("D", 8, -95, "No problem"),  # The card cannot discard.
+        ("N", 0, -5, "No problem"),  # A probe for a medium moves no data.
+    ],
+)
+def test_a_request_that_fails(why, kind, sectors, error, start):
+    completion = (500, "idle-0", f"block_rq_complete: 179,0 {kind} () 2048 + {sectors} [{error}]")
+    assert why([*IDLE[:2], completion, IDLE[2]], ["/proc/diskstats:179 0 mmcblk0 " + "1 " * 11]).startswith(start)
+
+
 def test_a_full_file_system(why):
     assert why(IDLE, ["df:/dev/mmcblk0p3 1000 950 0 100% /data"]) == "Disk: /data is full, with 0 B left."
 

@@ -148,7 +148,7 @@ class _Reader:
         thread_views.add(trace, self._thread_at_the_end, self._unwinder, files)
         open_files.add(trace, files)
         generated_code.name_sites(trace, files)
-        trace.device.disk_names = trace.device.counters.disk_names() | open_files.disk_names(files)
+        trace.device.disk_names |= open_files.disk_names(files)
 
     def _thread_at_the_end(self, pid: int, tid: int) -> tuple[int, AddressSpace]:
         pids, tids, times = np.array([[pid], [tid], [MAX_TIME]])
