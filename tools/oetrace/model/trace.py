@@ -201,6 +201,11 @@ class Trace:
         names = {kind.name for kind in self.kinds} | {event.tracepoint for event in self.sampled_events}
         return any(re.fullmatch(pattern, name) for name in names)
 
+    def has_lost_numbers(self, pattern: str, name: str) -> bool:
+        """Whether such events lack that field as a number, as they may after the kernel has printed them."""
+        fields = (kind.fields.get(name) for kind in self.kinds if re.fullmatch(pattern, kind.name))
+        return not all(field and field.has_numbers for field in fields)
+
     def slices_of(self, *kinds: str) -> Slices:
         """Their `parent` goes on referring to the rows of all slices."""
         is_wanted = mask(self.activities, lambda activity: activity.kind in kinds)

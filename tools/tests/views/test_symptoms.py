@@ -185,3 +185,33 @@ def test_every_view_answers_for_any_part_of_any_recording(symptoms, name):
     for part in (trace.part(0.5, 0.5001), trace.part(1, 2), trace.part(None, 0.00001)):
         for view in sorted({*views, VIEWS.get(name, "why")}):
             assert part.report(view).answer[0].endswith(".")
+
+
+@pytest.mark.parametrize(
+    ("view", "events"),
+    [
+        ("writes", ["writeback_dirty_folio: bdi 254:0: ino=15 index=0"]),
+        (
+            "memory",
+            [
+                "mm_page_alloc: page=00000000276d4a1c pfn=0x4a1c2 order=8 migratetype=1 gfp_flags=GFP_KERNEL",
+                "mm_page_free: page=00000000276d4a1d pfn=0x4b000 order=0",
+            ],
+        ),
+    ],
+)
+def test_events_that_were_printed_without_their_numbers_give_no_answer(tmp_path, view, events):
+    (tmp_path / "trace").write_text(lines(*((time, "app-7", event) for time, event in enumerate(events))))
+    assert f"has no data for the view '{view}'" in refusal("report", tmp_path / "trace", "--view", view, status=1)
+
+
+def test_an_end_without_a_status_is_not_called_a_success(tmp_path):
+    events = (
+        "sys_enter: NR 56 (0, 0, 0, 0, 0, 0)",
+        "sys_exit: NR 56 = -13",
+        "sched_process_exit: comm=app pid=7 prio=120",
+    )
+    (tmp_path / "trace").write_text(lines(*((time, "app-7", event) for time, event in enumerate(events))))
+    assert report(tmp_path / "trace", "--view", "errors")["answer"][0].startswith(
+        "The recording does not show whether a program failed: 1 program ended without a recorded status"
+    )

@@ -55,6 +55,7 @@ class Ending(NamedTuple):
 @dataclass
 class Failures(Result):
     exits: list[Ending] = rows(lambda row: (row.rank, -row.at))
+    unknown_exits: list[Thread] = rows()  # Each may have failed.
     failed_calls: list[FailedCall] = rows(lambda row: (-row.score, row.verdict == ROUTINE, -row.times))
 
 
@@ -68,9 +69,9 @@ def _weigh(part: Part) -> Weights:
     is_chosen = (part.is_chosen & ~mask(trace.threads, lambda thread: thread.is_recorders)).tolist()
     if asked is not None and not part.selection.processes:  # systemctl only tells of a service's failure.
         command, is_chosen = None, [owners.service_of(thread.pid) in asked for thread in trace.threads]
-    failed = {
-        pid: end for pid, end in exits_in(trace).items() if is_chosen[end.thread] and _has_failed(end, pid == command)
-    }
+    exits = {pid: end for pid, end in exits_in(trace).items() if is_chosen[end.thread]}
+    failed = {pid: end for pid, end in exits.items() if _has_failed(end, pid == command)}
+    unknown = [trace.threads[end.thread] for end in exits.values() if end.status is None and not end.signal]
     by_program: dict[int, list[Call]] = defaultdict(list)
     programs = _programs(trace, failed)
     for call in calls_in(trace):
@@ -120,7 +121,8 @@ def _weigh(part: Part) -> Weights:
                     frames,
                 )
             )
-    return Weights("failed system calls", EVENTS, weights, Failures(exits=endings, failed_calls=found))
+    result = Failures(exits=endings, unknown_exits=unknown, failed_calls=found)
+    return Weights("failed system calls", EVENTS, weights, result)
 
 
 def _programs(trace: Trace, failed: dict[int, Exit]) -> dict[int, int]:
@@ -185,7 +187,13 @@ def _answer(found: Failures, _profile: Profile) -> Iterator[str]:
 def _without_a_failure(found: Failures) -> Iterator[str]:
     unexpected = [row for row in found.failed_calls if row.verdict == WENT_ON]
     failed = counted(sum(row.times for row in found.failed_calls), "system call")
-    yield f"No program failed. {failed} did" + ("." if unexpected else ", and the programs expect each of those.")
+    if found.unknown_exits:
+        yield (
+            f"The recording does not show whether a program failed: {counted(len(found.unknown_exits), 'program')} "
+            f"ended without a recorded status, the last being {thread_label(found.unknown_exits[-1])}. {failed} failed."
+        )
+    else:
+        yield f"No program failed. {failed} did" + ("." if unexpected else ", and the programs expect each of those.")
     for row in sorted(unexpected, key=lambda row: (row.error == "ENOENT", -row.times))[:1]:
         yield about(Moment(row.at, 0, row.thread.tid), f"{thread_label(row.thread)} went on after {_call_words(row)}.")
 

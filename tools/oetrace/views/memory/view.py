@@ -122,6 +122,8 @@ def _listings(found: MemoryGrowth, _profile: Profile, limit: int) -> list[Listin
 
 
 def _has_data(trace: Trace) -> bool:
+    if trace.has_lost_numbers(PAGE_ALLOCATIONS, "pfn"):
+        return False
     return trace.has_recorded(PAGE_ALLOCATIONS) and trace.has_recorded("mm_page_free")
 
 

@@ -198,7 +198,7 @@ def _listings(found: Writes, _profile: Profile, limit: int) -> list[Listing]:
 VIEW = View(
     "writes",
     Writes,
-    lambda trace: trace.has_recorded(DIRTYING),
+    lambda trace: trace.has_recorded(DIRTYING) and not trace.has_lost_numbers(DIRTYING, "ino"),
     _weigh,
     _answer,
     _tables,
