@@ -175,10 +175,12 @@ def test_a_process_may_differ_from_its_kernel():
 def test_the_devices_scripts_agree(architecture):
     sources = Path(arch.__file__).parents[1] / "record/sources"
 
-    def output_of_case(script, ending):
-        case = re.search(r"case \$machine in.*?esac", (sources / script).read_text(), re.DOTALL)[0]
+    cases = re.findall(r"case \$machine in.*?esac", (sources / "probes.sh").read_text(), re.DOTALL)
+
+    def output_of(case, ending):
         return run("sh", "-c", f"unmet() {{ echo unmet; }}; machine={architecture.name}\n{case}\n{ending}")
 
-    second = architecture.registers.names[architecture.registers.arguments[1]]
-    assert output_of_case("open_files.sh", "echo $second_argument") == f"%{second}\n"
-    assert output_of_case("probes.sh", "") == ""
+    registers = architecture.registers
+    arguments = [f"%{registers.names[number]}" for number in registers.arguments[:3]]
+    assert output_of(cases[0], 'echo "$@"').split() == arguments
+    assert output_of(cases[1], "") == ""

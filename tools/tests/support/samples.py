@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 DATA = Path(__file__).resolve().parents[1] / "data"
+# By the name of a recording in symptoms.tar.xz.
+SYMPTOM_VIEWS = {name: name for name in ("memory", "errors", "writes", "idle", "startup", "critical-path")}
+SYMPTOM_VIEWS["thrash"] = "why"
 _OUTSIDE = Path(os.environ.get("OETRACE_SAMPLES") or DATA.parents[3] / "shared/samples")
 
 

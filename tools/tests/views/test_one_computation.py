@@ -133,7 +133,8 @@ def test_each_views_rows_are_tables_and_each_view_answers(questions, name):
         assert answer(profile)[0].endswith(".")
         for key, found in vars(profile.result).items():
             if key not in ("span_times", "counters"):
-                assert {len(column) for column in trace.table(f"{view.name}_{key}").values()} == {len(found)}
+                table = trace.table(f"{view.name}_{key}".replace("-", "_"))
+                assert {len(column) for column in table.values()} == {len(found)}
 
 
 def test_a_query_of_a_views_rows(questions):

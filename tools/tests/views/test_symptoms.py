@@ -7,9 +7,9 @@ import pytest
 from oetrace import api
 from support.commands import oetrace, refusal, report
 from support.ftrace_writer import lines, switch, waking
+from support.samples import SYMPTOM_VIEWS
 
 KIB, MILLISECOND = 1 << 10, 10**6
-VIEWS = {name: name for name in ("memory", "errors", "writes", "idle", "startup", "critical-path")} | {"thrash": "why"}
 
 
 @pytest.fixture
@@ -163,7 +163,7 @@ def test_why_of_a_process_that_nothing_holds_back(of):
     assert second.startswith("Elsewhere, Memory: indexer")
 
 
-@pytest.mark.parametrize(("name", "view"), VIEWS.items())
+@pytest.mark.parametrize(("name", "view"), SYMPTOM_VIEWS.items())
 def test_each_view_comes_as_text_as_a_page_and_as_sql(symptoms, of, name, view):
     options = symptoms / f"{name}.oetrace", "--store", symptoms / "store"
     found = of(name, view=view)
@@ -183,7 +183,7 @@ def test_every_view_answers_for_any_part_of_any_recording(symptoms, name):
     trace = api.load_trace(symptoms / f"{name}.oetrace", api.open_store(symptoms / "store"))
     views = {table.rpartition("_")[0] for table in trace.table_names()} & {"why", "memory", "startup"}
     for part in (trace.part(0.5, 0.5001), trace.part(1, 2), trace.part(None, 0.00001)):
-        for view in sorted({*views, VIEWS.get(name, "why")}):
+        for view in sorted({*views, SYMPTOM_VIEWS.get(name, "why")}):
             assert part.report(view).answer[0].endswith(".")
 
 

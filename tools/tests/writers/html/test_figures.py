@@ -15,7 +15,7 @@ from oetrace.symbolize.library import Library
 from oetrace.views import VIEW_NAMES
 from oetrace.writers.html import document, selectable
 from support.page_figures import by_the_command, differences, on_the_page, scripts_for_node
-from support.samples import DATA, outside
+from support.samples import DATA, SYMPTOM_VIEWS, outside
 
 pytestmark = pytest.mark.slow
 OURS = sorted(str(path.relative_to(DATA)) for path in DATA.iterdir() if path.suffix not in (".md", ".py", ".sh", ".c"))
@@ -59,19 +59,22 @@ def compared(opened, scripts, tmp_path_factory):
 
     @cache
     def compare(sample):
+        asked_for = SYMPTOM_VIEWS if sample.name == "symptoms.tar.xz" else {}
         if sample.name.endswith(".tar.xz"):
             with tarfile.open(sample) as archive:
                 archive.extractall(sample := tmp_path_factory.mktemp("samples"))
         views, faults = set(), []
-        for path in (path for path in sorted(sample.rglob("*")) or [sample] if path.stat().st_size < MOST_BYTES):
+        for path in sorted(sample.rglob("*")) or [sample]:
+            if path.stat().st_size >= MOST_BYTES and path.stem not in asked_for:
+                continue
             try:
-                profile = profile_of([names := opened(path)])
+                profile = profile_of([names := opened(path)], asked_for.get(path.stem))
             except OetraceError:
                 continue  # It is no recording.
             views.add(profile.view.name)
             selections = list(seeded_selections(profile, path.name))
             for shown in on_the_page(scripts, profile, selections) if selections else ():
-                views.add(re.search(r"--view (\w+)", shown["command"])[1])
+                views.add(re.search(r"--view ([\w-]+)", shown["command"])[1])
                 faults += [f"{shown['command']}: {fault}" for fault in differences(names, shown)]
         return views, faults
 
@@ -152,5 +155,6 @@ def test_past_the_limit_each_figure_is_marked(opened, selected, questions, monke
 
 
 def test_no_script_names_a_view():
-    named = re.compile(rf"""["'`]({"|".join(VIEW_NAMES)})["'`]""")
+    names = set(VIEW_NAMES) - {"idle"}  # That is also a thread's state.
+    named = re.compile(rf"""["'`]({"|".join(names)})["'`]""")
     assert {name: named.findall(text) for name, text in SCRIPTS.items() if named.search(text)} == {}
