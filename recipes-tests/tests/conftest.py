@@ -108,7 +108,9 @@ def boot(request, tmp_path_factory, debian_image):
         machine, folder = build.machine if build else DEBIAN_MACHINES[name], tmp_path_factory.mktemp(name)
         image = build.image(name) if build else debian_image(machine)
         with qemu.boot(machine, kernel or image.kernel, image.root, folder / "console.log", **options) as guest:
-            device = Device(name, machine, guest, image.store, folder)
+            # Tests add their own programs to the store, and a build's must stay as BitBake made it.
+            store = shutil.copytree(image.store, folder / "store", symlinks=True) if build else image.store
+            device = Device(name, machine, guest, store, folder)
             if name in DEBIAN_MACHINES:
                 guest.run(f"ln -s {device.install(workload.build(machine, folder / 'workload'))}/wl /usr/bin/wl")
                 guest.run(f"cp {device.install(workload.build_controller(machine, folder / 'questions'))}/* /usr/bin")
