@@ -27,7 +27,8 @@ def workload_id(store):
 def test_an_old_recording_is_still_named_after_a_rebuild(build, boot, tmp_path):
     with boot(IMAGE) as device:
         recording = shutil.copy(device.record("--", "wl", "cpu", "20"), tmp_path)
-    before, old_id = folded(recording, "--store", device.store), workload_id(device.store)
+    store = build.image(IMAGE).store
+    before, old_id = folded(recording, "--store", store), workload_id(store)
     assert before.through(STACK_A) > 0
 
     conf = 'CXXFLAGS:append:pn-tracing-workload = " -Dstage_a=renamed"\n'
@@ -35,11 +36,11 @@ def test_an_old_recording_is_still_named_after_a_rebuild(build, boot, tmp_path):
     result = build.bitbake(IMAGE, conf=conf)
     assert result.returncode == 0, result.stdout
     assert f"{IMAGE}: symbol store: " in result.stdout
-    assert workload_id(device.store) != old_id
-    assert DirectoryStore(device.store).find(old_id) is None
+    assert workload_id(store) != old_id
+    assert DirectoryStore(store).find(old_id) is None
     flag = b"-fno-omit-frame-pointer" if build.machine.name == "armhf" else b"-mno-omit-leaf-frame-pointer"
-    assert flag in DirectoryStore(device.store).find(workload_id(device.store)).read_bytes()
-    assert folded(recording, "--store", device.store).through("app::stage_a") == 0
+    assert flag in DirectoryStore(store).find(workload_id(store)).read_bytes()
+    assert folded(recording, "--store", store).through("app::stage_a") == 0
     assert folded(recording, "--store", Path(build.variable("SYMBOL_STORE_DIR", IMAGE))) == before
 
 
