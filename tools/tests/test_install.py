@@ -42,7 +42,7 @@ def python(version):
 def test_it_gives_the_known_answers(repository, root, tmp_path, monkeypatch, source, version):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.chdir(tmp_path)
-    requirement = f"git+{repository.as_uri()}"
+    requirement = f"git+file://localhost{repository}"  # Python 3.10's pip refuses a URL without a host.
     if source == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", repository)
         requirement = next(tmp_path.glob("oetrace-*.whl")).as_uri()

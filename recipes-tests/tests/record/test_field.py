@@ -32,7 +32,7 @@ def test_a_recording_travels_over_the_serial_console(device):
     put_script(device, "cpu", "--console", "--", "wl", "cpu", "150")
     device.guest.run("""
         cd /root; echo 8 >/proc/sys/kernel/printk; echo on >/proc/sys/kernel/printk_devkmsg
-        while usleep 300000; do echo "usb 1-1: device descriptor read/64, error -71" >/dev/kmsg; done >/dev/null 2>&1 &
+        while usleep 100000; do echo "usb 1-1: device descriptor read/64, error -71" >/dev/kmsg; done >/dev/null 2>&1 &
         sh record.sh >/dev/console; kill $!
     """)
     log = device.folder / "console.log"
