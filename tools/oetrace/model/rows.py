@@ -75,6 +75,9 @@ class States(Table):
     # Past the end of the selected time, or into a gap. An interval is counted in the part in which it ends.
     goes_on: Column = column(bool)
 
+    def have_stacks(self) -> bool:
+        return bool((self.stack != NO_STACK).any())
+
     def are_runnable(self) -> Column:
         return np.asarray((self.state == State.RUNNABLE) | (self.state == State.WOKEN))
 

@@ -12,7 +12,7 @@ from oetrace.analysis.statistics import Latencies, longest
 from oetrace.base.errors import CheckFailedError
 from oetrace.base.wording import counted
 from oetrace.model.grouping import group
-from oetrace.model.rows import NO_STACK, Slices
+from oetrace.model.rows import Slices
 from oetrace.model.table import each_row
 from oetrace.model.trace import SPAN, Thread, Trace
 from oetrace.results.cells import (
@@ -220,5 +220,5 @@ VIEW = View(
     _tables,
     _listings,
     suits=lambda _: False,
-    page=Page(activity=None, fits=lambda trace: bool((trace.states.stack != NO_STACK).any())),
+    page=Page(activity=None, fits=lambda trace: trace.states.have_stacks()),
 )

@@ -12,7 +12,7 @@ from oetrace.analysis.places import place_of
 from oetrace.analysis.snapshots import asleep_throughout
 from oetrace.base.wording import counted
 from oetrace.model.grouping import distinct, group
-from oetrace.model.rows import INTERRUPT, NO_STACK, NOBODY, State, States
+from oetrace.model.rows import INTERRUPT, NOBODY, State, States
 from oetrace.model.sorting import stable_order
 from oetrace.model.table import Column
 from oetrace.model.trace import Trace
@@ -253,7 +253,7 @@ def _has_data(trace: Trace) -> bool:
 
 def _suits(trace: Trace) -> bool:
     """Without stacks, the sched view says more."""
-    return not len(trace.states) or bool((trace.states.stack != NO_STACK).any())
+    return not len(trace.states) or trace.states.have_stacks()
 
 
 VIEW = View(

@@ -186,7 +186,5 @@ VIEW = View(
     worst=lambda found: next(
         ((f"The start of {row.thread.name}", row.duration) for row in found.startups), ("No start", 0)
     ),
-    page=Page(
-        activity=None, fits=lambda trace: trace.provenance.launched is not None and bool(trace.states.stack.any())
-    ),
+    page=Page(activity=None, fits=lambda trace: trace.provenance.launched is not None and trace.states.have_stacks()),
 )

@@ -205,5 +205,5 @@ VIEW = View(
     _listings,
     suits=lambda _: False,
     pinpoint=_pinpoint,
-    page=Page(activity=None, idle_leaf=LEAVES[IDLE], fits=lambda trace: bool((trace.states.stack != NO_STACK).any())),
+    page=Page(activity=None, idle_leaf=LEAVES[IDLE], fits=lambda trace: trace.states.have_stacks()),
 )

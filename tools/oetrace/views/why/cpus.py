@@ -47,6 +47,7 @@ def _use(evidence: Evidence) -> Measured:
     return Measured(f"{percent(busy)} of {evidence.cpus}{most}", findings)
 
 
+@lru_cache(maxsize=1)
 def _waits(evidence: Evidence) -> list[tuple[int, int]]:
     waits = evidence.trace.states[evidence.trace.states.are_runnable()]
     threads = evidence.trace.threads
@@ -131,6 +132,7 @@ def _throttled_cgroups(evidence: Evidence) -> Iterator[tuple[str, float, str]]:
             yield path[2], throttled / periods, f" of {percent(quota, period)}" if quota and period else ""
 
 
+@lru_cache(maxsize=1)  # The check of the runqueues asks too.
 def _quotas(evidence: Evidence) -> Measured:
     counters, findings = evidence.trace.device.counters, []
     cgroups = list(_throttled_cgroups(evidence)) if evidence.has_counters() else []
