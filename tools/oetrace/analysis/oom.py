@@ -1,8 +1,11 @@
 """The processes that the OOM killer ended."""
 
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from oetrace.analysis.owners import Owners
+from oetrace.model.kernel_counters import KernelCounters
 from oetrace.model.table import each_row
 from oetrace.session import Part
 
@@ -13,6 +16,23 @@ class OomKill(NamedTuple):
     victim: str
     service: str | None
     caller: str  # The process whose allocation failed.
+    cgroup: str = ""  # Whose limit it may have been, as far as the counters tell.
+
+
+def limits_hit(counters: KernelCounters, *events: str) -> Iterator[tuple[str, int]]:
+    """Yields each cgroup that counted such an event, with its limit."""
+    for path in counters.end.paths(r"(/sys/fs/cgroup(/.+))/memory\.events"):
+        limits = [limit for name in ("max", "high") if (limit := counters.end.column(f"{path[1]}/memory.{name}", 0))]
+        if limits and any(counters.growth_of(path[0], event) > 0 for event in events):
+            yield path[2], min(limits)
+
+
+def limits_of(counters: KernelCounters, service: str | None) -> Iterator[tuple[str, int]]:
+    """Yields its cgroup and its limit. A service that is started again gets a new cgroup, which has counted no kill."""
+    for reading in (counters.start, counters.end) if service else ():
+        for path in reading.paths(rf"/sys/fs/cgroup(/(?:.*/)?{re.escape(service or '')})/memory\.max"):
+            if limit := reading.column(path[0], 0):
+                yield path[1], limit
 
 
 def oom_kills(part: Part) -> list[OomKill]:
@@ -31,8 +51,8 @@ def oom_kills(part: Part) -> list[OomKill]:
         each_row(events.time, events.thread, found.ids("pid")), found.texts("comm"), strict=True
     ):
         pid = pids.get(tid, tid)
-        kills.setdefault(
-            pid,
-            OomKill(time - part.origin, pid, name(pid, comm), owners.service_of(pid), name(trace.threads[index].pid)),
-        )
+        service, caller = owners.service_of(pid), name(trace.threads[index].pid)
+        limits = [*limits_hit(trace.device.counters, "oom"), *limits_of(trace.device.counters, service)]
+        cgroup = limits[0][0] if limits else ""
+        kills.setdefault(pid, OomKill(time - part.origin, pid, name(pid, comm), service, caller, cgroup))
     return list(kills.values())

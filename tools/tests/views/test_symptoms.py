@@ -215,3 +215,9 @@ def test_an_end_without_a_status_is_not_called_a_success(tmp_path):
     assert report(tmp_path / "trace", "--view", "errors")["answer"][0].startswith(
         "The recording does not show whether a program failed: 1 program ended without a recorded status"
     )
+
+
+def test_a_killed_program_is_not_called_a_success(tmp_path):
+    events = ("sys_exit: NR 56 = -2", "exiting: status=9", "sched_process_exit: comm=app pid=7 prio=120")
+    (tmp_path / "trace").write_text(lines(*((time, "app-7", event) for time, event in enumerate(events))))
+    assert report(tmp_path / "trace", "--view", "errors")["answer"][0].startswith("app (7) was ended by SIGKILL; ")

@@ -177,3 +177,28 @@ def test_damaged_counters_are_no_error(tmp_path):
             for number, name in enumerate(["at-start", "halfway", "at-end"])
         }
         assert len(api.load_trace(written(tmp_path / "why.oetrace", IDLE, readings)).findings().checks) == 23
+
+
+@pytest.mark.parametrize(
+    ("order", "end"), [(0, "since too little was free for its allocations."), (4, "to get contiguous pages.")]
+)
+def test_direct_reclaim_is_not_always_for_want_of_memory(why, order, end):
+    begin = f"mm_vmscan_direct_reclaim_begin: order={order} gfp_flags=GFP_KERNEL"
+    assert why(busy((10, begin), (500_000, "mm_vmscan_direct_reclaim_end: nr_reclaimed=64"))).endswith(end)
+
+
+@pytest.mark.parametrize(("is_limited", "blamed"), [(True, "app (7)"), (False, "cache (8)")])
+def test_a_kill_at_a_cgroups_limit_is_not_put_down_to_a_grower_outside_it(tmp_path, is_limited, blamed):
+    events = [
+        (1, "cache-8", "mm_page_free: pfn=1 order=0"),
+        (2, "cache-8", "mm_page_alloc: pfn=1024 order=10"),
+        (3, "app-7", "mm_page_alloc: pfn=4096 order=8"),
+        (4, "app-7", "mark_victim: pid=7 comm=app"),
+    ]
+    cgroups = ["/proc/7/cgroup:0::/small", "/proc/8/cgroup:0::/large", "/sys/fs/cgroup/small/memory.max:1048576"]
+    readings = {
+        name: reading(100 + kills, *cgroups, f"/sys/fs/cgroup/small/memory.events:oom {kills * is_limited}")
+        for kills, name in enumerate(["at-start", "at-end"])
+    }
+    sentence = report(written(tmp_path / "memory.oetrace", events, readings), "--view", "memory")["answer"][0]
+    assert sentence.startswith(f"The OOM killer ended app (7) at 0.000003 s, after {blamed} had kept")

@@ -56,6 +56,7 @@ class Ending(NamedTuple):
 class Failures(Result):
     exits: list[Ending] = rows(lambda row: (row.rank, -row.at))
     unknown_exits: list[Thread] = rows()  # Each may have failed.
+    killed: list[Thread] = rows()  # By SIGKILL, which the OOM killer sends, and so does many a healthy script.
     failed_calls: list[FailedCall] = rows(lambda row: (-row.score, row.verdict == ROUTINE, -row.times))
 
 
@@ -121,7 +122,8 @@ def _weigh(part: Part) -> Weights:
                     frames,
                 )
             )
-    result = Failures(exits=endings, unknown_exits=unknown, failed_calls=found)
+    killed = [trace.threads[end.thread] for pid, end in exits.items() if end.signal == "SIGKILL" and pid not in failed]
+    result = Failures(exits=endings, unknown_exits=unknown, killed=killed, failed_calls=found)
     return Weights("failed system calls", EVENTS, weights, result)
 
 
@@ -187,7 +189,13 @@ def _answer(found: Failures, _profile: Profile) -> Iterator[str]:
 def _without_a_failure(found: Failures) -> Iterator[str]:
     unexpected = [row for row in found.failed_calls if row.verdict == WENT_ON]
     failed = counted(sum(row.times for row in found.failed_calls), "system call")
-    if found.unknown_exits:
+    if found.killed:
+        others = f", like {counted(len(found.killed) - 1, 'other program')}" if found.killed[1:] else ""
+        yield (
+            f"{thread_label(found.killed[-1])} was ended by SIGKILL{others}; "
+            f"the recording does not show who sent that. {failed} failed."
+        )
+    elif found.unknown_exits:
         yield (
             f"The recording does not show whether a program failed: {counted(len(found.unknown_exits), 'program')} "
             f"ended without a recorded status, the last being {thread_label(found.unknown_exits[-1])}. {failed} failed."

@@ -89,6 +89,13 @@ def _by_line(
         yield subject, kind, place, blocks[np.concatenate(parts)]
 
 
+def _is_apart(part: Part, kill: OomKill, subjects: Subjects, thread: int) -> bool:
+    if not kill.cgroup or subjects.name(thread) == subjects.name_of_process(kill.pid):
+        return False
+    own = part.whole.device.counters.cgroup_of(part.trace.threads[thread].pid, "memory")
+    return not f"{own}/".startswith(f"{kill.cgroup}/")
+
+
 def weigh(part: Part) -> Weights:
     trace, names, subjects = part.trace, StackNames(part.symbolizer), Subjects(part.whole)
     (pages, earlier), kills = pages_in(trace), oom_kills(part)
@@ -109,7 +116,8 @@ def weigh(part: Part) -> Weights:
             files = sum(map(opens_a_file, kept.caller.tolist())) if kind == SLAB else 0
             frames = names.frames(sizes.most_common(1)[0][0][1])
             kind = DESCRIPTORS if files >= LEAST_DESCRIPTORS else kind
-            found.append(Kept(subject, kind, place, sizes.total(), files, int(own.size.sum()), False, frames))
+            is_apart = bool(kills) and _is_apart(part, kills[-1], subjects, int(kept.thread[0]))
+            found.append(Kept(subject, kind, place, sizes.total(), files, int(own.size.sum()), False, frames, is_apart))
 
     # An earlier process of a service gave back all that it had, which says nothing of its successor.
     pids = np.array([thread.pid for thread in trace.threads], np.int64)

@@ -23,6 +23,7 @@ class Kept(NamedTuple):
     allocated: int
     is_growth: bool  # If not, it is too little, or its owner gave back about as much of what it had before.
     frames: tuple[Frame, ...]
+    is_apart: bool = False  # The OOM killer's last victim was under a cgroup's limit, and this was not.
 
 
 class Period(NamedTuple):

@@ -40,15 +40,16 @@ def _origin(row: Kept) -> str:
 
 def _answer(found: MemoryGrowth, profile: Profile) -> Iterator[str]:
     growing, period = [row for row in found.kept if row.is_growth], found.periods[0]
+    blamed = [row for row in growing if found.oom_kills and not row.is_apart][:1]
     for kill in found.oom_kills[-1:]:
         yield about(
             Moment(kill.at, 0, kill.pid),
             f"The OOM killer ended {kill.victim} at {seconds(kill.at)} s"
-            + "".join(f", after {row.subject} had kept {_amount(row)}{_origin(row)}" for row in growing[:1])
-            + ("." if growing else "; what had taken the memory is not in the recording."),
+            + "".join(f", after {row.subject} had kept {_amount(row)}{_origin(row)}" for row in blamed)
+            + ("." if blamed else "; what had taken the memory is not in the recording."),
         )
     yield from _unexplained(found, profile)
-    for row in growing[len(found.oom_kills[:1]) : _TOLD]:
+    for row in (row for row in growing[:_TOLD] if row not in blamed):
         if period.is_peak:
             yield f"{row.subject} held {_amount(row)} at its peak{_origin(row)}."
         else:
@@ -81,7 +82,7 @@ def _unexplained(found: MemoryGrowth, profile: Profile) -> Iterator[str]:
 
 def _pinpoint(found: MemoryGrowth, profile: Profile, kind: str) -> Pinpoint | None:
     for row in found.kept:
-        if row.is_growth and kind == "oom" and found.oom_kills:
+        if row.is_growth and kind == "oom" and found.oom_kills and not row.is_apart:
             return Pinpoint(f"; before a later kill, {row.subject} kept {_amount(row)}{_origin(row)}", row.frames)
         if row.is_growth and row.kind == kind:
             whose = "" if profile.selection.processes else f", mostly through {row.subject}"

@@ -1,13 +1,12 @@
 """Checks of memory: the OOM killer, reclaim and cgroups' limits, what is left, and growth."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from oetrace.analysis.oom import oom_kills
+from oetrace.analysis.oom import limits_hit, limits_of, oom_kills
 from oetrace.analysis.stack_names import functions_called
 from oetrace.analysis.subjects import Subject
 from oetrace.base.wording import counted
@@ -43,25 +42,15 @@ def _kills(evidence: Evidence) -> Measured:
 
 
 def _limit_at_a_kill(counters: KernelCounters, service: str) -> str:
-    """A service that is started again gets a new cgroup, which has counted no kill."""
-    for cgroup, limit in _limits_hit(counters, "oom"):
+    for cgroup, limit in limits_hit(counters, "oom"):
         return f", at the limit of {size(limit)} of {cgroup}"
-    for reading in (counters.start, counters.end):
-        for path in reading.paths(rf"/sys/fs/cgroup/.*/{re.escape(service)}/memory\.max"):
-            if limit := reading.column(path[0], 0) or 0:
-                return f", where the service has a limit of {size(limit)}"
+    for _, limit in limits_of(counters, service):
+        return f", where the service has a limit of {size(limit)}"
     return ""
 
 
-def _limits_hit(counters: KernelCounters, *events: str) -> Iterator[tuple[str, int]]:
-    for path in counters.end.paths(r"(/sys/fs/cgroup(/.+))/memory\.events"):
-        limits = [limit for name in ("max", "high") if (limit := counters.end.column(f"{path[1]}/memory.{name}", 0))]
-        if limits and any(counters.growth_of(path[0], event) > 0 for event in events):
-            yield path[2], min(limits)
-
-
-def _stalls(evidence: Evidence) -> Iterator[tuple[Subject, bool, int, list[int]]]:
-    """Yields who reclaimed for how long, whether at a cgroup's limit, how many pages, and at which stacks."""
+def _stalls(evidence: Evidence) -> Iterator[tuple[Subject, str, int, list[int]]]:
+    """Yields who reclaimed for how long, why, how many pages, and at which stacks."""
     trace = evidence.trace
     for kind in ("memcg", "direct"):
         found = trace.matching(f"mm_vmscan_{kind}_reclaim_(begin|end)")
@@ -73,24 +62,29 @@ def _stalls(evidence: Evidence) -> Iterator[tuple[Subject, bool, int, list[int]]
             by_thread(events.thread[ends], events.time[ends] - events.time[ends - 1])
         )[:2]:
             own = ends[np.isin(events.thread[ends], subject.threads)]
-            yield subject, kind == "memcg", int(pages[own].sum()), events.stack[own - 1].tolist()
+            if kind == "memcg":
+                why = f"at {_limit_of(evidence, subject)}"
+            elif np.median(found.numbers("order")[order][own - 1]) > 0:
+                why = "to get contiguous pages"
+            else:
+                why = "since too little was free for its allocations"
+            yield subject, why, int(pages[own].sum()), events.stack[own - 1].tolist()
 
 
 def _limit_of(evidence: Evidence, subject: Subject) -> str:
     counters = evidence.trace.device.counters
     own = counters.cgroup_of(evidence.trace.threads[subject.threads[0]].pid, "memory")
-    limits = (limit for cgroup, limit in _limits_hit(counters, "max", "high") if f"{own}/".startswith(f"{cgroup}/"))
+    limits = (limit for cgroup, limit in limits_hit(counters, "max", "high") if f"{own}/".startswith(f"{cgroup}/"))
     return "its cgroup's memory limit" + "".join(f" of {size(limit)}" for limit in sorted(limits)[:1])
 
 
 def _reclaim(evidence: Evidence) -> Measured:
     evidence.needs_events("mm_vmscan_(direct|memcg)_reclaim_end", "reclaim")
     findings, most = [], 0.0
-    for subject, is_at_limit, pages, stacks in _stalls(evidence):
+    for subject, why, pages, stacks in _stalls(evidence):
         share = subject.weight / evidence.length
         most = max(most, share)
         if share >= _STALLED:
-            why = f"at {_limit_of(evidence, subject)}" if is_at_limit else "since the device had none free"
             amount = size(pages * evidence.trace.device.counters.end.page_bytes)
             text = (
                 f"{subject.name} spent {duration(subject.weight)} of "
