@@ -2,8 +2,11 @@
 #
 # The tracing image features. tracing.bbclass adds this to every image.
 
+require conf/tracing-blackbox.inc
+
 FEATURE_PACKAGES_tracing = "packagegroup-tracing"
 FEATURE_PACKAGES_tracing-minimal = "packagegroup-tracing-minimal"
+FEATURE_PACKAGES_tracing-blackbox = "oetrace-blackbox"
 FEATURE_PACKAGES_tracing-lttng = "packagegroup-tracing-lttng"
 FEATURE_PACKAGES_tracing-heap = "packagegroup-tracing-heap"
 # The recorder on the device needs Jinja2 only to write Perfetto's configs.

@@ -87,6 +87,11 @@ def lazy_build(kas_files):
 
 
 @pytest.fixture(scope="session")
+def blackbox_build(kas_files):
+    return LazyBuild(f"{kas_files}:kas/tests.yml:kas/blackbox.yml")
+
+
+@pytest.fixture(scope="session")
 def build(lazy_build):
     """With the smallest test image built."""
     lazy_build.image("tracing-test-image-minimal")

@@ -7,6 +7,7 @@ Anything that parses an ELF file or touches a store is in oetrace instead.
 # BitBake puts the public functions of these modules into the signatures of the tasks that call them.
 # kconfig_check is left out: it only words an error, which is no reason to rebuild a kernel.
 BBIMPORTS = [
+    "blackbox",
     "exports",
     "features",
     "feed",

@@ -3,7 +3,13 @@
 
 from __future__ import annotations
 
-_KERNEL_GROUPS = {"tracing": "perf", "tracing-minimal": "perf", "tracing-perfetto": "perf", "tracing-lttng": "lttng"}
+_KERNEL_GROUPS = {
+    "tracing": "perf",
+    "tracing-minimal": "perf",
+    "tracing-perfetto": "perf",
+    "tracing-lttng": "lttng",
+    "tracing-blackbox": "blackbox",
+}
 _FROM_META_OE = ("tracing-heap", "tracing-perfetto")
 
 

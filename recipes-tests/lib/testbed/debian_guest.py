@@ -23,6 +23,7 @@ exec $libraries/ld-linux-aarch64.so.1 --library-path $libraries:$libraries/../pe
 """
 _ON_THE_DEVICE = ["arch", "base", "binaries", "cli", "codecs", "record"]  # As the recipe oetrace installs it.
 _MODULES = ["virtio_mmio", "virtio_pci", "virtio-rng", "virtio_net", "virtio_blk", "overlay"]
+_SPARE_MODULES = ["ramoops", "softdog"]  # For tests to load.
 # lttng-sessiond needs its schema, in usr/share/xml.
 _UNUSED = ["usr/share/[!x]*", "usr/lib/*/gconv", "usr/lib/*/perl", "usr/lib/*/perl-base", "usr/lib/python3*/config-*"]
 _FILES = {
@@ -115,9 +116,10 @@ def _add_kernel(packages: list[Path], folder: Path, tree: Path, kernel: Path) ->
     debian.unpack(packages, unpacked)
     shutil.copyfile(next(unpacked.glob("boot/vmlinu*")), kernel)
     available = {path.name.partition(".")[0].replace("-", "_"): path for path in unpacked.rglob("*.ko*")}
-    for number, (name, content) in enumerate(dict(_with_dependencies(_MODULES, available)).items()):
-        (tree / f"modules/{number:02}").mkdir(parents=True)
-        (tree / f"modules/{number:02}/{name}.ko").write_bytes(content)
+    for place, names in (("modules", _MODULES), ("spare-modules", _SPARE_MODULES)):
+        for number, (name, content) in enumerate(dict(_with_dependencies(names, available)).items()):
+            (tree / f"{place}/{number:02}").mkdir(parents=True)
+            (tree / f"{place}/{number:02}/{name}.ko").write_bytes(content)
     shutil.rmtree(unpacked)
 
 

@@ -24,7 +24,10 @@ _SSH_OPTIONS = [
 
 
 class Guest:
-    def __init__(self, url: str, target: SshTarget, adb_port: int, options: list[str]) -> None:
+    def __init__(
+        self, url: str, target: SshTarget, adb_port: int, options: list[str], qemu: "subprocess.Popen[bytes]"
+    ) -> None:
+        self.qemu = qemu
         self.adb_port = adb_port  # On loopback, for an adbd that a test starts in the guest.
         self.target, self._url, self._options = target, url, options
         self.record_options = ["--target", url, *(f"--ssh-option={option}" for option in options)]
@@ -65,11 +68,14 @@ def boot(
     slow_disk: bool = False,
     key: Path | None = None,
     data_disk: bool = False,
+    keeps_memory: bool = False,
 ) -> Iterator[Guest]:
     """`root` is an ext4 image, of which the guest gets a copy beside `log`, or else an initramfs.
 
     The slow disk has the serial number "slow", and takes ten writes a second. The data disk has the serial
     number "data" and an empty ext4, and takes 100 reads a second. `key` is root's private key.
+
+    A reset ends QEMU. With `keeps_memory`, the next boot with that `log` finds the memory and the disks as they were.
     """
     port, no_boot_rom = free_port(), ",romfile=" if machine.bus == "pci" else ""
     adb_port = free_port()
@@ -83,8 +89,13 @@ def boot(
         *("-device", f"virtio-net-{machine.bus},netdev=net{no_boot_rom}"),
     ]
     arguments = f"console={machine.console} panic=-1 quiet"
+    memory = log.with_name("memory")
+    is_first_boot = not (keeps_memory and memory.exists())
+    if keeps_memory:
+        command += ["-object", f"memory-backend-file,id=ram,size=1G,share=on,mem-path={str(memory).replace(',', ',,')}"]
+        command += ["-machine", "memory-backend=ram"]
     if ".ext4" in root.suffixes:
-        root = plain_copy(root, log.with_name("root.ext4"))
+        root = plain_copy(root, log.with_name("root.ext4")) if is_first_boot else log.with_name("root.ext4")
         command += ["-drive", f"if=none,id=root,format=raw,file={str(root).replace(',', ',,')}"]
         command += ["-device", f"virtio-blk-{machine.bus},drive=root"]
         arguments += " root=/dev/vda rw"
@@ -96,7 +107,8 @@ def boot(
     if data_disk:
         disk = log.with_name("data.ext4")
         options = ["-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0"]
-        subprocess.run(["/sbin/mkfs.ext4", *options, disk, "256M"], check=True, capture_output=True)
+        if is_first_boot:
+            subprocess.run(["/sbin/mkfs.ext4", *options, disk, "256M"], check=True, capture_output=True)
         drive = f"if=none,id=data,format=raw,cache=unsafe,throttling.iops-read=100,file={str(disk).replace(',', ',,')}"
         command += ["-drive", drive, "-device", f"virtio-blk-{machine.bus},drive=data,serial=data"]
     command += ["-append", f"{arguments} {command_line}"]
@@ -107,7 +119,7 @@ def boot(
         url = f"ssh://root@127.0.0.1:{port}"
         login = [f"IdentityFile={key}", "IdentitiesOnly=yes"] if key else ["PubkeyAuthentication=no"]
         with closing(SshTarget(url, _SSH_OPTIONS + login)) as target:
-            yield Guest(url, target, adb_port, _SSH_OPTIONS + login)
+            yield Guest(url, target, adb_port, _SSH_OPTIONS + login, qemu)
     finally:
         qemu.kill()
         qemu.wait()

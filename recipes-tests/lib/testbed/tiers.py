@@ -1,6 +1,17 @@
 """The tiers of the Yocto tests. `scripts/test --tier NAME` runs one, and recipes-tests/README.md describes them."""
 
-TIERS = ("smoke", "recording", "features", "perfetto", "kernel", "vendor-kernel", "products", "rebuilds", "parse")
+TIERS = (
+    "smoke",
+    "recording",
+    "features",
+    "perfetto",
+    "kernel",
+    "vendor-kernel",
+    "products",
+    "blackbox",
+    "rebuilds",
+    "parse",
+)
 
 # A test that takes an image as a parameter, and has no mark of its own, belongs to that image's tier.
 TIER_OF_IMAGE = {

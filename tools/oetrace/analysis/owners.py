@@ -24,6 +24,10 @@ def is_kernel_thread(trace: Trace, thread: Thread) -> bool:
     return _KTHREADD in (thread.pid, trace.device.parents.get(thread.pid)) or bool(_KERNEL_THREAD.match(thread.name))
 
 
+def service_in(cgroup: str) -> str | None:
+    return next(filter(_UNIT.fullmatch, reversed(cgroup.split("/"))), None) if cgroup else None
+
+
 def _longest_names(trace: Trace) -> dict[int, str]:
     """A process is known by the name that it had longest, and not by that of the shell that started it."""
     # Where no state tells how long that was, the number of samples stands in.
@@ -130,7 +134,7 @@ class Owners:
             return self._main_processes[pid]
         inherited = self._inherited_cgroup(self._device.parents.get(pid, 0))
         cgroup = "" if inherited is None else self._device.counters.cgroup_of(pid) or inherited
-        return next(filter(_UNIT.fullmatch, reversed(cgroup.split("/"))), None) if cgroup else None
+        return service_in(cgroup)
 
     def _find_inherited_cgroup(self, parent: int) -> str | None:
         """Returns None for what a user has launched, which is part of no service."""

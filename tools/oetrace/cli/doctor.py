@@ -9,7 +9,7 @@ from oetrace.base.errors import CheckFailedError
 from oetrace.binaries.elf import Quality
 from oetrace.cli import connecting
 from oetrace.cli.parser import listing
-from oetrace.record import checkup
+from oetrace.record import blackbox, checkup
 from oetrace.record.presets import ESSENTIAL, PRESETS, preset_called
 
 
@@ -25,6 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     has_symbols = _lookup_in(arguments.store) if arguments.store else None
     with connecting.connect(arguments) as target, Progress(f"Checking {target.name}", is_quick=False):
         device, checks = checkup.examine(target, presets)
+        checks += filter(None, [blackbox.examine(target)])
         if has_symbols:
             checks.append(checkup.examine_store(target, has_symbols))
 

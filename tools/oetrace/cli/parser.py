@@ -36,8 +36,16 @@ COMMANDS = {
         ("-p my-app --target ssh://root@device --store build/symbols", "-p 412 --keep hang.oetrace"),
     ),
     "report": Command(
-        "turn a recording, a core or a log into a table, a flame graph or a file for another viewer",
+        "turn a recording, an incident, a core or a log into a table, a flame graph or a file for another viewer",
         ("cpu.oetrace --store build/symbols -o flame.html", "--diff old.oetrace new.oetrace --fail-above 10%"),
+    ),
+    "fetch": Command(
+        "copy the incidents that a device's black box has kept",
+        ("--target ssh://root@device -o incidents", "--target adb:// -o incidents --remove"),
+    ),
+    "fleet": Command(
+        "group the incidents, cores and logs of many devices and releases",
+        ("incidents --store symbols", "s3://acme/incidents --store s3://acme/symbols -o fleet.html"),
     ),
     "decode": Command(
         "copy a log, and add functions and lines to the stacks in it",

@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         type=naming.input_path,
         nargs="+",
-        help="a recording, a core or a directory of them, a log, "
+        help="a recording, an incident, a core or a directory of them, a log, "
         "or a trace of perf, Perfetto, pprof, ftrace, trace-cmd, heaptrack or LTTng",
     )
     naming.add_options(parser)
@@ -138,7 +138,9 @@ def _with_cores_of_directories(paths: list[Path]) -> tuple[list[Path], list[str]
         cores, others = cores_in(path) if path.is_dir() else ([], 0)
         inputs += cores or [path]
         if cores and others:
-            remarks.append(f"{path} has {counted(others, 'file')} beside its cores, and only those were read")
+            remarks.append(
+                f"{path} has {counted(others, 'file')} beside its cores and incidents, and only those were read"
+            )
     return inputs, remarks
 
 

@@ -17,6 +17,7 @@ MAGIC_BYTES = 18  # So many tell a core.
 AT_LOADER, AT_ENTRY, AT_VDSO = 7, 9, 33
 _CORE_TYPES = (b"\4\0", b"\0\4")  # In either byte order.
 _NT_STATUS, _NT_PROCESS, _NT_AUXILIARY, _NT_SIGNAL, _NT_FILES = 1, 3, 6, 0x53494749, 0x46494C45
+_ABORT_MESSAGE = b"OETRACE", 1
 _HEAD_BYTES = 1 << 16
 _NAME_BYTES, _COMMAND_BYTES = 16, 80
 
@@ -78,6 +79,7 @@ class Core:
         self.signal_info: SignalInfo | None = None
         self.pid, self.program, self.command = 0, "", ""
         self.is_by_a_debugger = False
+        self.abort_message = ""  # glibc's, where the black box has cut out the memory that held it.
         self._content, self._word = content, "Q" if elf.bits == 64 else "I"
         self._starts = [segment.address for segment in self.segments]
         self._read_notes(elf)
@@ -101,6 +103,8 @@ class Core:
             for owner, kind, note in elves.notes_in(notes, self.order):
                 if owner == b"CORE" and kind in readers:
                     readers[kind](note)
+                if (owner, kind) == _ABORT_MESSAGE:
+                    self.abort_message = note.decode(errors="replace").strip()
                 if len(self.threads) > MAX_THREADS:
                     raise OetraceError(f"{elf.name} has more threads than the limit of {MAX_THREADS:,}")
                 if not (owner or kind):

@@ -12,6 +12,7 @@ from oetrace.model.crashes import Crash, OpenCore
 from oetrace.model.device import Device
 from oetrace.model.fields import EventKind
 from oetrace.model.gaps import Gaps
+from oetrace.model.incidents import Incident
 from oetrace.model.matching import Matching
 from oetrace.model.provenance import Provenance
 from oetrace.model.rows import Allocations, Counters, Events, Samples, Slices, State, States
@@ -153,6 +154,7 @@ class Trace:
     thread_views: list[ThreadView] = field(default_factory=list)
     crashes: list[Crash] = field(default_factory=list)
     core: OpenCore | None = None  # From when it is read until its crash has a cause.
+    incident: Incident | None = None
     open_files: list[OpenFiles] = field(default_factory=list)
     file_lock_holders: dict[int, int] = field(default_factory=dict)  # By the process that waits for each.
     boot_end: int | None = None  # As the init system tells it.

@@ -85,6 +85,8 @@ def _is_glibcs_own(call: Call) -> bool:
 
 def _glibcs_message(process: Process, call: Call) -> str | None:
     """What __abort_msg points to. `call` is in glibc, and tells where that is if it was linked statically."""
+    if process.core.abort_message:
+        return process.core.abort_message
     pointers = _pointers_in_glibcs_data(process)
     if not pointers and call.named.binary and (variable := call.named.binary.address_of("__abort_msg")):
         pointers = {process.pointer(call.bias + variable)}

@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     import oetrace.readers.ftrace.text
     import oetrace.readers.heaptrack
     import oetrace.readers.heaptrack_interpreted
+    import oetrace.readers.incident
     import oetrace.readers.kernel_log
     import oetrace.readers.perf.reader
     import oetrace.readers.perf_script.grammar
@@ -103,6 +104,7 @@ READERS = [
     ),
     Reader("folded stacks", oetrace.readers.folded.looks_like_folded, oetrace.readers.folded.read_folded, is_text=True),
 ]
+read_incident = oetrace.readers.incident.read_incident
 # Any text may have crashes in it, also beside a trace.
 CRASH_LOGS, read_crash_log = "logs with stacks", oetrace.readers.crash_log.reader.read_crash_log
 

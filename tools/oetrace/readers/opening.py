@@ -12,14 +12,14 @@ from oetrace.base import compression, console
 from oetrace.base.errors import CheckFailedError, OetraceError
 from oetrace.base.wording import counted
 from oetrace.binaries import elf
-from oetrace.codecs import device_folder, ending, kernel_counters, recording
+from oetrace.codecs import device_folder, ending, incident_file, kernel_counters, recording
 from oetrace.events.threads import thread_name_of
 from oetrace.model.code import Kernel
 from oetrace.model.kernel_counters import KernelCounters
 from oetrace.model.trace import Trace
 from oetrace.model.unwinding import UnwinderFactory
 from oetrace.readers import console_text, containers, journal, other_texts, pprof_files
-from oetrace.readers.formats import CRASH_LOGS, FOLDER_READERS, READERS, Reader, read_crash_log
+from oetrace.readers.formats import CRASH_LOGS, FOLDER_READERS, READERS, Reader, read_crash_log, read_incident
 from oetrace.readers.lines import MAX_LINE_LENGTH, refuse_wide_text
 from oetrace.readers.recorder_threads import mark_recorder
 from oetrace.readers.side import services
@@ -53,7 +53,7 @@ def read_heap_dumps(paths: list[Path], unwinders: UnwinderFactory) -> Trace:
 
 
 def refuse_as_output(path: Path) -> None:
-    if path.suffix == ".oetrace" or (path.is_file() and _is_recording(path)):
+    if path.suffix in (".oetrace", incident_file.SUFFIX) or (path.is_file() and _is_recording(path)):
         raise OetraceError(f"{path} is the name of a recording, and a report must not take its place")
 
 
@@ -81,6 +81,8 @@ def _read_file(file: BinaryIO, source: Source, depth: int) -> None:
     if compression.compression_of(head):
         with containers.decompressed_copy(file, name) as inner:
             _read_file(inner, source, depth + 1)
+    elif incident_file.looks_like_incident(head):
+        read_incident(file, source)
     elif containers.is_archive(head):
         _read_archive(file, head, source, depth)
     elif reader := _binary_reader(head):
@@ -127,7 +129,8 @@ def _read_text(file: BinaryIO, source: Source, depth: int) -> None:
         raise CheckFailedError(f"{trace.name} is a log without a crash, a stack or a trace in it{remarks}")
     known = ", ".join([*(reader.name for reader in READERS), CRASH_LOGS])
     raise OetraceError(
-        f"{trace.name} is not in a format that oetrace reads: its own recordings and bundles, {known} and CTF{remarks}"
+        f"{trace.name} is not in a format that oetrace reads: "
+        f"its own recordings, incidents and bundles, {known} and CTF{remarks}"
     )
 
 

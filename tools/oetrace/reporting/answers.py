@@ -10,7 +10,7 @@ from oetrace.reporting.gaps import gap_sentences
 from oetrace.reporting.running import profile_of
 from oetrace.results.cells import Moment, about, seconds, thread_label
 from oetrace.results.profile import Profile
-from oetrace.results.weights import CRASHES, THREADS
+from oetrace.results.weights import CRASHES, INCIDENTS, THREADS
 from oetrace.session import Part
 from oetrace.views import choose_view
 
@@ -19,7 +19,7 @@ def answer(profile: Profile) -> list[str]:
     own = list(profile.view.answer(profile.result, profile)) or [_nothing_found(profile)]
     gaps = (
         [sentence for part in profile.parts for sentence in gap_sentences(part)]
-        if profile.unit not in (CRASHES, THREADS)
+        if profile.unit not in (CRASHES, INCIDENTS, THREADS)
         else []
     )
     return [
@@ -46,7 +46,7 @@ def _unreadable(profile: Profile) -> Iterator[str]:
 
 def _crashes_beside(profile: Profile) -> Iterator[str]:
     """A log may hold a trace, crashes and kmemleak's objects at once."""
-    for part in profile.parts if profile.unit != CRASHES else ():
+    for part in profile.parts if profile.unit not in (CRASHES, INCIDENTS) else ():
         if part.whole.crashes:
             gravest = _gravest_crash(part)
             count = "a crash" if len(part.whole.crashes) == 1 else f"{len(part.whole.crashes)} crashes"
@@ -54,10 +54,10 @@ def _crashes_beside(profile: Profile) -> Iterator[str]:
 
 
 def _gravest_crash(part: Part) -> str:
-    from oetrace.views.crash import logged  # Few traces need it.
+    from oetrace.views.crash.view import sentence_of  # Few traces need it.
 
     found: Any = profile_of([part.symbolizer], "crash", Selection(everything=True)).result
-    return logged.sentence(found.crashes[0])
+    return sentence_of(found.crashes[0])
 
 
 def _beside_a_crash(profile: Profile) -> Iterator[str]:

@@ -29,7 +29,7 @@ def profile_of(traces: Sequence[Symbolizer], view: str | None = None, selection:
     """The traces' stacks together. The first decides the view unless one is given."""
     if not traces:
         raise OetraceError("there is no recording to report on")
-    chosen = choose_view(traces[0].trace, view or _implied_view(traces[0].trace, selection))
+    chosen = choose_view(traces[0].trace, view or _implied_view([names.trace for names in traces], selection))
     distinct = chosen.distinct(traces)
     parts = dict(_weighed(symbolizer, chosen.name, selection) for symbolizer in distinct)
     first, *others = parts.values()
@@ -107,10 +107,16 @@ def _keys(by_thread_and_stack: Iterable[tuple[int, int]]) -> Column:
     return np.fromiter(chain.from_iterable(by_thread_and_stack), np.int64).reshape(-1, 2).T
 
 
-def _implied_view(trace: Trace, selection: Selection) -> str | None:
+def _implied_view(traces: list[Trace], selection: Selection) -> str | None:
+    trace = traces[0]
     if selection.event:
         return "cpu" if len(trace.samples) or not len(trace.events) else "events"
-    return "heap" if selection.measure != "peak" else None
+    if selection.measure != "peak":
+        return "heap"
+    # A crash beside a trace is one fault with what led up to it.
+    has_a_lone_crash = any(each.crashes and not each.has_events for each in traces)
+    is_a_story = any(each.incident or (has_a_lone_crash and len(each.states)) for each in traces)
+    return "incident" if is_a_story else None
 
 
 def _describe(trace: Trace, selection: Selection) -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # Samples that are weighed by their periods have their event's name for a unit.
 SAMPLES, NANOSECONDS, BYTES, EVENTS = "samples", "nanoseconds", "bytes", "events"
-THREADS, CRASHES = "threads", "crashes"
+THREADS, CRASHES, INCIDENTS = "threads", "crashes", "incidents"
 
 
 class Stack(NamedTuple):

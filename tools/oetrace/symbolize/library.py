@@ -198,6 +198,15 @@ class Library:
                 images += store.images_with(kernel_build_id)
         return images
 
+    def releases_by_build_id(self) -> dict[str, set[str]]:
+        releases: dict[str, set[str]] = {}
+        for store in self._listable():
+            with self._unless_unavailable(store):
+                for manifest in store.manifests():
+                    for build_id in manifest.build_ids():
+                        releases.setdefault(build_id, set()).add(manifest.release)
+        return releases
+
     def vdsos_of(self, kernel_build_id: str) -> list[Vdso]:
         for store in self.stores:
             with self._unless_unavailable(store):

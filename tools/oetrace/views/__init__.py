@@ -30,6 +30,7 @@ _MODULES = {
     "idle.view": "who wakes the CPUs",
     "startup.view": "where a program's time went from exec until it was ready",
     "critical_path": "what the slow instances of a span waited for, across threads",
+    "incident.view": "what died and why, and what led up to it",
     "stacks": "where each thread was at one moment, and deadlocks",
 }
 VIEW_SUMMARIES = {module.partition(".")[0].replace("_", "-"): summary for module, summary in _MODULES.items()}
@@ -62,4 +63,4 @@ def choose_view(trace: Trace, wanted: str | None) -> View[Any]:
     if wanted is not None:
         names = ", ".join(view.name for view in available)
         raise CheckFailedError(f"{trace.name} has no data for the view '{wanted}', but has for: {names}")
-    return next((view for view in available if view.name != "crash"), available[0])
+    return next((view for view in available if view.name not in ("crash", "incident")), available[0])

@@ -9,11 +9,12 @@ from oetrace.model.selection import GROWTH
 from oetrace.model.table import Interned
 from oetrace.reporting.answers import answer
 from oetrace.results.profile import Profile
-from oetrace.results.weights import BYTES, CRASHES, EVENTS, NANOSECONDS, SAMPLES, THREADS
+from oetrace.results.weights import BYTES, CRASHES, EVENTS, INCIDENTS, NANOSECONDS, SAMPLES, THREADS
 from oetrace.symbolize.frames import Frame
 
 _SAMPLE_TYPES = {
     CRASHES: ("crashes", "count"),
+    INCIDENTS: ("crashes", "count"),
     THREADS: ("threads", "count"),
     SAMPLES: ("samples", "count"),
     NANOSECONDS: ("time", "nanoseconds"),

@@ -42,7 +42,7 @@ def write_query(part: Part, sql: str, format_name: str, output: TextIO) -> None:
             with Progress("Running the query"):
                 for name, make in tables.items():
                     if name in words or words & _ABOUT_ALL_TABLES:
-                        _create(database, name, make())
+                        create_table(database, name, make())
                 result = database.execute(sql)
             if result is None or result.description is None:
                 raise OetraceError("the query is empty")
@@ -54,7 +54,7 @@ def write_query(part: Part, sql: str, format_name: str, output: TextIO) -> None:
         raise OetraceError(" ".join(str(error).partition("\n\n")[0].split())) from None
 
 
-def _create(database: Any, name: str, columns: Columns) -> None:
+def create_table(database: Any, name: str, columns: Columns) -> None:
     """Our own code chose all these names, from letters, digits and underscores."""
     selected, plain = [], {}
     for key, values in columns.items():

@@ -16,7 +16,7 @@ def render(profile: Profile, *, has_appendix: bool = True) -> str:
     if len(profile.sources) > _SOURCES:
         lines.append(f"and {len(profile.sources) - _SOURCES} more, which --format json lists")
     for table in tables.profile_tables(profile, _ROWS):
-        lines += _table(table)
+        lines += table_lines(table)
     for listing in _listings(profile):
         rows = [
             [f"{f.label} (inlined)" if f.is_inlined else f.label, f.module, source(f)] for f in reversed(listing.frames)
@@ -32,7 +32,7 @@ def render_comparison(comparison: Comparison) -> str:
     sentences = tables.comparison_answer(comparison)
     lines = [*sentences, ""] if sentences else []
     lines += [f"{side}: {tables.headline(profile)}, {', '.join(profile.sources)}" for side, profile in sides]
-    return _joined(lines + _table(tables.comparison_table(comparison, _ROWS)))
+    return _joined(lines + table_lines(tables.comparison_table(comparison, _ROWS)))
 
 
 def _joined(lines: list[str]) -> str:
@@ -48,7 +48,7 @@ def aligned(rows: list[list[str]], is_number: list[bool]) -> list[str]:
     ]
 
 
-def _table(table: cells.TextTable) -> list[str]:
+def table_lines(table: cells.TextTable) -> list[str]:
     is_number = [column < table.numeric_columns for column in range(len(table.headings))]
     rest = [f"  and {table.rows_left_out} more, which --format json lists"] if table.rows_left_out else []
     return ["", table.title, *aligned([table.headings, *table.rows], is_number), *rest]

@@ -20,20 +20,19 @@
 
 enum { OETRACE_NOT_OPENED = -2, OETRACE_LINE_BYTES = 256 };
 
-static inline int oetrace_marker_file(void)
+static inline int oetrace_marker_file(int *shared, const char *path, const char *older_path)
 {
-    static int shared = OETRACE_NOT_OPENED;
-    int earlier = __atomic_load_n(&shared, __ATOMIC_RELAXED), file;
+    int earlier = __atomic_load_n(shared, __ATOMIC_RELAXED), file;
 
     if (earlier != OETRACE_NOT_OPENED)
         return earlier;
-    file = open("/sys/kernel/tracing/trace_marker", O_WRONLY);
-    if (file < 0)
-        file = open("/sys/kernel/debug/tracing/trace_marker", O_WRONLY);
+    file = open(path, O_WRONLY);
+    if (file < 0 && older_path)
+        file = open(older_path, O_WRONLY);
     /* Strict C has no O_CLOEXEC. */
     if (file >= 0)
         fcntl(file, F_SETFD, FD_CLOEXEC);
-    if (__atomic_compare_exchange_n(&shared, &earlier, file, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    if (__atomic_compare_exchange_n(shared, &earlier, file, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         return file;
     /* Another thread was quicker. */
     if (file >= 0)
@@ -43,15 +42,22 @@ static inline int oetrace_marker_file(void)
 
 static inline void oetrace_write_marker(char kind, const char *name, const char *ending)
 {
-    int callers_errno = errno, file = oetrace_marker_file();
+    static int kernels = OETRACE_NOT_OPENED, black_boxs = OETRACE_NOT_OPENED;
+    int callers_errno = errno, files[2];
 
-    if (file >= 0) {
+    files[0] = oetrace_marker_file(&kernels, "/sys/kernel/tracing/trace_marker", "/sys/kernel/debug/tracing/trace_marker");
+    /* The black box makes this link only where the kernel does not copy markers into its ring. */
+    files[1] = oetrace_marker_file(&black_boxs, "/run/oetrace-blackbox/trace_marker", NULL);
+    if (files[0] >= 0 || files[1] >= 0) {
         char line[OETRACE_LINE_BYTES];
-        int length = snprintf(line, sizeof line, "%c|%d|%.200s%.24s", kind, (int)getpid(), name, ending);
-        /* It fails while tracing is switched off, which is no fault of the program. */
-        ssize_t written = write(file, line, (size_t)length);
+        int length = snprintf(line, sizeof line, "%c|%d|%.200s%.24s", kind, (int)getpid(), name, ending), i;
 
-        (void)written;
+        for (i = 0; i < 2; i++) {
+            /* It fails while tracing is switched off, which is no fault of the program. */
+            ssize_t written = files[i] < 0 ? 0 : write(files[i], line, (size_t)length);
+
+            (void)written;
+        }
     }
     errno = callers_errno;
 }

@@ -55,7 +55,7 @@ def read_trace_dat(file: BinaryIO, source: Source) -> None:
     if dat.header.text is not None:
         read_ftrace(io.BytesIO(dat.header.text), source)
         return
-    reader, is_cut = _Reader(trace, dat.header), False
+    reader, is_cut = PageReader(trace, dat.header), False
     with Progress(f"Reading the events of {trace.name}", file.seek(0, io.SEEK_END)) as progress:
         for data in dat.header.cpus:
             try:
@@ -72,10 +72,12 @@ def read_trace_dat(file: BinaryIO, source: Source) -> None:
         trace.warnings.append(f"{trace.name} is cut short or damaged. This is what it holds up to there.")
 
 
-class _Reader:
+class PageReader:
+    """Takes the pages of the kernel's ring buffer, one CPU after the other."""
+
     def __init__(self, trace: Trace, header: Header) -> None:
-        self._trace, self._header, self._collector = trace, header, Collector(trace)
-        self._wording = Wording(header, self._collector.pool)
+        self._trace, self._header, self.collector = trace, header, Collector(trace)
+        self._wording = Wording(header, self.collector.pool)
         self._site = cache(lambda address: named_kernel_site(trace, self._wording.function_at(address)))
         self._graph_steps: list[_GraphSteps] = []
         self._last_event: tuple[CpuData, int] | None = None  # Its number, if the pages so far end in an event.
@@ -84,7 +86,7 @@ class _Reader:
         self._bytes_read = 0
         self._gaps = self._lost = self._damaged = self._user_stacks = 0
         listed = re.findall(r"^(\d{1,9}) (.+)$", header.command_lines.decode(errors="replace"), re.MULTILINE)
-        self._collector.threads.names.update((int(tid), name) for tid, name in listed)
+        self.collector.threads.names.update((int(tid), name) for tid, name in listed)
 
     def take(self, buffer: Buffer, data: CpuData) -> None:
         entries, holes, starts_with_a_loss, gaps, lost, damaged = pages.walk(buffer, data.page_size, self._header)
@@ -112,7 +114,7 @@ class _Reader:
             self._damaged += len(rows) - len(whole)
             if not len(whole):
                 continue
-            fields = description.decode(buffer, entries.start[whole], entries.end[whole], self._collector.pool)
+            fields = description.decode(buffer, entries.start[whole], entries.end[whole], self.collector.pool)
             if description.name in _GRAPH_EVENTS:
                 self._note_graph_steps(description, fields, entries[whole], cpu, tid[whole])
                 continue
@@ -122,11 +124,11 @@ class _Reader:
             print_format = description.print_format
             if description.name in _MESSAGES:
                 fields, print_format = self._as_one_text(fields, _MESSAGES[description.name]), ""
-            kind[whole], content[whole] = self._collector.contents(description.name, fields, len(whole), print_format)
+            kind[whole], content[whole] = self.collector.contents(description.name, fields, len(whole), print_format)
 
         context = context_in(buffer.numbers(entries.start + FLAGS_OFFSET, "u1"))
         events = Occurrences.of(time=entries.time, cpu=cpu, tid=tid, kind=kind, content=content, context=context)
-        self._attach(stacks, kind != NO_ROW, self._collector.extend(events[kind != NO_ROW]), data)
+        self._attach(stacks, kind != NO_ROW, self.collector.extend(events[kind != NO_ROW]), data)
         self._bytes_read += len(buffer.content)
 
     def _add_gaps(self, cpu: int, times: Column, holes: Column) -> None:
@@ -134,7 +136,7 @@ class _Reader:
         for row in sorted({*holes.tolist(), *([0] if self._open_gap else [])}):
             reason, self._open_gap = self._open_gap or Silence.LOST, None
             if row < len(times):
-                self._collector.add_gap(cpu, int(times[row - 1]) if row else self._last_time, int(times[row]), reason)
+                self.collector.add_gap(cpu, int(times[row - 1]) if row else self._last_time, int(times[row]), reason)
             else:
                 self._open_gap = reason
         if len(times):
@@ -142,7 +144,7 @@ class _Reader:
 
     def end_buffer(self, data: CpuData, *, is_cut: bool) -> None:
         if is_cut or self._open_gap or (data.instance, data.cpu) in self._header.dropped:
-            self._collector.add_gap(data.cpu & MAX_ID, self._last_time, MAX_TIME)
+            self.collector.add_gap(data.cpu & MAX_ID, self._last_time, MAX_TIME)
         self._last_time, self._open_gap = 0, None
 
     def _nanoseconds(self, times: Column) -> Column:
@@ -175,15 +177,15 @@ class _Reader:
         numbers = first_number + np.cumsum(is_event) - 1
         for row, stack in stacks.items():
             if row and is_event[row - 1]:
-                self._collector.set_stack(int(numbers[row]), stack)
+                self.collector.set_stack(int(numbers[row]), stack)
             elif not row and self._last_event and self._last_event[0] == data:
-                self._collector.set_stack(self._last_event[1], stack)
+                self.collector.set_stack(self._last_event[1], stack)
         self._last_event = (data, int(numbers[-1])) if is_event[-1:].any() else None
 
     def _print(self, buffer: Buffer, description: Description, entries: Entries, fields: dict[str, Field]) -> None:
         """Puts trace_printk's text in place of its packed arguments."""
         if "buf" in fields and "fmt" in fields and fields["fmt"].has_numbers:
-            pool, printed = self._collector.pool, cache(self._wording.printed)
+            pool, printed = self.collector.pool, cache(self._wording.printed)
             arguments = buffer.pieces(entries.start + description.fields["buf"].offset, entries.end)
             texts = [pool.add(printed(*pair)) for pair in zip(fields["fmt"].column.tolist(), arguments, strict=True)]
             fields["buf"] = Field(np.array(texts, np.int32), pool)
@@ -192,7 +194,7 @@ class _Reader:
         """With the function that wrote it in front, as trace-cmd prints it."""
         if "ip" not in fields or message_field not in fields:
             return fields
-        pool, writer, message = self._collector.pool, fields["ip"], fields[message_field]
+        pool, writer, message = self.collector.pool, fields["ip"], fields[message_field]
         every_row = np.arange(len(writer.column))
         groups = group(*writer.keys(every_row), *message.keys(every_row))
         pairs = zip(writer.values(groups.first), message.values(groups.first), strict=True)
@@ -219,8 +221,8 @@ class _Reader:
             )
         )
 
-    def finish(self) -> None:
-        steps, calls = _GraphSteps.joined(self._graph_steps), Calls(self._trace, self._collector.threads)
+    def finish(self, *, tells_of_losses: bool = True) -> None:
+        steps, calls = _GraphSteps.joined(self._graph_steps), Calls(self._trace, self.collector.threads)
         steps = steps[np.lexsort((steps.position, steps.time))]
         with Progress(f"Following the calls of {self._trace.name}"):
             for time, cpu, tid, function, depth, is_exit, duration in each_row(
@@ -231,12 +233,12 @@ class _Reader:
                 else:
                     calls.enter(time, cpu, tid, self._site(function), depth)
         calls.finish()
-        self._collector.finish()
-        self._warn()
+        self.collector.finish()
+        self._warn(tells_of_losses)
 
-    def _warn(self) -> None:
+    def _warn(self, tells_of_losses: bool) -> None:
         name, warn = self._trace.name, self._trace.warnings.append
-        if self._gaps:
+        if self._gaps and tells_of_losses:
             warn(f"the kernel dropped events of {name} in {self._gaps} places, at least {self._lost} in all")
         if dropped := sum(self._header.dropped.values()):
             warn(f"the kernel dropped {dropped} events of {name} while its buffer was full, and does not say when")

@@ -4,11 +4,12 @@ import base64
 import hashlib
 import io
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import BinaryIO, NamedTuple
+from typing import IO, BinaryIO, NamedTuple
 
 from oetrace.base import compression
 from oetrace.base.errors import OetraceError, writing_to
@@ -30,7 +31,7 @@ try:
     from botocore.exceptions import ConnectionError as NoConnectionError
     from s3transfer.exceptions import RetriesExceededError
 except ModuleNotFoundError:
-    raise OetraceError("a store in a bucket needs boto3: pip install 'oetrace[s3]'") from None
+    raise OetraceError("a bucket needs boto3: pip install 'oetrace[s3]'") from None
 
 OBJECTS, INDEXES, RECEIPTS = "objects", "indexes", "receipts"
 THREADS = 8
@@ -108,6 +109,17 @@ class Bucket:
                     if SHA256.fullmatch(digest):
                         found[digest] = Listed(entry["LastModified"], entry.get("ETag", "").strip('"'))
         return found
+
+    def files(self) -> Iterator[tuple[str, str]]:
+        """Yields the name and the ETag of each object under the prefix, in a bucket that is no store."""
+        with self._asking():
+            for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, Prefix=self._prefix):
+                for entry in (entry for entry in page.get("Contents", []) if not entry["Key"].endswith("/")):
+                    yield entry["Key"].removeprefix(self._prefix), entry.get("ETag") or str(entry["LastModified"])
+
+    def get_file(self, name: str, destination: IO[bytes]) -> None:
+        with self._asking(), writing_to(tempfile.gettempdir()):
+            shutil.copyfileobj(self._client.get_object(Bucket=self._name, Key=self._prefix + name)["Body"], destination)
 
     def put(self, folder: str, digest: str, content: BinaryIO) -> str:
         """Returns its ETag. It goes in one request, of which a kill leaves nothing."""

@@ -32,7 +32,7 @@ def _weigh(part: Part) -> Weights:
     if not chosen:
         raise CheckFailedError(f"{trace.name} has no crash of those processes")
     groups = [_named(part, crash) for crash in chosen]
-    crashed = [Stack(group.stacks[0].thread, _shortened(group.stacks[0].frames), 1) for group in groups]
+    crashed = [Stack(group.stacks[0].thread, shortened(group.stacks[0].frames), 1) for group in groups]
     every_stack = [trace.stacks.add(stack.sites) for crash in chosen for stack in crash.stacks]
     found = Crashes(crashes=grouped(groups))
     return Weights("crashes", CRASHES, Counter(), found, other_stacks=every_stack, named_stacks=crashed)
@@ -57,7 +57,7 @@ def _named(part: Part, crash: Crash) -> CrashGroup:
     return logged.with_blame(group, crash) if crash.kind else group
 
 
-def _shortened(frames: tuple[Frame, ...], *, tells_rounds: bool = False) -> tuple[Frame, ...]:
+def shortened(frames: tuple[Frame, ...], *, tells_rounds: bool = False) -> tuple[Frame, ...]:
     """With one round of each deep recursion."""
     kept: list[Frame] = []
     for run, rounds in runs_in(frames):
@@ -69,19 +69,19 @@ def _shortened(frames: tuple[Frame, ...], *, tells_rounds: bool = False) -> tupl
     return tuple(kept)
 
 
-def _place(group: CrashGroup) -> str:
+def place_of(group: CrashGroup) -> str:
     if group.kind:
         return logged.place(group)
     frame = group.blamed or group.stacks[0].frames[-1]
     return f"{without_clone_suffix(frame.label)} {source(frame)}".strip()
 
 
-def _sentence(group: CrashGroup) -> str:
+def sentence_of(group: CrashGroup) -> str:
     if group.kind:
         return logged.sentence(group)
     thread, _, _, shortfall = group.stacks[0]
     what = f"crashed with {group.signal}" if group.signal else "was"
-    sentence = f"{thread_label(thread)} {what} in {_place(group)}: {group.cause}."
+    sentence = f"{thread_label(thread)} {what} in {place_of(group)}: {group.cause}."
     if group.blamed:
         return sentence
     return f"{sentence} Which of its own code led there is not known, since {shortfall or 'the stack has none'}."
@@ -91,20 +91,20 @@ def _answer(found: Crashes, profile: Profile) -> Iterator[str]:
     groups = found.crashes
     if profile.total > 1 and not all(group.is_a_crash for group in groups):
         lead = f"{groups[0].crashes} of them: " if groups[0].crashes > 1 else ""
-        yield f"{crashes_and_other_cores(groups)}. {lead}{_sentence(groups[0])}"
+        yield f"{crashes_and_other_cores(groups)}. {lead}{sentence_of(groups[0])}"
     elif profile.total > 1 and not groups[0].kind:
         count = f"{profile.total} crashes in {counted(len(groups), 'group')}"
-        yield f"{count}. {groups[0].crashes} of them: {_sentence(groups[0])}"
+        yield f"{count}. {groups[0].crashes} of them: {sentence_of(groups[0])}"
     elif groups[0].crashes > 1:
         # A log's reports may be grouped by their victim or their headline.
         likeness = "have one stack" if groups[0].stacks[0].frames and not groups[0].subject else "are alike"
-        yield f"{groups[0].crashes} of {profile.total} crashes {likeness}. {_sentence(groups[0])}"
+        yield f"{groups[0].crashes} of {profile.total} crashes {likeness}. {sentence_of(groups[0])}"
     elif profile.total > 2:
-        yield f"{_sentence(groups[0])} The other {profile.total - 1} are below."
+        yield f"{sentence_of(groups[0])} The other {profile.total - 1} are below."
     elif profile.total == 2:
-        yield f"{_sentence(groups[0])} The other one is below."
+        yield f"{sentence_of(groups[0])} The other one is below."
     else:
-        yield _sentence(groups[0])
+        yield sentence_of(groups[0])
 
 
 def _inputs(group: CrashGroup) -> str:
@@ -138,13 +138,13 @@ def _tables(found: Crashes, profile: Profile, limit: int) -> list[TextTable]:
         numbers={"crashes": lambda group: group.crashes},
         texts={
             "signature": lambda group: group.signature or "none",
-            "at": _place,
+            "at": place_of,
             "thread": lambda group: group.stacks[0].thread.name,
             "cause": _cause,
             "in": _inputs,
         },
     )
-    stacks = [_listing(_sentence(group), group.stacks[0]) for group in found.crashes[: len(table.rows)]]
+    stacks = [_listing(sentence_of(group), group.stacks[0]) for group in found.crashes[: len(table.rows)]]
     return [
         table._replace(listings=stacks),
         *(_arguments_table(group, profile.total > 1) for group in found.crashes[:limit]),
@@ -153,10 +153,10 @@ def _tables(found: Crashes, profile: Profile, limit: int) -> list[TextTable]:
 
 def _listing(title: str, stack: ThreadStack) -> Listing:
     remark = f"The stack ends here, since {stack.shortfall}." if stack.shortfall else ""
-    return Listing(title, _shortened(stack.frames, tells_rounds=True), remark)
+    return Listing(title, shortened(stack.frames, tells_rounds=True), remark)
 
 
-def _listings(found: Crashes, profile: Profile, _: int) -> list[Listing]:
+def listings_of(found: Crashes, profile: Profile, _: int) -> list[Listing]:
     """Each group's crashed stack. Then the most frequent one's other threads, with those that are alike together."""
     groups, listings = found.crashes, []
     for group in groups:
@@ -198,7 +198,7 @@ VIEW = View(
     _weigh,
     _answer,
     _tables,
-    _listings,
+    listings_of,
     headline=_headline,
     distinct=_without_copies,
     page=Page(leads_with_stacks=True),

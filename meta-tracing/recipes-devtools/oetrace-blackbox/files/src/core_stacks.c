@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* Choose the stacks to keep. The heap may lie right above one, so only a stack whose top is known is kept. */
+#include "blackbox.h"
+
+#include <elf.h>
+
+enum {
+    CRASHED_BYTES = 96 * KIB,
+    OTHERS_BYTES = 8 * KIB,
+    MOST_THREADS = 32,
+    DEAD_BYTES = 8 * KIB, /* Below the crashed thread's stack pointer, where unwinding leaves an exception's address. */
+    RED_ZONE = 128,
+    LARGEST_FRAME = 1024 * KIB,
+    DEEPEST_STACK = 8192 * KIB,
+    SIGNAL_STACK_SEARCHED = 64 * KIB,
+    TID_DISTANCE = 48,
+    CONTEXT_WORDS = 64, /* From uc_stack to past the saved stack pointer, on every architecture. */
+};
+
+static char window[SIGNAL_STACK_SEARCHED];
+
+/* glibc and musl put a thread's descriptor on top of its stack. It has the TID beside a pointer to itself. */
+static uint64_t descriptor_above(const struct core *core, uint64_t start, int tid)
+{
+    char chunk[16 * KIB];
+    uint64_t end = segment_at(core, start)->end;
+
+    for (uint64_t at = start & ~UINT64_C(7); at < end && at < start + DEEPEST_STACK; at += sizeof chunk / 2) {
+        size_t size = read_memory(core, at, chunk, sizeof chunk);
+
+        for (size_t offset = 0; offset + core->word <= size; offset += core->word) {
+            size_t first = offset > TID_DISTANCE ? offset - TID_DISTANCE : 0;
+            size_t last = offset + TID_DISTANCE + sizeof tid < size ? offset + TID_DISTANCE + sizeof tid : size;
+
+            if (word_at(core, chunk + offset, 0) == at + offset && memmem(chunk + first, last - first, &tid, sizeof tid))
+                return at + offset;
+        }
+    }
+    return 0;
+}
+
+static bool has_a_guard(const struct core *core, const struct segment *stack)
+{
+    const struct segment *below = segment_at(core, stack->start - 1);
+
+    return !below || !below->flags;
+}
+
+/* Whether that is a stack pointer of the thread's own stack. After an overflow it lies below that. */
+static bool keep_own_stack(const struct core *core, int tid, uint64_t sp, size_t below, size_t size)
+{
+    const struct segment *stack = core->segments, *end = stack + core->segment_count;
+
+    while (stack < end && (stack->end <= sp || !(stack->flags & PF_W)))
+        stack++;
+    if (stack == end || sp + LARGEST_FRAME < stack->start)
+        return false;
+    uint64_t start = sp > stack->start ? sp : stack->start, top = 0;
+    if (stack == segment_at(core, core->stack_top))
+        top = core->stack_top;
+    else if (has_a_guard(core, stack))
+        top = descriptor_above(core, start, tid);
+    if (top <= start)
+        return false;
+    keep(core, start - stack->start > below ? start - below : stack->start, top < start + size ? top : start + size);
+    return true;
+}
+
+/* A handler may run on a stack of sigaltstack(). The signal's frame tells where that ends, and what it interrupted. */
+static void keep_signal_stack(const struct core *core, const struct thread *thread)
+{
+    uint64_t sp = thread->sp;
+    size_t words = read_memory(core, sp, window, sizeof window) / core->word;
+
+    for (size_t i = 0; i + CONTEXT_WORDS < words; i++) {
+        uint64_t bottom = word_at(core, window, i), size = word_at(core, window, i + 2), lowest = UINT64_MAX;
+        uint64_t frame = sp + i * core->word, top = bottom + size;
+
+        /* The frame is the first thing on that stack, so the top is at most its size away. */
+        if (bottom > sp || (uint32_t)word_at(core, window, i + 1) > 1 || size > DEEPEST_STACK || top <= frame ||
+            top - frame > 16 * KIB)
+            continue;
+        keep(core, sp, top);
+        /* Of the saved registers that point into the thread's own stack, the stack pointer is about the lowest. */
+        for (size_t k = 3; k < CONTEXT_WORDS; k++) {
+            uint64_t saved = word_at(core, window, i + k);
+
+            if (saved < lowest && (saved < bottom || saved > top) &&
+                keep_own_stack(core, thread->tid, saved, RED_ZONE, CRASHED_BYTES))
+                lowest = saved;
+        }
+        return;
+    }
+}
+
+void keep_stacks(const struct core *core)
+{
+    const struct thread *crashed = core->threads;
+
+    if (!keep_own_stack(core, crashed->tid, crashed->sp, DEAD_BYTES, CRASHED_BYTES))
+        keep_signal_stack(core, crashed);
+    for (size_t i = 1; i < core->thread_count && i < MOST_THREADS; i++)
+        keep_own_stack(core, core->threads[i].tid, core->threads[i].sp, RED_ZONE, OTHERS_BYTES);
+}

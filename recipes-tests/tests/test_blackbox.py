@@ -1,0 +1,231 @@
+"""Each kind of incident is provoked, fetched and read: on the busy guest, and on Yocto images with their export alone."""
+
+import re
+import shutil
+import tarfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from oetrace.base.errors import OetraceError
+from oetrace.store import ingest
+from oetrace.store.writer import StoreWriter
+from support.commands import oetrace, report, wait_until
+from testbed import blackbox, busy, qemu, workload
+from testbed.machines import DEBIAN_MACHINES
+
+YOCTO_IMAGE = "tracing-test-image-blackbox"
+# As that image's recipe has them. Pressure need not last for its default minute.
+SETTINGS = {"MARKERS": "'deadline missed' overrun", "PRESSURE_SECONDS": "20"}
+
+
+class Box:
+    """A guest with the black box, which can be reset and booted again."""
+
+    def __init__(self, machine, image, store, folder, is_debian):
+        self.machine, self.image, self.store, self.folder = machine, image, store, folder
+        self.is_debian, self.running, self.guest = is_debian, ExitStack(), None
+        self.troublemakers = blackbox.troublemakers(machine, folder / "troublemakers")
+        if is_debian:
+            self.root = blackbox.root_files(machine, folder / "root", **SETTINGS)
+            crasher = workload.build_crasher(machine.triplet, folder / "crasher")
+            ingest.add_path(StoreWriter(store), crasher, ingest.Tally())
+            shutil.copytree(crasher, self.root / "usr/bin")
+
+    def boot(self):
+        self.running.close()
+        command_line = f"{blackbox.COMMAND_LINE} {busy.COMMAND_LINE * self.is_debian}"
+        options = {"cpus": busy.CPUS if self.is_debian else 2, "data_disk": True, "keeps_memory": True}
+        log = self.folder / "console.log"
+        booted = qemu.boot(self.machine, self.image.kernel, self.image.root, log, command_line=command_line, **options)
+        self.guest = self.running.enter_context(booted)
+        self.guest.put(self.troublemakers, "/tmp/t")
+        if self.is_debian:
+            blackbox.start(self.guest, self.root)
+        wait_until(lambda: self.guest.run("cat /sys/kernel/tracing/instances/blackbox/set_event 2>/dev/null; :"))
+        self.has_systemd = bool(self.guest.run("ls -d /run/systemd/system 2>/dev/null; :"))
+
+    def fetch(self):
+        output = oetrace("fetch", *self.guest.record_options, "-o", self.folder / "incidents", "--remove").stdout
+        return [Path(line) for line in output.splitlines()]
+
+    def incidents(self, count=1, seconds=120):
+        found = []
+        wait_until(lambda: found.extend(self.fetch()) or len(found) >= count, seconds)
+        return found
+
+    def story(self, kind, seconds=120):
+        (self.incident,) = self.incidents(seconds=seconds)
+        found = report(self.incident, "--store", self.store)
+        print(self.incident.stat().st_size, *found["answer"], sep="\n")
+        assert [fault["kind"] for fault in found["incidents"]] == [kind]
+        return found
+
+    def reset_by(self, script):
+        with suppress(OetraceError):  # The connection may go first.
+            self.guest.run(f"({script}) </dev/null >/dev/null 2>&1 &")
+        self.guest.qemu.wait(180)
+        self.boot()
+
+    def in_the_background(self, *commands):
+        self.guest.run("".join(f"{command} </dev/null >/dev/null 2>&1 &\n" for command in commands))
+
+    def member(self, name):
+        with tarfile.open(self.incident) as tar:
+            return tar.extractfile(name).read()
+
+
+@pytest.fixture(scope="module", params=[busy.NAME, pytest.param(YOCTO_IMAGE, marks=pytest.mark.tier("blackbox"))])
+def box(request, tmp_path_factory, debian_image):
+    folder = tmp_path_factory.mktemp("blackbox")
+    if request.param == busy.NAME:
+        machine = DEBIAN_MACHINES[busy.NAME]
+        box = Box(machine, image := debian_image(machine), image.store, folder, is_debian=True)
+    else:
+        build = request.getfixturevalue("blackbox_build")
+        image = build.image(YOCTO_IMAGE)
+        box = Box(build.machine, image, Path(f"{image.store}.tar.zst"), folder, is_debian=False)
+    with box.running:
+        box.boot()
+        yield box
+    (folder / "memory").unlink()
+
+
+def starts(found, pattern):
+    assert re.match(pattern, found["answer"][0]), found["answer"]
+
+
+def needs_systemd(box):
+    if not box.has_systemd:
+        pytest.skip("only systemd has services that fail")
+
+
+def test_a_healthy_guest_makes_none_and_doctor_finds_nothing_amiss(box):
+    time.sleep(5)
+    assert box.fetch() == []
+    assert re.search(r"(?m)^ok +blackbox +0 in /", oetrace("doctor", "sched", *box.guest.record_options).stdout)
+
+
+def test_a_crash_beside_a_hog(box):
+    box.in_the_background("/tmp/t/encoder")
+    box.guest.run("sleep 4; PASSWORD=hunter2 crasher null; killall encoder")
+    found = box.story("crash")
+    starts(found, r"crasher \(\d+\) crashed with SIGSEGV in read_level crasher\.c:26: it followed a null pointer")
+    assert [frame["function"] for frame in found["crashes"][0]["stacks"][0]["frames"]][-3:] == [
+        *("main", "poll_sensor", "read_level")
+    ]
+    assert box.incident.stat().st_size < 256 << 10
+    assert box.incident.stat().st_mode & 0o077 == 0
+    assert b"hunter2" not in box.member("core")
+    assert "encoder" in {trend["service"] for trend in found["history"]} or box.has_systemd
+
+
+def test_an_assertion_in_a_second_thread(box):
+    box.guest.run("crasher abort; :")
+    starts(box.story("crash"), r"crasher \(\d+\) crashed with SIGABRT in check_limits crasher\.c:\d+: ")
+
+
+def test_a_crash_of_a_process_that_is_not_dumpable(box):
+    box.guest.run("/tmp/t/webd; :")
+    starts(box.story("crash"), r"webd \(\d+\) crashed with SIGSEGV\. Where is not known, since ")
+    with pytest.raises(KeyError):
+        box.member("core")
+
+
+def test_the_kernels_own_pattern_goes_on_working(box):
+    box.guest.run("cd /tmp; rm -f core*; (ulimit -c unlimited; crasher wild); mv core* whole.core")
+    whole = report(box.guest.get("/tmp/whole.core", box.folder / "whole.core"), "--store", box.store)
+    assert box.story("crash")["answer"][0] == whole["answer"][0]
+
+
+def test_an_oom_kill(box):
+    if box.has_systemd:
+        box.guest.run("systemd-run -q -p DefaultDependencies=no -p MemoryMax=16M -u maps /tmp/t/tilecache")
+    else:
+        box.guest.run("/tmp/t/tilecache; :")
+    starts(box.story("oom"), r"Out of memory .*: tilecache \(\d+\) was killed")
+
+
+def test_a_service_that_fails(box):
+    needs_systemd(box)
+    box.guest.run("systemd-run -q -p DefaultDependencies=no -u gateway sh -c 'exit 3'")
+    starts(box.story("service"), r"gateway\.service failed: it exited with status 3\.")
+
+
+def test_a_service_that_crashes_makes_one_incident(box):
+    needs_systemd(box)
+    box.guest.run("systemd-run -q -p DefaultDependencies=no -u sensors crasher overflow; sleep 3")
+    found = box.story("crash")
+    starts(found, r"crasher \(\d+\) crashed with SIGSEGV in descend .*: its stack overflowed")
+    assert found["incidents"][0]["service"] == "sensors.service"
+    assert box.fetch() == []
+
+
+def test_a_named_marker_and_no_other(box):
+    box.guest.run("/tmp/t/gauged 'deadline met'; sleep 2; /tmp/t/gauged 'deadline missed by 3 ms'")
+    starts(box.story("marker"), r"gauged \(\d+\) wrote the marker 'deadline missed'\.")
+
+
+def test_a_command_beside_a_recording(box):
+    recording = box.folder / "sched.oetrace"
+    script = "/tmp/t/gauged calibrated; oetrace-blackbox save 'the door is stuck'"
+    oetrace("record", "sched", *box.guest.record_options, "-o", recording, "--", "sh", "-c", script)
+    starts(box.story("command"), r"The product asked for this incident: 'the door is stuck'\.")
+    for each in (recording, box.incident):
+        assert "calibrated" in oetrace("query", each, "SELECT name FROM slices").stdout
+
+
+def test_long_pressure_on_the_cpus(box):
+    box.in_the_background(*["/tmp/t/encoder"] * 10)
+    time.sleep(30)
+    found = box.story("pressure")
+    box.guest.run("killall encoder")
+    starts(found, r"Tasks waited for a CPU during \d+ % of \d+ s, in which (encoder|shell\.service) used the most CPU")
+    assert "encoder" in found["answer"][1]
+
+
+def test_a_crash_loop_keeps_the_first_few_and_counts_the_rest(box):
+    box.guest.run("for i in $(seq 12); do crasher handler; done; oetrace-blackbox stop")
+    box.guest.run("systemctl restart oetrace-blackbox" if box.has_systemd else "oetrace-blackbox start")
+    found = report(*box.incidents(4), "--store", box.store)
+    assert [fault["kind"] for fault in found["incidents"]] == ["crash"] * 3 + ["repeats"]
+    assert [(row["subject"], row["times"]) for row in found["repeats"]] == [("crasher", 9)]
+
+
+def resets(box):
+    """The counts of the crash loop are written again at each boot."""
+    found = [path for path in box.incidents() if "-reset-" in path.name]
+    (box.incident,) = found or box.incidents()
+    found = report(box.incident, "--store", box.store)
+    print(*found["answer"], sep="\n")
+    return found
+
+
+def test_the_watchdog_after_a_real_time_hog_beside_an_ordinary_one(box):
+    kernel_start = box.guest.run("grep ' _stext$' /proc/kallsyms")[:16]
+    margin = "rmmod softdog; insmod /spare-modules/*/softdog.ko soft_margin=5" if box.is_debian else ":"
+    box.reset_by(f"{margin}; /tmp/t/feeder & /tmp/t/encoder & sleep 3; /tmp/t/motord")
+    starts(
+        resets(box),
+        r"The watchdog reset the device after motord \(\d+\) kept CPU 0 for [45]\.\d\d s, "
+        r"while feeder \(\d+\), which fed it, waited for that CPU\.",
+    )
+    assert kernel_start.split()[0].encode() in box.member("system")
+    if box.machine.name == "arm64":
+        assert box.guest.run("grep ' _stext$' /proc/kallsyms")[:16] != kernel_start
+
+
+def test_a_panic(box):
+    box.reset_by("echo c >/proc/sysrq-trigger")
+    starts(resets(box), r".*sysrq triggered crash")
+
+
+def test_an_unexplained_reset_and_then_a_clean_shutdown(box):
+    box.guest.qemu.kill()
+    box.boot()
+    starts(resets(box), r"The device was reset or lost its power without a shutdown, and the incident does not say why")
+    box.reset_by("systemctl stop oetrace-blackbox; umount /data; reboot -f" if box.is_debian else "reboot")
+    box.guest.run("oetrace-blackbox save booted")
+    assert [path.name.split("-")[1] for path in box.fetch() if "repeats" not in path.name] == ["command"]

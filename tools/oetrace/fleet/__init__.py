@@ -1,0 +1,1 @@
+"""Group the incidents, cores and logs of many devices and releases."""

@@ -1,0 +1,170 @@
+"""Why a device was reset without a panic, and what was going on when its ring ends."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from oetrace.analysis.owners import is_kernel_thread
+from oetrace.analysis.runqueues import Runqueues
+from oetrace.analysis.scheduling_delays import explained
+from oetrace.model.code import Mapping, MappingKind, Site
+from oetrace.model.grouping import totals
+from oetrace.model.incidents import Incident
+from oetrace.model.rows import State, States
+from oetrace.model.trace import Thread, Trace
+from oetrace.results.cells import duration, thread_label
+from oetrace.session import Part
+
+_WATCHDOG = "The watchdog reset the device"
+_BY_DRIVER = {
+    "watchdog": _WATCHDOG,
+    "overheat": "The device was reset since it overheated, its watchdog's driver says",
+    "undervoltage": "The device was reset since its voltage fell, its watchdog's driver says",
+}
+# They come before a driver's word, since many a board restarts by letting its watchdog run out.
+_BY_MESSAGE = {
+    r"softdog: Initiating system reboot": _WATCHDOG,
+    r"sysrq: (SysRq : )?(Resetting|Power Off)": "SysRq reset the device",
+    r"(?i)critical temperature reached|HARDWARE PROTECTION": "The kernel turned the device off to protect its hardware",
+    r"reboot: (Restarting system|Power down|System halted)": "A program had the kernel restart or stop the device, "
+    "without a shutdown",
+}
+_UNEXPLAINED = "The device was reset or lost its power without a shutdown, and the incident does not say why"
+_LAST_LINES, _LONG, _NEARLY_ALL = 12, 10**9, 0.9
+
+
+class Reset(NamedTuple):
+    text: str
+    title: str
+    remark: str = ""
+
+
+class _Hold(NamedTuple):
+    """A thread that ran on a CPU until the ring's end."""
+
+    thread: Thread
+    cpu: int
+    words: str
+
+
+def explain(part: Part, incident: Incident) -> Reset:
+    last_words = "\n".join(incident.last_messages.splitlines()[-_LAST_LINES:])
+    said = (words for pattern, words in _BY_MESSAGE.items() if re.search(pattern, last_words))
+    cause = next(said, _BY_DRIVER.get(incident.facts.result, _UNEXPLAINED))
+    if incident.facts.result == "panic":
+        return Reset("The kernel panicked, and its record does not say why.", "The kernel panicked")
+    if not len(part.whole.states):
+        return Reset(f"{cause}.", cause, "No trace of that boot survived: 'oetrace doctor' says what the device lacks.")
+    holds = _holds(part)
+    remark = "".join(f"When the trace ends, {thread_label(hold.thread)} had {hold.words}." for hold in holds[:1])
+    if cause != _WATCHDOG:
+        return Reset(f"{cause}.", cause, remark)
+    if evidence := _why_unfed(part, holds):
+        return Reset(f"{cause} after {evidence.text}.", f"{cause} after {evidence.title}")
+    return Reset(f"{cause}, and the trace does not show why it was not fed.", cause, remark)
+
+
+def _holds(part: Part) -> list[_Hold]:
+    """The longest first. Throttling lets others run for a moment, which does not end one."""
+    trace, found = part.whole, []
+    runs, end = trace.states[trace.states.state == State.RUNNING], trace.extent()[1]
+    for cpu in np.unique(runs.cpu).tolist():
+        own = runs[runs.cpu == cpu]
+        own = own.sorted(own.time)
+        lately = np.minimum(own.duration, np.maximum(0, own.time + own.duration - (end - _LONG)))
+        (index,), _ = totals(lately, own.thread).most_common(1)[0]
+        mine = own[own.thread == index]
+        # A hold may start with any run that is long, and from which on the thread had nearly all of the time.
+        shares = np.cumsum(mine.duration[::-1])[::-1] / np.maximum(1, end - mine.time)
+        pauses = mine.time[1:] - (mine.time + mine.duration)[:-1]
+        last_long_pause = int(np.flatnonzero(pauses > _LONG // 10).max(initial=-1))
+        starts = np.flatnonzero((shares >= _NEARLY_ALL) & (np.arange(len(mine)) > last_long_pause))
+        thread = trace.threads[index]
+        if thread.tid and len(starts) and (length := end - int(mine.time[starts[0]])) >= _LONG:
+            began_earlier = mine.time[starts[0]] <= own.time[0]
+            words = f"kept CPU {cpu} for {'at least ' * began_earlier}{duration(length)}{_work_of(part, thread)}"
+            found.append((length, _Hold(thread, cpu, words)))
+    return [hold for _, hold in sorted(found, reverse=True)]
+
+
+def _work_of(part: Part, thread: Thread) -> str:
+    """The function that a kworker is in, by the addresses that the kernel and its modules had in that boot."""
+    trace, kernel = part.whole, part.whole.device.kernel
+    works = trace.matching("workqueue_execute_(start|end)")
+    own = np.flatnonzero(trace.thread_ids()[trace.events.thread[works.rows]] == thread.tid)
+    if not len(own) or not trace.kinds[trace.events.kind[works.rows[own[-1]]]].name.endswith("start"):
+        return ""
+    printed = works.texts("function")[own[-1]]
+    if not re.fullmatch(r"0x[0-9a-f]+", printed):
+        return ""
+    address, mappings = int(printed, 16), [Mapping(MappingKind.KERNEL, "[kernel]", kernel.build_id)]
+    mappings += [
+        Mapping(MappingKind.KERNEL_MODULE, f"[{name}]", kernel.module_build_ids.get(name))
+        for name, sections in kernel.module_sections.items()
+        if 0 <= address - sections.get(".text", address + 1) < 64 << 20
+    ]
+    for mapping in mappings:
+        site = trace.sites.add(Site(trace.mappings.add(mapping), address))
+        if function := part.symbolizer.site(site).frames[-1].function:
+            return f", in the work function {function}"
+    return ""
+
+
+def _last_states(trace: Trace) -> States:
+    """Of each thread that still waits when the trace ends, the longest first."""
+    states, end = trace.states, trace.extent()[1]
+    last = states[(states.time + states.duration >= end) & (trace.thread_ids() != 0)[states.thread]]
+    return last.sorted(last.time)
+
+
+def _why_unfed(part: Part, holds: list[_Hold]) -> Reset | None:
+    """By what became of the program that fed it last. If that is not known, by any program that was kept waiting."""
+    trace, last = part.whole, _last_states(part.whole)
+    pings = trace.events[trace.matching("watchdog_ping").rows]
+    feeders = [trace.threads[index] for index in pings.thread[-64:].tolist()]
+    feeder = next((one for one in reversed(feeders) if one.tid and not _is_the_kernels(trace, one)), None)
+    runqueues = Runqueues(trace)
+    for row in np.flatnonzero(last.are_runnable() & (last.duration >= _LONG)).tolist():
+        waiter = trace.threads[last.thread[row]]
+        if waiter.tid == feeder.tid if feeder else not _is_the_kernels(trace, waiter) and not waiter.is_recorders:
+            cpu = explained(part, runqueues, last, row).cpu
+            for hold in (hold for hold in holds if hold.cpu == cpu):
+                who = thread_label(waiter) + (", which fed it," if feeder else "")
+                text = f"{thread_label(hold.thread)} {hold.words}, while {who} waited for that CPU"
+                return Reset(text, f"{_stem(hold.thread)} kept a CPU")
+    return _fate_of(part, feeder, holds) if feeder else None
+
+
+def _is_the_kernels(trace: Trace, thread: Thread) -> bool:
+    return is_kernel_thread(trace, thread) or (thread.name == "watchdogd" and thread.tid not in trace.device.parents)
+
+
+def _stem(thread: Thread) -> str:
+    """A kworker has another number on each device."""
+    return thread.name.partition("/")[0]
+
+
+def _fate_of(part: Part, feeder: Thread, holds: list[_Hold]) -> Reset | None:
+    trace = part.whole
+    own, end = trace.states[(trace.thread_ids() == feeder.tid)[trace.states.thread]], trace.extent()[1]
+    if not len(own):
+        return None
+    row, who = int(own.time.argmax()), f"{thread_label(feeder)}, which fed it,"
+    until, length = int(own.time[row] + own.duration[row]), duration(int(own.duration[row]))
+    if own.following[row] == State.DEAD:
+        return Reset(f"{who} had ended", f"{feeder.name} had ended")
+    for hold in (hold for hold in holds if hold.thread.tid == feeder.tid):
+        return Reset(f"{who} {hold.words}", f"{feeder.name} kept a CPU")
+    if until < end or own.duration[row] < _LONG:
+        return None
+    # A CPU whose interrupts are off lets no timer wake the feeder.
+    for hold in (hold for hold in holds if hold.cpu == own.cpu[row] and _is_silent(trace, hold.cpu)):
+        text = f"{thread_label(hold.thread)} {hold.words} without an event, while {who} slept on that CPU"
+        return Reset(text, f"{_stem(hold.thread)} kept a CPU")
+    words = {State.SLEEPING: "had slept", State.IO_WAIT: "had been in uninterruptible sleep"}.get(State(own.state[row]))
+    return Reset(f"{who} {words} for {length}", f"{feeder.name} {words}") if words else None
+
+
+def _is_silent(trace: Trace, cpu: int) -> bool:
+    return bool(trace.events.time[trace.events.cpu == cpu].max() < trace.extent()[1] - 2 * _LONG)
