@@ -97,7 +97,7 @@ def boot(
     if ".ext4" in root.suffixes:
         root = plain_copy(root, log.with_name("root.ext4")) if is_first_boot else log.with_name("root.ext4")
         command += ["-drive", f"if=none,id=root,format=raw,file={str(root).replace(',', ',,')}"]
-        command += ["-device", f"virtio-blk-{machine.bus},drive=root"]
+        command += ["-device", "virtio-blk-pci,drive=root"] * (machine.bus == "pci")
         arguments += " root=/dev/vda rw"
     else:
         command += ["-initrd", str(root)]
@@ -111,6 +111,8 @@ def boot(
             subprocess.run(["/sbin/mkfs.ext4", *options, disk, "256M"], check=True, capture_output=True)
         drive = f"if=none,id=data,format=raw,cache=unsafe,throttling.iops-read=100,file={str(disk).replace(',', ',,')}"
         command += ["-drive", drive, "-device", f"virtio-blk-{machine.bus},drive=data,serial=data"]
+    # Of the devices on MMIO, the last one is vda.
+    command += ["-device", "virtio-blk-device,drive=root"] * (".ext4" in root.suffixes and machine.bus != "pci")
     command += ["-append", f"{arguments} {command_line}"]
     with log.open("wb") as output:
         qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)

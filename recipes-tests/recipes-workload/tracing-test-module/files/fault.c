@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Writing oops, warn, lockdep, hang or call to /sys/module/fault/parameters/kind does that. Tests assert on line numbers.
+// Writing oops, warn, lockdep, hang, call or work to /sys/module/fault/parameters/kind does that. Tests assert on line numbers.
 #include <linux/module.h>
 #include <linux/sched.h>
 
@@ -42,6 +42,14 @@ static noinline int fault_await_reply(void)
 	return 1 + schedule_timeout_uninterruptible(5 * HZ);
 }
 
+static void fault_await_bus(struct work_struct *work)
+{
+	preempt_disable();
+	while (!fault_unplugged)
+		cpu_relax();
+}
+static DECLARE_WORK(fault_work, fault_await_bus);
+
 static int fault_set(const char *text, const struct kernel_param *param)
 {
 	int result = 0;
@@ -59,6 +67,8 @@ static int fault_set(const char *text, const struct kernel_param *param)
 
 		result = unset_handler();
 	}
+	if (sysfs_streq(text, "work"))
+		schedule_work_on(0, &fault_work);
 	pr_info("fault: %d\n", result);
 	return 0;
 }

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+SUMMARY = "The black box on a read-only root, without Python and without GPLv3, for the QEMU tests"
+DESCRIPTION = "Keeps its incidents on a second disk. Root has no password: never ship it."
+
+# nooelint: oelint.file.includerelpath
+require ../../../meta-tracing/recipes-core/images/tracing-open-image.inc
+
+IMAGE_FEATURES += "read-only-rootfs tracing-blackbox"
+IMAGE_INSTALL += "tracing-test-crashes tracing-test-module"
+
+INCOMPATIBLE_LICENSE = "AGPL-3.0* GPL-3.0* LGPL-3.0*"
+
+SYMBOL_STORE_EXPORT = "1"
+
+TRACING_BLACKBOX_DIR = "/data/blackbox"
+TRACING_BLACKBOX_MARKERS = "'deadline missed' overrun"
+TRACING_BLACKBOX_PRESSURE_SECONDS = "20"
+
+tracing_test_mount_data() {
+    install -d ${IMAGE_ROOTFS}/data
+    echo "/dev/vdb /data ext4 defaults 0 0" >>${IMAGE_ROOTFS}${sysconfdir}/fstab
+}
+ROOTFS_POSTPROCESS_COMMAND += "tracing_test_mount_data"
