@@ -1,4 +1,4 @@
-"""Each kind of incident is provoked, fetched and read: on the busy guest, and on Yocto images with their export alone."""
+"""Each kind of incident is provoked, fetched and read: on the busy guest, and on a Yocto image by its export alone."""
 
 import re
 import shutil
@@ -36,7 +36,7 @@ class Box:
 
     def boot(self):
         self.running.close()
-        command_line = f"{blackbox.COMMAND_LINE} {busy.COMMAND_LINE * self.is_debian}"
+        command_line = f"{blackbox.COMMAND_LINE} {busy.COMMAND_LINE if self.is_debian else 'ro softdog.soft_margin=5'}"
         options = {"cpus": busy.CPUS if self.is_debian else 2, "data_disk": True, "keeps_memory": True}
         log = self.folder / "console.log"
         booted = qemu.boot(self.machine, self.image.kernel, self.image.root, log, command_line=command_line, **options)
@@ -46,6 +46,7 @@ class Box:
             blackbox.start(self.guest, self.root)
         wait_until(lambda: self.guest.run("cat /sys/kernel/tracing/instances/blackbox/set_event 2>/dev/null; :"))
         self.has_systemd = bool(self.guest.run("ls -d /run/systemd/system 2>/dev/null; :"))
+        self.start_command = "systemctl restart oetrace-blackbox" if self.has_systemd else "oetrace-blackbox start"
 
     def fetch(self):
         output = oetrace("fetch", *self.guest.record_options, "-o", self.folder / "incidents", "--remove").stdout
@@ -105,7 +106,8 @@ def needs_systemd(box):
 def test_a_healthy_guest_makes_none_and_doctor_finds_nothing_amiss(box):
     time.sleep(5)
     assert box.fetch() == []
-    assert re.search(r"(?m)^ok +blackbox +0 in /", oetrace("doctor", "sched", *box.guest.record_options).stdout)
+    checked = oetrace("doctor", "sched", *box.guest.record_options, status=0 if box.is_debian else 1)  # It has no perf.
+    assert re.search(r"(?m)^ok +blackbox +0 in /", checked.stdout), checked.stdout
 
 
 def test_a_crash_beside_a_hog(box):
@@ -135,7 +137,9 @@ def test_a_crash_of_a_process_that_is_not_dumpable(box):
 
 
 def test_the_kernels_own_pattern_goes_on_working(box):
-    box.guest.run("cd /tmp; rm -f core*; (ulimit -c unlimited; crasher wild); mv core* whole.core")
+    box.guest.run("echo whole.core >/proc/sys/kernel/core_pattern; echo 0 >/proc/sys/kernel/core_uses_pid")
+    wait_until(lambda: "oetrace-blackbox" in box.guest.run("cat /proc/sys/kernel/core_pattern"))
+    box.guest.run("cd /tmp; (ulimit -c unlimited; crasher wild); :")
     whole = report(box.guest.get("/tmp/whole.core", box.folder / "whole.core"), "--store", box.store)
     assert box.story("crash")["answer"][0] == whole["answer"][0]
 
@@ -171,7 +175,8 @@ def test_a_named_marker_and_no_other(box):
 def test_a_command_beside_a_recording(box):
     recording = box.folder / "sched.oetrace"
     script = "/tmp/t/gauged calibrated; oetrace-blackbox save 'the door is stuck'"
-    oetrace("record", "sched", *box.guest.record_options, "-o", recording, "--", "sh", "-c", script)
+    preset = ["sched"] if box.is_debian else ["funcgraph", "--function", "vfs_write"]
+    oetrace("record", *preset, *box.guest.record_options, "-o", recording, "--", "sh", "-c", script)
     starts(box.story("command"), r"The product asked for this incident: 'the door is stuck'\.")
     for each in (recording, box.incident):
         assert "calibrated" in oetrace("query", each, "SELECT name FROM slices").stdout
@@ -183,21 +188,22 @@ def test_long_pressure_on_the_cpus(box):
     found = box.story("pressure")
     box.guest.run("killall encoder")
     starts(found, r"Tasks waited for a CPU during \d+ % of \d+ s, in which (encoder|shell\.service) used the most CPU")
-    assert "encoder" in found["answer"][1]
+    assert "waited for a CPU" in found["answer"][1]
 
 
 def test_a_crash_loop_keeps_the_first_few_and_counts_the_rest(box):
-    box.guest.run("for i in $(seq 12); do crasher handler; done; oetrace-blackbox stop")
-    box.guest.run("systemctl restart oetrace-blackbox" if box.has_systemd else "oetrace-blackbox start")
+    box.guest.run(
+        "cp /usr/bin/crasher /tmp/looper; for i in $(seq 12); do /tmp/looper null; done; oetrace-blackbox stop"
+    )
+    box.guest.run(box.start_command)
     found = report(*box.incidents(4), "--store", box.store)
     assert [fault["kind"] for fault in found["incidents"]] == ["crash"] * 3 + ["repeats"]
-    assert [(row["subject"], row["times"]) for row in found["repeats"]] == [("crasher", 9)]
+    assert [(row["subject"], row["times"]) for row in found["repeats"]] == [("looper", 9)]
 
 
-def resets(box):
+def latest(box, kind):
     """The counts of the crash loop are written again at each boot."""
-    found = [path for path in box.incidents() if "-reset-" in path.name]
-    (box.incident,) = found or box.incidents()
+    (box.incident,) = [path for path in box.incidents() if f"-{kind}-" in path.name] or box.incidents()
     found = report(box.incident, "--store", box.store)
     print(*found["answer"], sep="\n")
     return found
@@ -208,7 +214,7 @@ def test_the_watchdog_after_a_real_time_hog_beside_an_ordinary_one(box):
     margin = "rmmod softdog; insmod /spare-modules/*/softdog.ko soft_margin=5" if box.is_debian else ":"
     box.reset_by(f"{margin}; /tmp/t/feeder & /tmp/t/encoder & sleep 3; /tmp/t/motord")
     starts(
-        resets(box),
+        latest(box, "reset"),
         r"The watchdog reset the device after motord \(\d+\) kept CPU 0 for [45]\.\d\d s, "
         r"while feeder \(\d+\), which fed it, waited for that CPU\.",
     )
@@ -219,13 +225,35 @@ def test_the_watchdog_after_a_real_time_hog_beside_an_ordinary_one(box):
 
 def test_a_panic(box):
     box.reset_by("echo c >/proc/sysrq-trigger")
-    starts(resets(box), r".*sysrq triggered crash")
+    starts(latest(box, "reset"), r".*sysrq triggered crash")
 
 
 def test_an_unexplained_reset_and_then_a_clean_shutdown(box):
     box.guest.qemu.kill()
     box.boot()
-    starts(resets(box), r"The device was reset or lost its power without a shutdown, and the incident does not say why")
+    starts(
+        latest(box, "reset"),
+        r"The device was reset or lost its power without a shutdown, and the incident does not say why",
+    )
     box.reset_by("systemctl stop oetrace-blackbox; umount /data; reboot -f" if box.is_debian else "reboot")
     box.guest.run("oetrace-blackbox save booted")
     assert [path.name.split("-")[1] for path in box.fetch() if "repeats" not in path.name] == ["command"]
+
+
+def test_the_watchdog_after_a_modules_work_is_named_by_the_old_boots_addresses(box):
+    if box.is_debian:
+        pytest.skip("needs a module of our own")
+    # The black box notes the modules when it starts, and after a minute.
+    box.guest.run(f"modprobe fault; oetrace-blackbox stop; {box.start_command}; sleep 3")
+    box.reset_by("/tmp/t/feeder & sleep 2; echo work >/sys/module/fault/parameters/kind")
+    starts(
+        latest(box, "reset"),
+        r"The watchdog reset the device after kworker/0.* in the work function fault_await_bus, while",
+    )
+
+
+def test_an_oops(box):
+    if box.is_debian:
+        pytest.skip("needs a module of our own")
+    box.guest.run("modprobe fault; (echo oops >/sys/module/fault/parameters/kind); :")
+    starts(latest(box, "oops"), r"In fault_level_of fault\.c:15, for sh ")

@@ -137,7 +137,7 @@ def _add_counts(groups: dict[str, Group], counted: list[Member]) -> None:
 
 
 def _lacks(groups: dict[str, Group], summaries: dict[Input, Summary]) -> list[Lack]:
-    files, times = defaultdict(set), Counter[str]()
+    files, times = defaultdict[str, set[str]](set), Counter[str]()
     for file, one, _ in (member for group in groups.values() if not group.signature for member in group.members):
         if absent := {need.name for need in summaries[file].needs if need.quality == ABSENT}:
             files[one.release] |= absent

@@ -109,7 +109,7 @@ def _summary(file: Input, path: Path, library: Library, wants_stories: bool) -> 
     tells_more = wants_stories and file.name.endswith(incident_file.SUFFIX)
     names = load(path, library, wants_crashes=not tells_more)
     trace = names.trace
-    _, story, _ = weigh_fault(select(names, Selection()))
+    _, story = weigh_fault(select(names, Selection()))
     if trace.incident:
         sightings = _of_an_incident(trace, story.incidents[0])
         stories = [Story(_sentences(names, file), _stack(story.crashes[:1]))] if wants_stories else []

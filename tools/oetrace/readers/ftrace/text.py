@@ -16,6 +16,7 @@ from oetrace.model.rows import MAX_TIME
 from oetrace.model.table import Column, Interned
 from oetrace.model.trace import Trace
 from oetrace.readers.ftrace import grammar
+from oetrace.readers.ftrace.boots import later_boot_in
 from oetrace.readers.ftrace.graph import Graph
 from oetrace.readers.lines import line_blocks, ticks_warning, without_log_prefix
 from oetrace.readers.printed_events import event_in
@@ -180,12 +181,22 @@ class _Reader:
         cpu, tid, context = (values[np.asarray(self._origin_column)] for values in origins.T)
         contents = np.array(self._contents, np.int32).reshape(-1, 2)
         kind, row = (values[np.asarray(self._content_column)] for values in contents.T)
-        self.collector.extend(
-            Occurrences.of(time=np.asarray(self._times), cpu=cpu, tid=tid, kind=kind, content=row, context=context)
-        )
+        events = Occurrences.of(time=np.asarray(self._times), cpu=cpu, tid=tid, kind=kind, content=row, context=context)
+        self.collector.extend(events if self._has_stack else self._of_the_first_boot(events))
         self._add_gaps(cpu)
         self.collector.finish()
         self._warn()
+
+    def _of_the_first_boot(self, events: Occurrences) -> Occurrences:
+        """A ring in reserved memory may hold a boot that ended badly, and after it the start of the next."""
+        is_later = later_boot_in(events.time, events.cpu)
+        if not is_later.any():
+            return events
+        self._trace.warnings.append(
+            f"{self._trace.name} holds two boots, since its clock goes back: the report is of the first, "
+            f"without the {counted(int(is_later.sum()), 'event')} from {events.time[is_later].min() / 1e9:.6f} s on"
+        )
+        return events[~is_later]
 
     def _add_gaps(self, cpus: Column) -> None:
         self.collector.losses.is_ring |= self._overwritten > 0

@@ -53,8 +53,8 @@ def fault_of_crash(name: str, crash: CrashGroup) -> Fault:
     return Fault(name, kind, sentence_of(crash), title, crash.signature, thread.process, pid=thread.pid)
 
 
-def fault_of(part: Part, incident: Incident, crashes: list[CrashGroup]) -> tuple[Fault, str]:
-    """Returns it with a remark on the end of the trace. `crashes` are the incident's, with the gravest first."""
+def fault_of(part: Part, incident: Incident, crashes: list[CrashGroup]) -> Fault:
+    """`crashes` are the incident's, with the gravest first."""
     facts, name, remark = incident.facts, part.whole.name, ""
     if crashes and (facts.kind != kinds.RESET or crashes[0].severity == FATAL):
         fault = fault_of_crash(name, crashes[0])
@@ -78,7 +78,8 @@ def fault_of(part: Part, incident: Incident, crashes: list[CrashGroup]) -> tuple
         boot=facts.boot,
         time=facts.time,
         uptime=facts.at or part.whole.extent()[1],
-    ), remark
+        remark=remark,
+    )
 
 
 def _without_a_stack(part: Part, incident: Incident) -> tuple[str, str]:

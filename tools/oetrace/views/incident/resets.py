@@ -82,7 +82,7 @@ def _holds(part: Part) -> list[_Hold]:
         starts = np.flatnonzero((shares >= _NEARLY_ALL) & (np.arange(len(mine)) > last_long_pause))
         thread = trace.threads[index]
         if thread.tid and len(starts) and (length := end - int(mine.time[starts[0]])) >= _LONG:
-            began_earlier = mine.time[starts[0]] <= own.time[0]
+            began_earlier = bool(mine.time[starts[0]] <= own.time[0])
             words = f"kept CPU {cpu} for {'at least ' * began_earlier}{duration(length)}{_work_of(part, thread)}"
             found.append((length, _Hold(thread, cpu, words)))
     return [hold for _, hold in sorted(found, reverse=True)]

@@ -27,6 +27,7 @@ class Fault(NamedTuple):
     boot: str = ""
     time: int = 0  # By the device's clock, in seconds since 1970.
     uptime: int = 0
+    remark: str = ""  # On the end of a reset's trace.
 
 
 class LeadUp(NamedTuple):
@@ -36,7 +37,6 @@ class LeadUp(NamedTuple):
     duration: int
     checks: int  # That could be made.
     findings: list[Finding]
-    remark: str = ""
 
 
 class Trend(NamedTuple):

@@ -1,5 +1,6 @@
 """The incident view."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,67 +22,78 @@ from oetrace.views.incident import history
 from oetrace.views.incident.faults import fault_of, fault_of_crash, marker_event
 from oetrace.views.incident.result import Fault, LeadUp, Story
 from oetrace.views.why import view as why_view
-from oetrace.views.why.result import NO_RESOURCE, NOT_CHECKED, Diagnosis
+from oetrace.views.why.result import NO_RESOURCE, NOT_CHECKED, Diagnosis, Finding
 
 _OTHER_FAULTS, _FINDINGS = 3, 3
+_LAST_SECONDS = 3 * 10**9
+_ENDS_A_PROCESS = 8  # The harm of a crash or an OOM kill, which is then the fault itself.
+_MOMENT = re.compile(r",? at (\d+\.\d{6}) s")
 _SHORTEST = 10**8  # In less, one run of any thread is a large share.
 
 
-def weigh_fault(part: Part) -> tuple[Weights, Story, str]:
-    """All but the time before it. The text is a remark on the end of the trace."""
-    trace, story, remark = part.whole, Story(), ""
+def weigh_fault(part: Part) -> tuple[Weights, Story]:
+    """All but the time before it."""
+    trace, story = part.whole, Story()
     weights = crash_view.VIEW.weigh(part) if trace.crashes else Weights("", INCIDENTS, Counter(), Crashes())
     assert isinstance(weights.result, Crashes)
     story.crashes = weights.result.crashes
     if trace.incident:
-        fault, remark = fault_of(part, trace.incident, story.crashes)
-        story.incidents, story.repeats = [fault], trace.incident.repeats
+        story.incidents, story.repeats = [fault_of(part, trace.incident, story.crashes)], trace.incident.repeats
     elif story.crashes:
         story.incidents = [fault_of_crash(trace.name, story.crashes[0])]
-    return weights, story, remark
+    return weights, story
 
 
 def _weigh(part: Part) -> Weights:
-    weights, story, remark = weigh_fault(part)
-    story.lead_ups = [_lead_up(part)._replace(remark=remark)]
+    weights, story = weigh_fault(part)
+    story.lead_ups = list(_lead_ups(part))
     if part.whole.incident:
         story.history = history.trends_in(part.whole.incident.history, part.whole.name)
     return replace(weights, subject="incidents", unit=INCIDENTS, result=replace(story))
 
 
-def _time_before(part: Part) -> Trace | None:
-    """From when every CPU's events are there, until the fault."""
+def _times_before(part: Part) -> list[Trace]:
+    """The last seconds before the fault, and then all from when every CPU's events are there."""
     trace, incident = part.whole, part.whole.incident
     if not len(trace.states) or part.selection.has_range or not incident:
-        return part.trace if len(part.trace.states) else None
+        return [part.trace] if len(part.trace.states) else []
     (first, last), facts = trace.extent(), incident.facts
     marker = marker_event(part, facts) if facts.kind == kinds.MARKER else None
     end = min(facts.at or last, last) if marker is None else int(trace.events.time[marker])
     gaps = trace.gaps[(trace.gaps.reason == Silence.LOST) | (trace.gaps.reason == Silence.OVERWRITTEN)]
     start = int((gaps.time + gaps.duration)[gaps.time < end].max(initial=first))
-    return cut(trace, (start - first) / 1e9, (end + 1 - first) / 1e9) if end - start >= _SHORTEST else None
+    # A pressure is long, and has counters for all of it.
+    starts = [end - _LAST_SECONDS] * (end - start > 2 * _LAST_SECONDS and facts.kind != kinds.PRESSURE) + [start]
+    return [cut(trace, (each - first) / 1e9, (end + 1 - first) / 1e9) for each in starts if end - each >= _SHORTEST]
 
 
-def _lead_up(part: Part) -> LeadUp:
-    trace, facts = _time_before(part), part.whole.incident and part.whole.incident.facts
-    if trace is None:
-        return LeadUp(part.whole.name, 0, 0, [])
-    found = why_view.VIEW.weigh(replace(part, trace=trace)).result
-    assert isinstance(found, Diagnosis)
-    # The fault itself is no finding about the time before it.
-    findings = [
-        finding
-        for finding in found.findings
-        if finding.resource != NO_RESOURCE and not (facts and finding.harm >= 8 and facts.pid in finding.victims)
-    ]
-    first, last = trace.extent()
-    return LeadUp(trace.name, last - first, sum(check.outcome != NOT_CHECKED for check in found.checks), findings)
+def _lead_ups(part: Part) -> Iterator[LeadUp]:
+    """A finding stands with the shortest time that has it."""
+    facts, told = part.whole.incident and part.whole.incident.facts, set[tuple[str, str]]()
+    for trace in _times_before(part):
+        found, (first, last) = why_view.VIEW.weigh(replace(part, trace=trace)).result, trace.extent()
+        assert isinstance(found, Diagnosis)
+        findings = [
+            _counted_back(finding, last - part.origin) if facts else finding
+            for finding in found.findings
+            if finding.resource != NO_RESOURCE
+            and (finding.resource, finding.subject) not in told
+            and not (facts and finding.harm >= _ENDS_A_PROCESS and facts.pid in finding.victims)
+        ]
+        told.update((finding.resource, finding.subject) for finding in findings)
+        yield LeadUp(trace.name, last - first, sum(check.outcome != NOT_CHECKED for check in found.checks), findings)
+
+
+def _counted_back(finding: Finding, end: int) -> Finding:
+    """The start of a ring means nothing to the reader, so a moment counts from the fault."""
+    text = _MOMENT.sub(lambda at: f" {duration(max(0, end - 1e9 * float(at[1])))} earlier", finding.text)
+    return finding._replace(text=text)
 
 
 def _answer(found: Story, profile: Profile) -> Iterator[str]:
     if not found.incidents:
         yield "There is no crash or incident to tell of."
-        yield from _before(found.lead_ups[0], "of the trace")
+        yield from _before(found.lead_ups[:1], "of the trace")
         return
     fault, *others = found.incidents
     devices = {each.device for each in found.incidents} - {""}
@@ -102,25 +114,25 @@ def _relation(other: Fault, fault: Fault) -> str:
 
 
 def _lead_up_sentences(found: Story, fault: Fault, profile: Profile) -> Iterator[str]:
-    own = next(lead_up for lead_up in found.lead_ups if lead_up.input == fault.input)
-    yield from filter(None, [own.remark])
-    if own.duration:
+    yield from filter(None, [fault.remark])
+    if own := [lead_up for lead_up in found.lead_ups if lead_up.input == fault.input]:
         yield from _before(own, "before")
         return
     traces = {part.whole.name: part.whole for part in profile.parts if not part.whole.incident}
-    for lead_up in [each for each in found.lead_ups if each.duration and each.input in traces][:1]:
+    for lead_up in [each for each in found.lead_ups if each.input in traces][:1]:
         threads = traces[lead_up.input].threads
         if fault.pid and not any(thread.tid == fault.pid and thread.name == fault.subject for thread in threads):
             yield f"{lead_up.input} does not have {fault.subject} ({fault.pid}), so it may be of another time."
-        yield from _before(lead_up, f"of {lead_up.input}")
+        yield from _before([lead_up], f"of {lead_up.input}")
 
 
-def _before(lead_up: LeadUp, when: str) -> Iterator[str]:
-    during = f"In the {duration(lead_up.duration)} {when}"
-    for number, finding in enumerate(lead_up.findings[:_FINDINGS]):
-        yield f"{'Also' if number else during}, {finding.text}."
-    if not lead_up.findings:
-        yield f"{during}, none of {counted(lead_up.checks, 'check')} finds a problem."
+def _before(lead_ups: list[LeadUp], when: str) -> Iterator[str]:
+    findings = [(lead_up, finding) for lead_up in lead_ups for finding in lead_up.findings]
+    for lead_up, finding in findings[:_FINDINGS]:
+        lead = f"In the {duration(lead_up.duration)} {when}" if finding is lead_up.findings[0] else "Also"
+        yield f"{lead}, {finding.text}."
+    for lead_up in lead_ups[-1:] if not findings else ():
+        yield f"In the {duration(lead_up.duration)} {when}, none of {counted(lead_up.checks, 'check')} finds a problem."
 
 
 def _tables(found: Story, profile: Profile, limit: int) -> list[TextTable]:

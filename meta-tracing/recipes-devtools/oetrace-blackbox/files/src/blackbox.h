@@ -150,6 +150,7 @@ void start_ring(void);
 void stop_ring(void);
 void drain_ring(bool is_of_the_last_boot);
 void forget_ring(void);
+void forget_old_ring(void);
 void add_ring(struct buffer *tar, size_t limit);
 void add_event_formats(struct buffer *tar);
 bool has_marker_fired(unsigned marker);

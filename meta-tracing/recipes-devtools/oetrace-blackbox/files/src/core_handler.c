@@ -3,6 +3,7 @@
 #include "blackbox.h"
 
 #include <grp.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #define CORE_PATTERN "/proc/sys/kernel/core_pattern"
@@ -111,6 +112,7 @@ static void pass_to_program(char **command, const struct buffer *head)
         return;
     pid_t child = fork();
     if (!child) {
+        signal(SIGPIPE, SIG_DFL);
         dup2(ends[0], STDIN_FILENO);
         execv(command[0], command);
         _exit(127);

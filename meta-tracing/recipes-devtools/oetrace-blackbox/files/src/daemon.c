@@ -2,6 +2,7 @@
 /* Wait for events, and do the periodic work in between. */
 #include "blackbox.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/file.h>
@@ -115,6 +116,7 @@ static void each_minute(void)
         start_day();
     }
     sample_history();
+    forget_old_ring();
 }
 
 static void write_notes(void)
@@ -216,6 +218,10 @@ static bool open_sources(void)
 
 int run_daemon(bool detaches)
 {
+#ifdef M_MMAP_THRESHOLD
+    /* glibc would raise it, and then keep the megabytes that an incident takes for a moment. */
+    mallopt(M_MMAP_THRESHOLD, 32 * KIB);
+#endif
     read_settings();
     mkdir(RUN_DIRECTORY, 0755);
     umask(077);

@@ -44,6 +44,7 @@ static const char *const flags[MAX_MARKERS][2] = {
 static struct buffer pages[MOST_CPUS];
 static unsigned cpus;
 static size_t page_size;
+static uint64_t drained_at;
 
 static size_t bytes_for_each_cpu(void)
 {
@@ -151,12 +152,19 @@ void drain_ring(bool is_of_the_last_boot)
             keep_last(own, own->size - page_size);
     }
     free(page);
+    drained_at = now();
 }
 
 void forget_ring(void)
 {
     for (unsigned cpu = 0; cpu < cpus; cpu++)
         release(&pages[cpu]);
+}
+
+void forget_old_ring(void)
+{
+    if (drained_at + SECONDS_KEPT * SECOND < now())
+        forget_ring();
 }
 
 /* The last seconds, in at most about so many bytes. The oldest page of any CPU goes first. */
