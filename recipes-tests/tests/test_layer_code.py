@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from meta_tracing import (
+    blackbox,
     exports,
     features,
     heap_services,
@@ -18,6 +19,7 @@ from meta_tracing import (
 )
 from support import binaries
 from support.commands import oetrace, refusal
+from testbed import blackbox as testbed_blackbox
 from testbed import recipes
 
 KCONFIG = """
@@ -227,3 +229,38 @@ def test_a_recipe_takes_whole_folders_without_pythons_caches(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert tool_files.in_folders(tmp_path, ["record"]) == [tmp_path / name for name in names]
+
+
+def test_the_black_boxs_settings():
+    text = testbed_blackbox.settings(MARKERS="'deadline missed' overrun", PRESSURE="io=50")
+    assert "\nmarker=deadline missed\nmarker=overrun\n" in text
+    assert [line for line in text.splitlines() if line.startswith("pressure_")] == [
+        "pressure_seconds=60",
+        "pressure_io=50",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("DIR", value) for value in ("data", "/", "/my data", "/data\nroom_kib=1")),
+        *(("MARKERS", value) for value in ("'a\" || x'", "it's", "a b c d e f g")),
+        *(("PRESSURE", value) for value in ("cpu=101", "disk=5", "cpu")),
+        ("ROOM_KIB", "16M"),
+        ("DAILY_KIB", "0"),
+    ],
+)
+def test_a_bad_setting_of_the_black_box_is_named(name, value):
+    with pytest.raises(ValueError, match=f"TRACING_BLACKBOX_{name}"):
+        testbed_blackbox.settings(**{name: value})
+
+
+def test_a_service_with_a_job_mode_of_its_own_is_left_alone(tmp_path):
+    units, own = tmp_path / "lib", tmp_path / "etc"
+    (units / "service.d").mkdir(parents=True)
+    (units / "service.d/50-oetrace-blackbox.conf").touch()
+    (units / "plain.service").write_text("[Unit]\nOnFailure=mail.service\n")
+    (units / "vital.service").write_text("[Unit]\nOnFailure=rescue.target\nOnFailureJobMode=isolate\n")
+    blackbox.fit_into_systemd(units, own, "/data/box")
+    assert [path.parent.name for path in own.rglob("*") if path.is_symlink()] == ["vital.service.d"]
+    assert "RequiresMountsFor=/data/box\n" in (own / "oetrace-blackbox.service.d/directory.conf").read_text()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmark import cases, cores, pages, recordings, results, stores
+from benchmark import cases, cores, fleets, pages, recordings, results, stores
 from benchmark.generated import Generated
 from benchmark.measure import Row
 from oetrace.base import console
@@ -30,6 +30,7 @@ _REAL: dict[str, Callable[[Path, int], Iterator[Row]]] = {
     "unwind": recordings.unwinding,
     "symbolize": recordings.symbolizing,
     "cores": cores.against_gdb,
+    "fleet": fleets.grouping,
     "add": stores.adding,
     "find": stores.finding,
 }

@@ -8,7 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmark import counting, kernel_groups, whole_cost
+from benchmark import blackbox_cost, counting, kernel_groups, whole_cost
 from oetrace.base import console
 from testbed import TestbedError, debian_guest, qemu, yocto
 from testbed.machines import DEBIAN_MACHINES, QEMUARM64
@@ -91,7 +91,10 @@ def _on_debian(presets: list[str], scratch: Path) -> bool:
     os.environ["OETRACE_STORE"] = str(image.store)  # For `calls`.
     with counting.boot(machine, image.kernel, image.root, scratch) as guest:
         cases = [case for case in _ON_DEBIAN if case[0] in presets or not presets]
-        holds = _recipes(guest, cases, counting.unrecorded(guest), " (Debian guest)", scratch)
+        idle = counting.unrecorded(guest)
+        holds = _recipes(guest, cases, idle, " (Debian guest)", scratch)
+        if "blackbox" in presets or not presets:
+            holds &= blackbox_cost.within_its_bars(guest, idle, scratch)
         if "why" in presets or not presets:
             whole_cost.of_why(guest, scratch)
         if presets:
@@ -117,7 +120,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark-cost", description=__doc__)
     parser.add_argument("--kas", metavar="FILES", help="measure the Yocto image of these kas files too")
     parser.add_argument("--no-debian", action="store_true", help="leave out the engines that run on the Debian guest")
-    parser.add_argument("--preset", action="append", default=[], help="on the Debian guest, only this; may repeat")
+    parser.add_argument(
+        "--preset", action="append", default=[], help="on the Debian guest, only this preset, or blackbox; may repeat"
+    )
     parser.add_argument("--groups", action="store_true", help="measure each group of kernel options, and no recorder")
     arguments = parser.parse_args()
     build = yocto.Build(f"{arguments.kas}:kas/tests.yml") if arguments.kas else None

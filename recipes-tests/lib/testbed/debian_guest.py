@@ -93,16 +93,20 @@ def assemble(machine: Machine, folder: Path) -> Image:
         shutil.copy(path, tree / "opt/oetrace/oetrace")
 
     image = Image(folder / "kernel", folder / "root.cpio", folder / "store")
-    _add_kernel(archive.download([archive.dependency_of(machine.kernel_package)]), folder, tree, image.kernel)
-    listing = b"\0".join(bytes(path.relative_to(tree)) for path in sorted(tree.rglob("*")))
-    with image.root.open("wb") as output:
-        command = ["cpio", "--create", "--null", "--quiet", "--format=newc", "--owner=0:0"]
-        subprocess.run(command, input=listing, cwd=tree, stdout=output, check=True)
+    add_kernel(archive.download([archive.dependency_of(machine.kernel_package)]), folder, tree, image.kernel)
+    pack(tree, image.root)
 
     writer = StoreWriter(image.store)
     for package in archive.download(["libc6", "libc6-dbg", "libstdc++6"]):
         ingest.add_path(writer, package, ingest.Tally())
     return image
+
+
+def pack(tree: Path, initramfs: Path) -> None:
+    listing = b"\0".join(bytes(path.relative_to(tree)) for path in sorted(tree.rglob("*")))
+    with initramfs.open("wb") as output:
+        command = ["cpio", "--create", "--null", "--quiet", "--format=newc", "--owner=0:0"]
+        subprocess.run(command, input=listing, cwd=tree, stdout=output, check=True)
 
 
 def _install(archive: debian.Archive, packages: list[str], tree: Path) -> None:
@@ -111,7 +115,7 @@ def _install(archive: debian.Archive, packages: list[str], tree: Path) -> None:
         shutil.rmtree(path)
 
 
-def _add_kernel(packages: list[Path], folder: Path, tree: Path, kernel: Path) -> None:
+def add_kernel(packages: list[Path], folder: Path, tree: Path, kernel: Path) -> None:
     unpacked = folder / "kernel-package"
     debian.unpack(packages, unpacked)
     shutil.copyfile(next(unpacked.glob("boot/vmlinu*")), kernel)

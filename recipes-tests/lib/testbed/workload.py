@@ -55,6 +55,11 @@ def build_crasher(triplet: str, folder: Path, *flags: str) -> Path:
     return folder
 
 
+def compile_source(machine: Machine, source: str, program: Path, *flags: str) -> None:
+    command = [f"{machine.triplet}-gcc", "-O2", "-g", "-funwind-tables", *flags, "-xc", "-", "-o", str(program)]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
 def _older_libraries(machine: Machine, sysroot: Path) -> list[str]:
     """Flags that link with the guest's C library, which lacks symbols that the cross compiler's has."""
     archive = debian.Archive(machine.suite, machine.name)

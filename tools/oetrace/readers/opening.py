@@ -178,7 +178,12 @@ def _read_archive(file: BinaryIO, head: bytes, source: Source, depth: int) -> No
             _read_recording(file, source, depth)
             return
     with containers.unpacked(containers.members(file), source.trace.name) as folder:
-        _read_folder(folder, source, depth)
+        files = files_in(folder, source.trace.name)
+        if [path.name for path in files] == ["core"]:  # minicoredumper packs its core so, since that is sparse.
+            with files[0].open("rb") as core:
+                _read_file(core, source, depth + 1)
+        else:
+            _read_folder(folder, source, depth)
 
 
 def _read_recording(file: BinaryIO, source: Source, depth: int) -> None:

@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from support.binaries import run
 from support.dying import CAUSES, CPP, PROGRAMS, C, crash_in
-from testbed import blackbox
+from testbed import incidents
 
 SECRETIVE = PROGRAMS / "secretive.c"
 # what() of these lies in a base class further into the object, or is the thrown pointer itself.
@@ -16,10 +15,8 @@ WITHOUT_WHAT = ("second-base", "virtual-base", "text")
 
 @pytest.fixture(scope="module")
 def cut(tmp_path_factory):
-    program, sources = tmp_path_factory.mktemp("cutter") / "cut", blackbox.FILES / "src"
-    parts = [*(path for path in sources.glob("core_*.c") if path.stem != "core_handler"), sources / "buffer.c"]
     checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    run("gcc", "-g", "-O1", *checks, f"-I{sources}", PROGRAMS / "cut.c", *parts, sources / "system.c", "-o", program)
+    program = incidents.cutter(tmp_path_factory.mktemp("cutter"), *checks)
 
     def cut_down(core, statuses=(0,)):
         small = core.with_name("small")
@@ -31,7 +28,7 @@ def cut(tmp_path_factory):
     return cut_down
 
 
-@pytest.mark.parametrize(("source", "how"), [(source, how) for source in (C, CPP) for how in CAUSES[source]], ids=str)
+@pytest.mark.parametrize(("source", "how"), [(source, how) for source in (C, CPP) for how in CAUSES[source]])
 def test_a_cut_core_gives_the_whole_ones_answer(build, cut, source, how):
     built = build(source)
     whole, small = built.crash(how), crash_in(cut(built.core(how)), built.store)

@@ -121,7 +121,7 @@ def _last_states(trace: Trace) -> States:
 def _why_unfed(part: Part, holds: list[_Hold]) -> Reset | None:
     """By what became of the program that fed it last. If that is not known, by any program that was kept waiting."""
     trace, last = part.whole, _last_states(part.whole)
-    pings = trace.events[trace.matching("watchdog_ping").rows]
+    pings = trace.events[trace.matching("watchdog_(ping|start)").rows]
     feeders = [trace.threads[index] for index in pings.thread[-64:].tolist()]
     feeder = next((one for one in reversed(feeders) if one.tid and not _is_the_kernels(trace, one)), None)
     runqueues = Runqueues(trace)

@@ -106,7 +106,7 @@ struct mapped_file {
 struct core {
     const struct buffer *head;
     unsigned word; /* The size of a pointer. */
-    int signal;
+    int pid, signal;
     uint64_t stack_top, vdso;
     struct buffer notes; /* Those that an incident may hold. */
     struct segment *segments;
@@ -218,6 +218,7 @@ struct tally *tally_of(const struct event *event);
 extern bool has_unsaved_counts;
 
 const char *save_incident(const struct event *event, const struct buffer *core);
+void count_only(const struct event *event);
 const char *count_if_refused(const struct event *event);
 const char *save_parts(const struct event *event, const char *id, const struct buffer *members,
                        const struct buffer *packed);

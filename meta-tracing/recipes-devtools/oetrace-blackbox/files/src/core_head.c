@@ -4,7 +4,8 @@
 
 #include <elf.h>
 
-enum { LARGEST_HEAD = 16384 * KIB, COMMAND_BYTES = 80, ARM_TLS_NOTE = 0x401, ARM_PAC_MASK_NOTE = 0x406 };
+enum { COMMAND_BYTES = 80, PID_FROM_THE_END = 112 }; /* In NT_PRPSINFO. */
+enum { LARGEST_HEAD = 16384 * KIB, ARM_TLS_NOTE = 0x401, ARM_PAC_MASK_NOTE = 0x406 };
 
 /* Places among the registers of NT_PRSTATUS. */
 static const struct machine {
@@ -151,8 +152,10 @@ static void take_note(struct core *core, const struct machine *machine, uint32_t
         add_note(&core->notes, "CORE", type, note, size);
     if (type == NT_PRSTATUS)
         take_thread(core, machine, note, size);
-    if (type == NT_PRPSINFO && size >= COMMAND_BYTES)
+    if (type == NT_PRPSINFO && size >= PID_FROM_THE_END) {
+        memcpy(&core->pid, note + size - PID_FROM_THE_END, sizeof core->pid);
         blank_arguments(&core->notes);
+    }
     if (type == NT_AUXV)
         take_auxiliary_vector(core, note, size);
     if (type == NT_FILE)

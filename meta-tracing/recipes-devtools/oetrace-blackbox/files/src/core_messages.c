@@ -79,9 +79,15 @@ static bool is_constant(const struct core *core, uint64_t address)
 /* A type_info or a vtable, with those that it points to. The loader has relocated them, so no store has their words. */
 static void keep_type(const struct core *core, uint64_t address, unsigned depth)
 {
-    if (!depth || !is_constant(core, address) || !pointer_at(core, address + core->word) ||
-        (is_kept(address) && is_kept(address + 6 * core->word)))
+    static uint64_t seen[256];
+    static size_t count;
+
+    if (!depth || count == COUNT(seen) || !is_constant(core, address) || !pointer_at(core, address + core->word))
         return;
+    for (size_t i = 0; i < count; i++)
+        if (seen[i] == address + depth)
+            return;
+    seen[count++] = address + depth;
     keep(core, address - core->word, address);
     keep(core, address, address + 7 * core->word);
     for (int i = -1; i < 7; i++)
@@ -149,20 +155,30 @@ static void keep_exception_near(const struct core *core, uint64_t pointer)
     keep_exception(core, pointer + 2 * core->word);
 }
 
+static void keep_exceptions_in(const struct core *core, uint64_t start)
+{
+    char stack[SEARCHED_STACK];
+    size_t size = read_memory(core, start, stack, sizeof stack);
+
+    for (size_t i = 0; i < size / core->word; i++)
+        keep_exception_near(core, word_at(core, stack, i));
+}
+
 /* Returns a checksum of what they say. */
 uint32_t keep_last_words(struct core *core)
 {
     const struct thread *crashed = core->threads;
-    char stack[SEARCHED_STACK];
 
     find_glibcs_message(core);
+    size_t without_an_exception = heap_left;
     for (size_t i = 0; i < core->register_count; i++)
         keep_exception_near(core, word_at(core, crashed->registers, i));
-    for (unsigned is_dead = 0; is_dead < 2; is_dead++) {
-        size_t size = read_memory(core, crashed->sp - is_dead * sizeof stack, stack, sizeof stack);
-
-        for (size_t i = 0; i < size / core->word; i++)
-            keep_exception_near(core, word_at(core, stack, i));
+    keep_exceptions_in(core, crashed->sp);
+    if (heap_left == without_an_exception && is_kept(crashed->sp)) {
+        /* Only what has returned may still have its address. That part of the stack is stale, and otherwise left out. */
+        keep_exceptions_in(core, crashed->sp - SEARCHED_STACK);
+        if (heap_left < without_an_exception)
+            keep(core, crashed->sp - SEARCHED_STACK, crashed->sp);
     }
     return fingerprint;
 }

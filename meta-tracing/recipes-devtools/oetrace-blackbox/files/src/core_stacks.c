@@ -8,13 +8,14 @@ enum {
     CRASHED_BYTES = 96 * KIB,
     OTHERS_BYTES = 8 * KIB,
     MOST_THREADS = 32,
-    DEAD_BYTES = 8 * KIB, /* Below the crashed thread's stack pointer, where unwinding leaves an exception's address. */
     RED_ZONE = 128,
     LARGEST_FRAME = 1024 * KIB,
     DEEPEST_STACK = 8192 * KIB,
     SIGNAL_STACK_SEARCHED = 64 * KIB,
     TID_DISTANCE = 48,
-    CONTEXT_WORDS = 64, /* From uc_stack to past the saved stack pointer, on every architecture. */
+    CONTEXT_WORDS = 56, /* From uc_stack to the end of the saved registers. The vector registers follow. */
+    FRAME_BELOW_PC = 640, /* How far a signal's frame reaches from its saved pc, on every architecture. */
+    FRAME_ABOVE_PC = 272,
 };
 
 static char window[SIGNAL_STACK_SEARCHED];
@@ -47,7 +48,7 @@ static bool has_a_guard(const struct core *core, const struct segment *stack)
 }
 
 /* Whether that is a stack pointer of the thread's own stack. After an overflow it lies below that. */
-static bool keep_own_stack(const struct core *core, int tid, uint64_t sp, size_t below, size_t size)
+static bool keep_own_stack(const struct core *core, int tid, uint64_t sp, size_t size)
 {
     const struct segment *stack = core->segments, *end = stack + core->segment_count;
 
@@ -58,11 +59,12 @@ static bool keep_own_stack(const struct core *core, int tid, uint64_t sp, size_t
     uint64_t start = sp > stack->start ? sp : stack->start, top = 0;
     if (stack == segment_at(core, core->stack_top))
         top = core->stack_top;
-    else if (has_a_guard(core, stack))
+    else if (tid != core->pid && has_a_guard(core, stack)) /* The main thread's descriptor is on no stack. */
         top = descriptor_above(core, start, tid);
     if (top <= start)
         return false;
-    keep(core, start - stack->start > below ? start - below : stack->start, top < start + size ? top : start + size);
+    uint64_t bottom = start - stack->start > RED_ZONE ? start - RED_ZONE : stack->start;
+    keep(core, bottom, top < start + size ? top : start + size);
     return true;
 }
 
@@ -80,25 +82,39 @@ static void keep_signal_stack(const struct core *core, const struct thread *thre
         if (bottom > sp || (uint32_t)word_at(core, window, i + 1) > 1 || size > DEEPEST_STACK || top <= frame ||
             top - frame > 16 * KIB)
             continue;
-        keep(core, sp, top);
+        keep(core, sp, frame + CONTEXT_WORDS * core->word);
         /* Of the saved registers that point into the thread's own stack, the stack pointer is about the lowest. */
         for (size_t k = 3; k < CONTEXT_WORDS; k++) {
             uint64_t saved = word_at(core, window, i + k);
 
             if (saved < lowest && (saved < bottom || saved > top) &&
-                keep_own_stack(core, thread->tid, saved, RED_ZONE, CRASHED_BYTES))
+                keep_own_stack(core, thread->tid, saved, CRASHED_BYTES))
                 lowest = saved;
         }
         return;
     }
 }
 
+/* A handler that raises its signal again has returned by the time that comes. Its frame still has the first signal. */
+static void keep_frame_left_behind(const struct core *core, const struct thread *thread)
+{
+    uint64_t start = thread->sp - SIGNAL_STACK_SEARCHED / 4;
+
+    if (segment_at(core, start) != segment_at(core, thread->sp))
+        return;
+    for (size_t i = read_memory(core, start, window, thread->sp - start) / core->word; i--;)
+        if (word_at(core, window, i) == thread->pc)
+            keep(core, start + i * core->word - FRAME_BELOW_PC, start + i * core->word + FRAME_ABOVE_PC);
+}
+
 void keep_stacks(const struct core *core)
 {
     const struct thread *crashed = core->threads;
 
-    if (!keep_own_stack(core, crashed->tid, crashed->sp, DEAD_BYTES, CRASHED_BYTES))
+    if (keep_own_stack(core, crashed->tid, crashed->sp, CRASHED_BYTES))
+        keep_frame_left_behind(core, crashed);
+    else
         keep_signal_stack(core, crashed);
     for (size_t i = 1; i < core->thread_count && i < MOST_THREADS; i++)
-        keep_own_stack(core, core->threads[i].tid, core->threads[i].sp, RED_ZONE, OTHERS_BYTES);
+        keep_own_stack(core, core->threads[i].tid, core->threads[i].sp, OTHERS_BYTES);
 }

@@ -14,6 +14,7 @@ enum { SIGNALS, EVENTS, EXITS, KERNEL_LOG, SOURCES };
 
 static struct pollfd sources[SOURCES];
 static int crashed[256]; /* The processes that the core handler has told of, and that have not yet ended. */
+static struct event last_crash; /* That it has told of. */
 static uint64_t last_oom_kill;
 static bool is_stopping;
 
@@ -53,8 +54,10 @@ static void take_events(void)
             continue; /* The connection ends when we do, and the sender waits for that. */
         }
         take_kernel_log();
-        if (!strcmp(event.kind, "crash"))
+        if (!strcmp(event.kind, "crash")) {
             crashed[turn++ % COUNT(crashed)] = event.pid;
+            last_crash = event;
+        }
         if (*event.kind && (strcmp(event.kind, "service") || !is_told_otherwise(&event)))
             refusal = save_incident(&event, &core);
         if (refusal)
@@ -78,13 +81,18 @@ static void take_exits(void)
 {
     struct event event;
 
-    for (int i = 0; i < 4 * MOST_AT_ONCE && next_crash(sources[EXITS].fd, &event); i++) {
+    for (size_t i = 0; i < COUNT(crashed) && next_crash(sources[EXITS].fd, &event); i++) {
         if (was_told_by_the_handler(event.pid))
             continue;
         snprintf(event.subject, sizeof event.subject, "%s", name_of_thread(event.pid));
         /* The handler's message was sent before the process ended, and may still be waiting. */
         take_events();
-        if (!was_told_by_the_handler(event.pid))
+        if (was_told_by_the_handler(event.pid))
+            continue;
+        /* In a fast loop, handlers find our queue full while we write the first incidents. */
+        if (event.signal == last_crash.signal && !strcmp(event.subject, last_crash.subject))
+            count_only(&last_crash);
+        else
             save_incident(&event, &(struct buffer){0});
     }
 }
@@ -190,6 +198,7 @@ static void stop(void)
 {
     restore_core_pattern();
     take_events();
+    take_exits();
     look_at_markers();
     stop_ring();
     note_stopped();

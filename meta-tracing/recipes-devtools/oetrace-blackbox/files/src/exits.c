@@ -33,7 +33,9 @@ int listen_for_exits(void)
     struct cn_msg to = {.id = {CN_IDX_PROC, CN_VAL_PROC}, .len = sizeof operation};
     struct buffer request = {0};
     int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_CONNECTOR);
+    int room = 512 * KIB; /* For the crashes of a loop, while we write an incident. */
 
+    setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof room);
     add(&request, &header, sizeof header);
     add(&request, &to, sizeof to);
     add(&request, &operation, sizeof operation);

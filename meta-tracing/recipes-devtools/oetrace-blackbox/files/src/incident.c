@@ -60,6 +60,12 @@ static enum priority priority_of(const struct event *event)
     return strstr("crash oom oops reset", event->kind) ? GRAVE : ROUTINE;
 }
 
+void count_only(const struct event *event)
+{
+    tally_of(event)->counted++;
+    has_unsaved_counts = true;
+}
+
 /* Returns why it is only counted, or null if it is to be saved. */
 const char *count_if_refused(const struct event *event)
 {
@@ -70,10 +76,8 @@ const char *count_if_refused(const struct event *event)
     struct tally *tally = tally_of(event);
     const char *refusal =
         tally->kept >= settings.repeats ? "enough like it were kept today" : refusal_of(0, priority_of(event));
-    if (refusal) {
-        tally->counted++;
-        has_unsaved_counts = true;
-    }
+    if (refusal)
+        count_only(event);
     return refusal;
 }
 
@@ -99,8 +103,7 @@ const char *save_parts(const struct event *event, const char *id, const struct b
     if (failure) {
         complain("%s was not saved: %s", name, failure);
         tally->kept--;
-        tally->counted++;
-        has_unsaved_counts = true;
+        count_only(event);
     } else {
         keep_to_room();
     }

@@ -33,6 +33,7 @@ static const char *const events[] = {
     "power/suspend_resume",
     "printk/console",
     "watchdog/watchdog_ping",
+    "watchdog/watchdog_start", /* For a driver that has no ping. */
 };
 
 /* No trigger can wake a process. So a named marker enables one of these rare events, and we look at its switch. */

@@ -1,0 +1,186 @@
+"""The story of an incident: real ones from the busy guest, and resets whose rings are written here."""
+
+import gzip
+import random
+
+import pytest
+
+from oetrace import api
+from oetrace.base.errors import OetraceError
+from oetrace.codecs.incident_file import IncidentFacts
+from oetrace.model.incidents import Incident
+from oetrace.reporting.answers import answer
+from oetrace.reporting.running import profile_of
+from oetrace.session import load
+from oetrace.symbolize.library import Library
+from support.commands import oetrace, refusal, report
+from support.ftrace_writer import switch, waking
+from testbed import incidents
+from testbed.incidents import SAMPLES
+
+CRASH, WATCHDOG, PANIC = (SAMPLES / f"{name}.incident" for name in ("crash", "watchdog", "panic"))
+
+
+def test_a_crash_without_a_store_still_has_its_cause_and_what_led_up_to_it():
+    first, before = report(CRASH)["answer"]
+    assert "crashed with SIGSEGV in crasher+0x" in first
+    assert first.endswith("it followed a null pointer, to the address 0x8.")
+    assert before.endswith("used 100 % of a CPU.")
+    assert "encoder" in before
+
+
+def test_the_watchdog_is_put_down_to_the_hog_that_kept_the_feeder_waiting():
+    assert report(WATCHDOG)["answer"][0].startswith("The watchdog reset the device after motord (")
+
+
+def test_a_panic_is_read_from_pstore():
+    assert report(PANIC)["answer"][0].endswith("Kernel panic - not syncing: sysrq triggered crash.")
+
+
+def test_every_view_and_format_takes_an_incident(tmp_path):
+    assert report(WATCHDOG, "--view", "sched")["view"] == "sched"
+    for name in ("page.html", "stacks.folded", "stacks.pprof", "trace.pftrace"):
+        oetrace("report", CRASH, "-o", tmp_path / name)
+        assert (tmp_path / name).stat().st_size > 0
+    assert "watchdog reset" in oetrace("query", WATCHDOG, "SELECT text FROM incident_incidents").stdout
+
+
+def test_several_incidents_are_one_story_with_the_gravest_first(tmp_path):
+    facts = api.load_trace(WATCHDOG).findings().incidents[0]
+    at = facts.uptime - 4 * 10**9
+    incidents.write(tmp_path / "1.incident", "crash", kind="command", subject="slow", boot=facts.boot, at=at)
+    for copy in ("2.incident", "3.incident"):
+        (tmp_path / copy).write_bytes(WATCHDOG.read_bytes())
+    first, second, *_ = report(tmp_path)["answer"]
+    assert first.startswith("The watchdog reset the device")
+    assert second == "4.00 s earlier: The product asked for this incident: 'slow'."
+
+
+@pytest.mark.parametrize("is_its_own", [True, False])
+def test_a_core_beside_a_trace(tmp_path, is_its_own):
+    (tmp_path / "core").write_bytes(incidents.members_of(CRASH)["core"])
+    pid = api.load_trace(CRASH).findings().incidents[0].pid + (not is_its_own)
+    events = [(0, "idle-0", 0, switch("swapper:0", "R", f"crasher:{pid}")), (2, f"crasher-{pid}", 0, waking("a", 7))]
+    first, *rest = report(tmp_path / "core", written(tmp_path, events))["answer"]
+    assert "crashed with SIGSEGV" in first
+    assert rest[-1].endswith(f"crasher ({pid}) used 100 % of a CPU.")
+    assert ("may be of another time" in rest[0]) != is_its_own
+
+
+def test_two_boots_in_one_ring_are_kept_apart():
+    found = report(SAMPLES / "two-boots.txt.xz")
+    assert max(thread["weight"] for thread in found["threads"]) < 2 * 10**9
+    assert "holds two boots" in found["warnings"][0]
+
+
+def written(folder, events):
+    lines = (f"{task:>20} [{cpu:03}] d.... {100 + time:.6f}: {text}\n" for time, task, cpu, text in sorted(events))
+    (folder / "trace").write_text("".join(lines))
+    return folder / "trace"
+
+
+def reset(folder, events, result="watchdog", last_messages=""):
+    names = load(written(folder, events), Library())
+    names.trace.incident = Incident(IncidentFacts(kind="reset", result=result), b"", [], last_messages)
+    return answer(profile_of([names]))
+
+
+def fed(then):
+    return [
+        (0, "idle-0", 0, switch("swapper:0", "R", "feeder:7")),
+        (0.001, "feeder-7", 0, "watchdog_ping: watchdog0 err=0"),
+        (0.002, "feeder-7", 0, switch("feeder:7", then, "swapper:0")),
+    ]
+
+
+# It has the other CPU throughout, and holds up nobody.
+DECOY = [(0, "idle-0", 1, switch("swapper:0", "R", "encoder:9")), (6, "encoder-9", 1, waking("logger", 20))]
+HOG = [(1, "idle-0", 0, switch("swapper:0", "R", "motord:8"))]
+WOKEN = [(1.5, "motord-8", 0, waking("feeder", 7))]
+TICKING = [(5.5, "motord-8", 0, waking("kworker/0:1", 30))]
+AFTER = "The watchdog reset the device after "
+
+
+@pytest.mark.parametrize(
+    ("events", "sentence"),
+    [
+        (
+            fed("S") + HOG + WOKEN,
+            "motord (8) kept CPU 0 for 5.00 s, while feeder (7), which fed it, waited for that CPU.",
+        ),
+        (fed("S") + HOG + TICKING, "feeder (7), which fed it, had slept for 6.00 s."),
+        (
+            fed("S") + HOG,
+            "motord (8) kept CPU 0 for 5.00 s without an event, while feeder (7), which fed it, slept on that CPU.",
+        ),
+        (fed("S"), "feeder (7), which fed it, had slept for 6.00 s."),
+        (fed("D"), "feeder (7), which fed it, had been in uninterruptible sleep for 6.00 s."),
+        (fed("Z"), "feeder (7), which fed it, had ended."),
+        (fed("S")[:2], "feeder (7), which fed it, kept CPU 0 for at least 6.00 s."),
+    ],
+)
+def test_what_became_of_the_feeder(tmp_path, events, sentence):
+    assert reset(tmp_path, events + DECOY)[0] == AFTER + sentence
+
+
+def test_a_hog_that_kept_nobody_waiting_is_no_cause(tmp_path):
+    assert reset(tmp_path, DECOY)[:2] == [
+        "The watchdog reset the device, and the trace does not show why it was not fed.",
+        "When the trace ends, encoder (9) had kept CPU 1 for at least 6.00 s.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("result", "message", "start"),
+    [
+        ("", "", "The device was reset or lost its power"),
+        ("watchdog", "reboot: Restarting system", "A program had the kernel restart"),
+        ("undervoltage", "", "The device was reset since its voltage fell"),
+        ("", "softdog: Initiating system reboot", "The watchdog reset"),
+    ],
+)
+def test_only_evidence_names_the_watchdog(tmp_path, result, message, start):
+    assert reset(tmp_path, fed("S") + HOG + WOKEN + DECOY, result, message)[0].startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("kibibytes", "is_told"),
+    [
+        ([1, 9000, 18000, 27000, 36000], True),
+        ([1, 9000, 9000, 36000, 36000], False),
+        ([1, 9000, 36000, 9000, 36000], False),
+    ],
+)
+def test_only_steady_growth_is_told(tmp_path, kibibytes, is_told):
+    history = "".join(f"{3600 * hour}\tmaps.service\t0\t{size}\t3\n" for hour, size in enumerate(kibibytes))
+    (tmp_path / "a.incident").write_bytes(incidents.packed(incidents.members_of(PANIC) | {"history": history.encode()}))
+    sentence = "In 4 hours, maps.service grew steadily from 1.0 KiB to 35.2 MiB."
+    assert (sentence in report(tmp_path / "a.incident")["answer"]) == is_told
+
+
+def test_an_incident_that_is_cut_short_or_too_new_is_refused(tmp_path):
+    (path := tmp_path / "a.incident").write_bytes(CRASH.read_bytes()[:-9])
+    assert "cut short or damaged" in refusal("report", path)
+    path.write_bytes(incidents.packed(incidents.members_of(CRASH), is_last=False))
+    assert "its last members are missing" in refusal("report", path)
+    assert "upgrade oetrace" in refusal("report", incidents.write(path, "crash", format=2))
+
+
+@pytest.mark.parametrize("sample", [CRASH, WATCHDOG, PANIC], ids=lambda path: path.stem)
+def test_damage_inside_gives_a_story_or_an_error(tmp_path, sample):
+    chance, members = random.Random(1), incidents.members_of(sample)
+    members = {name: content[-8192:] if name.startswith("ring/") else content for name, content in members.items()}
+    outcomes = set()
+    for _ in range(40):
+        name = chance.choice(sorted(members))
+        content = bytearray(members[name])
+        for _ in range(chance.choice([1, 20])):
+            content[chance.randrange(len(content))] = chance.choice([0, 10, 57, 255, chance.randrange(256)])
+        damaged = members | {name: bytes(content[: chance.choice([len(content), chance.randrange(len(content))])])}
+        (tmp_path / "a").write_bytes(gzip.decompress(incidents.packed(damaged)))
+        try:
+            outcomes.add(bool(answer(profile_of([load(tmp_path / "a", Library())]))))
+        except OetraceError:
+            outcomes.add(None)
+    assert True in outcomes
+    assert False not in outcomes
