@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: MIT
 case ${1-} in
 start | stop) exec /usr/sbin/oetrace-blackbox "$1" ;;
 restart) "$0" stop; exec "$0" start ;;
