@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
-SUMMARY = "The black box on a read-only root, without Python and without GPLv3, for the QEMU tests"
-DESCRIPTION = "Keeps its incidents on a second disk. Root has no password: never ship it."
+SUMMARY = "The black box on a read-only root, for the QEMU tests"
+DESCRIPTION = "Has neither Python nor GPLv3, and keeps its incidents on a second disk. Root has no password: never ship it."
 
 # nooelint: oelint.file.includerelpath
 require ../../../meta-tracing/recipes-core/images/tracing-open-image.inc
