@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 
+from oetrace.codecs import core_file
+from oetrace.store.manifest import Manifest, ShippedFile
 from support.commands import oetrace, wait_until
-from testbed import blackbox, busy, debian, workload
+from testbed import blackbox, busy, debian, incidents, workload
 from testbed.machines import DEBIAN_MACHINES
 
 # crasher has a bare abort() too, in another function.
@@ -96,6 +98,18 @@ def test_another_handler_goes_on_working_and_its_core_joins_the_incident(device,
     fetch(device, tmp_path)
     guest.run(f"tar -cf /tmp/cores.tar -C {directory} .")
     shutil.unpack_archive(guest.get("/tmp/cores.tar", device.folder / "cores.tar"), tmp_path / handler)
-    print(*tmp_path.rglob("*"))
-    (group,) = (group for group in fleet(tmp_path, "--store", device.store)["groups"] if group["kind"] == "crash")
+    options = ["--store", device.store]
+    if handler == "minicoredumper":  # It leaves out the files' headers.
+        assert fleet(tmp_path, *options)["answer"][-1].startswith("The files of 1 crash have no Build IDs")
+        options += ["--image", manifest_of(next(tmp_path.glob("*-crash-*")), device.folder)]
+    (group,) = (group for group in fleet(tmp_path, *options)["groups"] if group["kind"] == "crash")
     assert (group["title"], group["times"]) == ("crasher crashed with SIGSEGV in read_level", 2)
+
+
+def manifest_of(incident, folder):
+    """Of the files that the crashed program had mapped."""
+    (folder / "core").write_bytes(incidents.members_of(incident)["core"])
+    with (folder / "core").open("rb") as file, core_file.opened(file, "core") as core:
+        files = [ShippedFile([mapped.path], "library", build_id, "dwarf") for mapped, build_id in core.code_files()]
+    (folder / "image.json").write_bytes(Manifest("image", release="1.0", files=files).to_bytes())
+    return folder / "image.json"

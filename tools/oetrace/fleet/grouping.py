@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oetrace.fleet.inputs import Input
-from oetrace.fleet.reading import ABSENT, Need, Sighting, Story, Summary
+from oetrace.fleet.reading import ABSENT, UNKNOWN, Need, Sighting, Story, Summary
 
 
 class Member(NamedTuple):
@@ -63,6 +63,7 @@ class Fleet:
     unreadable: list[str]
     files: int
     populations: dict[str, int] = field(default_factory=dict)  # How many devices run each release.
+    without_build_ids: int = 0  # Crashes that have no signature for that reason.
     files_read: int = 0  # In this run.
 
 
@@ -118,6 +119,10 @@ def grouped(
         _lacks(groups, summaries),
         [summary.error for summary in summaries.values() if summary.error],
         len(summaries),
+    )
+    unsigned = (member for group in fleet.groups if not group.signature for member in group.members)
+    fleet.without_build_ids = sum(
+        one.times for file, one, _ in unsigned if any(need.quality == UNKNOWN for need in summaries[file].needs)
     )
     _mark_new(fleet)
     return fleet

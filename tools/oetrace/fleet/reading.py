@@ -10,6 +10,7 @@ from oetrace.analysis.places import source
 from oetrace.base.errors import CheckFailedError, OetraceError
 from oetrace.codecs import incident_file
 from oetrace.fleet.inputs import Input, on_disk
+from oetrace.model.code import MappingKind
 from oetrace.model.selection import Selection
 from oetrace.model.trace import Trace
 from oetrace.reporting.answers import answer
@@ -24,7 +25,7 @@ from oetrace.views.incident.faults import fault_of_crash
 from oetrace.views.incident.result import Fault
 from oetrace.views.incident.view import weigh_fault
 
-ABSENT = "absent"
+ABSENT, UNKNOWN = "absent", "unknown"  # No store has the file; its Build ID is not known.
 _HASHED_BYTES = 1 << 20
 
 
@@ -78,6 +79,8 @@ def library_of(symbols: Symbols) -> Library:
 
 @cache
 def quality_of(library: Library, build_id: str) -> str:
+    if not build_id:
+        return UNKNOWN
     try:
         binaries = library.layouts(build_id)
     except MissingError:
@@ -165,8 +168,11 @@ def _stack(crashes: list[CrashGroup]) -> list[list[str]]:
 def _needs(trace: Trace, library: Library) -> tuple[Need, ...]:
     """Unwinding ends in the first file that is missing, so that one is on the stack too."""
     sites = {site for crash in trace.crashes for site in crash.stacks[0].sites}
-    mappings = (trace.mappings[trace.sites[site].mapping] for site in sites)
+    mappings = {trace.mappings[trace.sites[site].mapping] for site in sites}
     names = {mapping.build_id: mapping.name for mapping in mappings if mapping.build_id}
+    for mapping in (mapping for mapping in mappings if mapping.kind == MappingKind.FILE and not mapping.build_id):
+        shipped = (file for file in library.image.files if mapping.path in file.paths) if library.image else ()
+        names[next((file.build_id for file in shipped), None) or ""] = mapping.name
     if trace.device.kernel.build_id and not (trace.crashes and trace.crashes[0].signal):
         names[trace.device.kernel.build_id] = "[kernel]"
     return tuple(Need(build_id, name, quality_of(library, build_id)) for build_id, name in sorted(names.items()))

@@ -15,7 +15,8 @@ from oetrace.fleet.reading import Need, Sighting, Story, Summary, Symbols, libra
 
 class Summaries:
     def __init__(self, sources: list[str], symbols: Symbols) -> None:
-        key = json.dumps([__version__, Sighting._fields, sorted(sources), symbols.image])
+        image = library_of(symbols).image
+        key = json.dumps([__version__, Sighting._fields, sorted(sources), image and image.file_name()])
         self._entry = f"fleets/{hashlib.sha256(key.encode()).hexdigest()}"
         self._library = library_of(symbols)
         self._needs: dict[tuple[Need, ...], tuple[Need, ...]] = {}

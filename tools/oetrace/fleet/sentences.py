@@ -22,11 +22,19 @@ def answer(fleet: Fleet) -> Iterator[str]:
         yield f"The table has {counted(len(new) - _NEW_ONES_TOLD, 'further group')} that the earliest release lacks."
     for lack in fleet.lacks:
         whose = f"of {lack.release}" if lack.release else "of no known release"
-        crashes = "1 crash" if lack.times == 1 else f"{lack.times} crashes"
-        yield f"No store has the symbols {whose} for {_listed(lack.files)}, which leaves {crashes} without a signature."
+        yield (
+            f"No store has the symbols {whose} for {_listed(lack.files)}, "
+            f"which leaves {_crashes(lack.times)} without a signature."
+        )
+    if fleet.without_build_ids:
+        yield f"The files of {_crashes(fleet.without_build_ids)} have no Build IDs: say which image ran with --image."
     for error in fleet.unreadable[:1]:
         more = len(fleet.unreadable) - 1
         yield f"Left out as unreadable: {error}" + (f"; and {counted(more, 'other')}." if more else ".")
+
+
+def _crashes(count: int) -> str:
+    return "1 crash" if count == 1 else f"{count} crashes"
 
 
 def _listed(names: list[str]) -> str:
