@@ -110,6 +110,6 @@ def manifest_of(incident, folder):
     """Of the files that the crashed program had mapped."""
     (folder / "core").write_bytes(incidents.members_of(incident)["core"])
     with (folder / "core").open("rb") as file, core_file.opened(file, "core") as core:
-        files = [ShippedFile([mapped.path], "library", build_id, "dwarf") for mapped, build_id in core.code_files()]
+        files = [ShippedFile([mapped.path], "", build_id, "dwarf") for mapped, build_id in core.code_files()]
     (folder / "image.json").write_bytes(Manifest("image", release="1.0", files=files).to_bytes())
     return folder / "image.json"

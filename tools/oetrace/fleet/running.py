@@ -44,6 +44,8 @@ def _release_finder(library: Library) -> Callable[[tuple[Need, ...]], str]:
 
     @cache
     def release_of(needs: tuple[Need, ...]) -> str:
+        if library.image and needs and {need.build_id for need in needs} <= library.image.build_ids():
+            return library.image.release
         known = [releases for need in needs if (releases := releases_by_build_id().get(need.build_id))]
         is_of_none = any(need.build_id not in releases_by_build_id() and need.name != "[vdso]" for need in needs)
         common = set.intersection(*known) if known and not is_of_none else set()
