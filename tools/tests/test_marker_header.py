@@ -20,7 +20,10 @@ int main(void) {
 }
 """
 # So that the test marks nothing in the kernel of the machine that runs it.
-INTO_A_FILE = '#include <fcntl.h>\n#define open(path, flags) open("marks", flags | O_CREAT, 0600)\n'
+INTO_A_FILE = """
+#include <fcntl.h>
+#define open(path, flags) open(path[1] == 's' ? "marks" : "black-box", flags | O_CREAT, 0600)
+"""
 
 
 @pytest.mark.parametrize(("compiler", "standard"), [("gcc", "c99"), ("clang", "c17"), ("g++", "c++11")])
@@ -29,6 +32,7 @@ def test_it_writes_atraces_form_and_keeps_errno(tmp_path, monkeypatch, compiler,
     flags = [f"-std={standard}", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{MARKER_HEADER.parent}"]
     run(compiler, *flags, "-x", standard.rstrip("0123456789"), "-", "-o", "marking", input=INTO_A_FILE + PROGRAM)
     assert run(tmp_path / "marking") == "42"
+    assert (tmp_path / "black-box").read_text() == (tmp_path / "marks").read_text()
     assert re.search(
         r"B\|(\d+)\|%s%nI\|\1\|momentC\|\1\|n\|-9223372036854775807E\|\1\|", (tmp_path / "marks").read_text()
     )

@@ -9,6 +9,7 @@
  *
  * Each mark is one write() to the kernel's trace_marker, and leaves errno as it was. The first mark opens that file,
  * which only root may write unless the system allows more. If it cannot be opened, marks do nothing.
+ * On a device with the black box and a kernel before 6.17, there is a second write(), to its ring.
  */
 #ifndef OETRACE_MARKER_H
 #define OETRACE_MARKER_H
@@ -45,7 +46,8 @@ static inline void oetrace_write_marker(char kind, const char *name, const char 
     static int kernels = OETRACE_NOT_OPENED, black_boxs = OETRACE_NOT_OPENED;
     int callers_errno = errno, files[2];
 
-    files[0] = oetrace_marker_file(&kernels, "/sys/kernel/tracing/trace_marker", "/sys/kernel/debug/tracing/trace_marker");
+    files[0] = oetrace_marker_file(&kernels, "/sys/kernel/tracing/trace_marker",
+                                   "/sys/kernel/debug/tracing/trace_marker");
     /* The black box makes this link only where the kernel does not copy markers into its ring. */
     files[1] = oetrace_marker_file(&black_boxs, "/run/oetrace-blackbox/trace_marker", NULL);
     if (files[0] >= 0 || files[1] >= 0) {
