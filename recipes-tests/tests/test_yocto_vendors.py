@@ -8,10 +8,11 @@ from testbed import yocto
 
 pytestmark = pytest.mark.tier("parse")
 
-# Recipes that none of these images needs, and that take minutes to parse.
+# Recipes that none of these images needs, and that take minutes to parse. BitBake refuses an append without its recipe.
 MASK = """
 BB_NO_NETWORK = "1"
 BBMASK += "/meta-oe/recipes-(benchmark|connectivity|dbs|gnome|graphics|multimedia|navigation|printing|test)/"
+BBMASK += "/recipes-(benchmark|connectivity|dbs|gnome|graphics|multimedia|navigation|printing|test)/.*[.]bbappend"
 """
 ROOTFS = "core-image-minimal"
 
