@@ -1,5 +1,6 @@
 """Each kind of incident is provoked, fetched and read: on the busy guest, and on a Yocto image by its export alone."""
 
+import gzip
 import re
 import shutil
 import tarfile
@@ -158,6 +159,27 @@ def test_a_service_that_fails(box):
     starts(box.story("service"), r"gateway\.service failed: it exited with status 3\.")
 
 
+def test_a_service_that_is_restarted_at_once_keeps_its_status_and_its_arguments_stay_out(box):
+    needs_systemd(box)
+    script = "[ -e /run/again ] && exec sleep 5; : >/run/again; exit 4; password=hunter2"
+    box.guest.run(
+        "sleep 4; systemd-run -q -p DefaultDependencies=no -p "
+        f"Restart=on-failure -p RestartSec=0 -u uplink sh -c '{script}'"
+    )
+    starts(box.story("service"), r"uplink\.service failed: it exited with status 4\.")
+    assert b"hunter2" not in gzip.decompress(box.incident.read_bytes())
+
+
+def test_a_service_that_misses_systemds_watchdog_makes_one_incident(box):
+    needs_systemd(box)
+    box.guest.run("systemd-run -q -p DefaultDependencies=no -p WatchdogSec=1 -u stuck sleep 60; sleep 4")
+    starts(
+        box.story("crash"),
+        r"systemd aborted \w+ \(\d+\) of stuck\.service in .*, as it does when a service misses its Watch",
+    )
+    assert box.fetch() == []
+
+
 def test_a_service_that_crashes_makes_one_incident(box):
     needs_systemd(box)
     box.guest.run("systemd-run -q -p DefaultDependencies=no -u sensors crasher overflow; sleep 3")
@@ -169,7 +191,7 @@ def test_a_service_that_crashes_makes_one_incident(box):
 
 def test_a_named_marker_and_no_other(box):
     box.guest.run("/tmp/t/gauged 'deadline met'; sleep 2; /tmp/t/gauged 'deadline missed by 3 ms'")
-    starts(box.story("marker"), r"gauged \(\d+\) wrote the marker 'deadline missed'\.")
+    starts(box.story("marker"), r"gauged \(\d+\) wrote the marker 'deadline missed by 3 ms'\.")
 
 
 def test_a_command_beside_a_recording(box):
@@ -189,6 +211,16 @@ def test_long_pressure_on_the_cpus(box):
     box.guest.run("killall encoder")
     starts(found, r"Tasks waited for a CPU during \d+ % of \d+ s, in which (encoder|shell\.service) used the most CPU")
     assert "waited for a CPU" in found["answer"][1]
+
+
+def test_long_pressure_at_a_services_memory_limit(box):
+    needs_systemd(box)
+    box.guest.run("systemd-run -q -p DefaultDependencies=no -p MemoryHigh=8M -u squeezed /tmp/t/tilecache")
+    time.sleep(30)
+    found = box.story("pressure")
+    box.guest.run("systemctl kill -s KILL squeezed")
+    starts(found, r"Tasks waited for memory .*, in which squeezed\.service was held at its memory limit of 8\.0 MiB\.")
+    starts(box.story("service"), r"squeezed\.service failed: it was ended by SIGKILL\.")
 
 
 def test_a_crash_loop_keeps_the_first_few_and_counts_the_rest(box):

@@ -114,6 +114,15 @@ def test_a_full_disk_keeps_what_is_there_and_leaves_the_rest_to_the_product(gues
     assert {(repeat.kind, repeat.times) for each in found for repeat in each.repeats} == {("crash", 1), ("command", 1)}
 
 
+def test_the_product_can_unmount_the_partition_and_remove_the_directory(guest_with):
+    guest = guest_with()
+    away = "umount /data && echo unmounted; oetrace-blackbox save away; mount /dev/vda /data; rm -r /data/blackbox"
+    output = guest.run(f"{START}; {away}; oetrace-blackbox save back; sync")
+    assert "unmounted" in output
+    assert "partition is not mounted" in output
+    assert [each.incidents[0].subject for each in faults_on(guest) if not each.repeats] == ["back"]
+
+
 def test_a_large_process_is_let_go_without_its_core_being_read(guest_with):
     """The clock counts instructions, so that a busy host does not matter."""
     guest = guest_with()

@@ -8,12 +8,7 @@ from testbed import yocto
 
 pytestmark = pytest.mark.tier("parse")
 
-# Recipes that none of these images needs, and that take minutes to parse. BitBake refuses an append without its recipe.
-MASK = """
-BB_NO_NETWORK = "1"
-BBMASK += "/meta-oe/recipes-(benchmark|connectivity|dbs|gnome|graphics|multimedia|navigation|printing|test)/"
-BBMASK += "/recipes-(benchmark|connectivity|dbs|gnome|graphics|multimedia|navigation|printing|test)/.*[.]bbappend"
-"""
+NO_NETWORK = 'BB_NO_NETWORK = "1"\n'
 ROOTFS = "core-image-minimal"
 
 
@@ -26,7 +21,7 @@ def graph_of(request, kas_files, tmp_path, monkeypatch):
     def resolved(files, target):
         """The direct dependencies of each task."""
         build = yocto.Build(":".join(f"kas/vendors/{name}.yml" for name in files.split()))
-        result = build.bitbake("--graphviz", target, conf=MASK + request.param, all_recipes=True)
+        result = build.bitbake("--graphviz", target, conf=NO_NETWORK + request.param, all_recipes=True)
         assert result.returncode == 0, result.stdout[-4000:]
         graph = {}
         for task, needed in re.findall(r'"(.*)" -> "(.*)"', (tmp_path / "build/task-depends.dot").read_text()):

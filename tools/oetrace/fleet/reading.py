@@ -26,6 +26,7 @@ from oetrace.views.incident.result import Fault
 from oetrace.views.incident.view import weigh_fault
 
 ABSENT, UNKNOWN = "absent", "unknown"  # No store has the file; its Build ID is not known.
+_OF_THE_KERNEL = (incident_file.RESET, incident_file.OOPS)
 _HASHED_BYTES = 1 << 20
 
 
@@ -161,8 +162,15 @@ def _sentences(names: Symbolizer, file: Input) -> list[str]:
 
 
 def _stack(crashes: list[CrashGroup]) -> list[list[str]]:
-    frames = (frame for crash in crashes for frame in reversed(shortened(crash.stacks[0].frames, tells_rounds=True)))
-    return [[frame.label + " (inlined)" * frame.is_inlined, frame.module, source(frame)] for frame in frames]
+    """Of the kernel's, without the frames that only print the report. That of an OOM kill is of whoever came last."""
+    rows = []
+    for crash in (crash for crash in crashes if crash.kind != "oom"):
+        frames = shortened(crash.stacks[0].frames, tells_rounds=True)[::-1]
+        start = frames.index(crash.blamed) if crash.kind and crash.blamed in frames else 0
+        rows += [
+            [frame.label + " (inlined)" * frame.is_inlined, frame.module, source(frame)] for frame in frames[start:]
+        ]
+    return rows
 
 
 def _needs(trace: Trace, library: Library) -> tuple[Need, ...]:
@@ -173,6 +181,6 @@ def _needs(trace: Trace, library: Library) -> tuple[Need, ...]:
     for mapping in (mapping for mapping in mappings if mapping.kind == MappingKind.FILE and not mapping.build_id):
         shipped = (file for file in library.image.files if mapping.path in file.paths) if library.image else ()
         names[next((file.build_id for file in shipped), None) or ""] = mapping.name
-    if trace.device.kernel.build_id and not (trace.crashes and trace.crashes[0].signal):
+    if trace.device.kernel.build_id and trace.incident and trace.incident.facts.kind in _OF_THE_KERNEL:
         names[trace.device.kernel.build_id] = "[kernel]"
     return tuple(Need(build_id, name, quality_of(library, build_id)) for build_id, name in sorted(names.items()))

@@ -12,7 +12,7 @@ _NEW_ONES_TOLD, _NAMES_TOLD = 3, 4
 def answer(fleet: Fleet) -> Iterator[str]:
     first = fleet.groups[0]
     tied = sum((group.devices(), group.times) == (first.devices(), first.times) for group in fleet.groups[1:])
-    lead = "On the most devices" if first.devices() else "The most frequent"
+    lead = "On the most devices" if first.devices() > 1 else "The most frequent"
     beside = f", with {counted(tied, 'other')}" if tied else ""
     yield f"{lead}{beside}: {_told(first, fleet)}"
     new = sorted((group for group in fleet.groups if group.new_in), key=lambda g: release_order(g.new_in), reverse=True)

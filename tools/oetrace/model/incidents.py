@@ -28,4 +28,4 @@ class Incident(NamedTuple):
     facts: IncidentFacts
     history: bytes  # Lines, which few readers need.
     repeats: list[Repeat]
-    last_messages: str  # The kernel's, before a reset.
+    last_messages: str  # The kernel's.

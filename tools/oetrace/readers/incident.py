@@ -9,6 +9,7 @@ from oetrace.codecs import incident_file, kernel_counters
 from oetrace.codecs.device_folder import kernel_notes_in
 from oetrace.codecs.incident_file import OOM, OOPS, RESET, IncidentFacts
 from oetrace.codecs.recording import Facts
+from oetrace.events.threads import thread_name_of
 from oetrace.model.code import Kernel
 from oetrace.model.crashes import CRITICAL
 from oetrace.model.incidents import Incident, Repeat
@@ -23,6 +24,7 @@ from oetrace.readers.trace_dat.header import CpuData, Header
 from oetrace.readers.trace_dat.reader import PageReader
 from oetrace.readers.tracepoint_formats import declared_in, descriptions_in
 
+_OWN_NAME = thread_name_of("oetrace-blackbox")
 _PAGE_SIZES = (4096, 8192, 16384, 65536)
 _REPEAT = re.compile(r"(?m)^(\w+)\t(\w+)\t(.*)\t([0-9]{1,10})$")
 _NOTE = re.compile(r"(?m)^(/\S+)\t((?:[0-9a-f]{2})*)$")
@@ -36,12 +38,12 @@ def read_incident(file: BinaryIO, source: Source) -> None:
     _describe_device(trace, facts, members)
     if facts.kind == RESET or not source.wants_crashes:
         _read_ring(trace, facts, members)
-    log = _last_messages(trace, members) if facts.kind == RESET else b""
+    log = _last_messages(trace, members) if facts.kind == RESET else members.get("log", b"")
     if "core" in members:
         with containers.spooled(io.BytesIO(members["core"]), trace.name) as core:
             read_core(core, source)
     elif facts.kind in (RESET, OOM, OOPS):
-        read_crash_log(io.BytesIO(log or members.get("log", b"")), trace, True)
+        read_crash_log(io.BytesIO(log), trace, True)
         _keep_own_crash(trace, facts)
     trace.provenance.has_times = trace.has_events
     lines = _REPEAT.findall(members.get("repeats", b"").decode(errors="replace"))
@@ -87,6 +89,8 @@ def _read_ring(trace: Trace, facts: IncidentFacts, members: dict[str, bytes]) ->
         reader.take(Buffer(pages, header.order), data)
         reader.end_buffer(data, is_cut=False)
     reader.finish(tells_of_losses=False)
+    own = {thread.pid for thread in trace.threads if thread.name == _OWN_NAME}
+    trace.provenance.facts.recorder_pids = sorted(own.union(trace.provenance.facts.recorder_pids))
 
 
 def _last_messages(trace: Trace, members: dict[str, bytes]) -> bytes:

@@ -93,6 +93,10 @@ def fed(then):
     ]
 
 
+def signalled(number):
+    return [(0.0015, "feeder-7", 0, f"signal_deliver: sig={number} errno=0 code=0 sa_handler=0 sa_flags=0")]
+
+
 # It has the other CPU throughout, and holds up nobody.
 DECOY = [(0, "idle-0", 1, switch("swapper:0", "R", "encoder:9")), (6, "encoder-9", 1, waking("logger", 20))]
 HOG = [(1, "idle-0", 0, switch("swapper:0", "R", "motord:8"))]
@@ -116,6 +120,9 @@ AFTER = "The watchdog reset the device after "
         (fed("S"), "feeder (7), which fed it, had slept for 6.00 s."),
         (fed("D"), "feeder (7), which fed it, had been in uninterruptible sleep for 6.00 s."),
         (fed("Z"), "feeder (7), which fed it, had ended."),
+        (fed("Z") + signalled(9), "feeder (7), which fed it, had been ended by a signal."),
+        (fed("T") + signalled(19), "feeder (7), which fed it, had been stopped by a signal for 6.00 s."),
+        (fed("S") + signalled(17), "feeder (7), which fed it, had slept for 6.00 s."),
         (fed("S")[:2], "feeder (7), which fed it, kept CPU 0 for at least 6.00 s."),
     ],
 )
@@ -156,6 +163,33 @@ def test_only_steady_growth_is_told(tmp_path, kibibytes, is_told):
     (tmp_path / "a.incident").write_bytes(incidents.packed(incidents.members_of(PANIC) | {"history": history.encode()}))
     sentence = "In 4 hours, maps.service grew steadily from 1.0 KiB to 35.2 MiB."
     assert (sentence in report(tmp_path / "a.incident")["answer"]) == is_told
+
+
+@pytest.mark.parametrize(
+    ("result", "status", "how"),
+    [
+        ("exit-code", "3", "it exited with status 3"),
+        ("exit-code", "200", "it exited with status 200, as when systemd cannot enter its WorkingDirectory="),
+        ("exit-code", "", "one of its other commands failed, such as an ExecStartPre="),
+        ("signal", "KILL", "it was ended by SIGKILL"),
+        ("new-in-systemd", "", "systemd did not say how"),
+    ],
+)
+def test_how_a_service_failed(tmp_path, result, status, how):
+    path = incidents.write(tmp_path / "a", "panic", kind="service", subject="a.service", result=result, status=status)
+    assert report(path)["answer"][0] == f"a.service failed: {how}."
+
+
+def test_an_oom_kill_of_a_bystander_names_who_held_more(tmp_path):
+    log = """\
+<4>[  397.3] leaker invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
+<6>[  397.3] [   1581]     0  1581    30000 25600 25600 0 0 270336 0 1000 bystander
+<6>[  397.3] [   1593]     0  1593   170000 166400 166400 0 0 1380352 0 0 leaker
+<3>[  397.3] Out of memory: Killed process 1581 (bystander) total-vm:120000kB, anon-rss:102400kB, file-rss:0kB
+"""
+    members = incidents.members_of(incidents.write(tmp_path / "a", "panic", kind="oom", pid=1581, subject="bystander"))
+    (tmp_path / "a").write_bytes(incidents.packed(members | {"log": log.encode()}))
+    assert "with an RSS of 100.0 MiB, though leaker (1593) held more, 650.0 MiB." in report(tmp_path / "a")["answer"][0]
 
 
 def test_an_incident_that_is_cut_short_or_too_new_is_refused(tmp_path):

@@ -2,39 +2,44 @@
 
 import hashlib
 import re
-from collections import Counter
-from functools import partial
 
-from oetrace.analysis.owners import service_in
 from oetrace.base.wording import counted
 from oetrace.codecs import incident_file as kinds
 from oetrace.codecs.incident_file import IncidentFacts
 from oetrace.model.crashes import CRITICAL, FATAL
 from oetrace.model.incidents import Incident
-from oetrace.model.kernel_counters import KernelCounters, Reading
 from oetrace.model.kernel_numbers import signal_name
-from oetrace.model.markers import MARKER_EVENTS, MARKER_FIELDS
+from oetrace.model.markers import MARKER_EVENTS
 from oetrace.results.cells import size, thread_label
 from oetrace.session import Part
 from oetrace.views.crash.result import CrashGroup
 from oetrace.views.crash.view import place_of, sentence_of
-from oetrace.views.incident import resets
+from oetrace.views.incident import pressures, resets
+from oetrace.views.incident.moments import event_of, moment_of, written_texts
 from oetrace.views.incident.result import Fault
 
 _FAILURES = {
-    "exit-code": "it exited with status {}",
-    "signal": "it was ended by SIG{}",
-    "core-dump": "it was ended by SIG{}",
-    "timeout": "it did not start or stop in time",
+    "timeout": "it ran into a time limit, for its start, its stop or its whole run",
     "watchdog": "it did not ping systemd's watchdog in time",
     "oom-kill": "a process of it was killed for want of memory",
     "start-limit-hit": "it was started too often",
     "protocol": "it did not report its start as its Type= asks",
     "resources": "systemd could not set it up",
+    "exit-code": "one of its other commands failed, such as an ExecStartPre=",
+    "signal": "a signal ended one of its other commands, such as an ExecStartPre=",
+    "core-dump": "one of its other commands crashed, such as an ExecStartPre=",
+    "success": "systemd had restarted it before it told how",
 }
-_RESOURCES = {"cpu": "a CPU", "memory": "memory", "io": "I/O"}
-# Places in /proc/PID/stat after the name. A script counts with the commands that it ran.
-_TICKS, _MAJOR_FAULTS = (11, 12, 13, 14), (9, 10)
+# With these, systemd's own child exits before it has run the program.
+_SYSTEMDS_STATUSES = {
+    "200": "enter its WorkingDirectory=",
+    "203": "execute its program",
+    "209": "open its StandardOutput=",
+    "216": "take its Group=",
+    "217": "take its User=",
+    "226": "set up its namespace",
+}
+_TASK = re.compile(r"(?m)\] \[ *(\d{1,9})\](?: +\d+){3} +(\d{1,15})(?: +-?\d+){3,} (.+)$")
 _DIGITS = 12
 
 
@@ -57,7 +62,7 @@ def fault_of(part: Part, incident: Incident, crashes: list[CrashGroup]) -> Fault
     """`crashes` are the incident's, with the gravest first."""
     facts, name, remark = incident.facts, part.whole.name, ""
     if crashes and (facts.kind != kinds.RESET or crashes[0].severity == FATAL):
-        fault = fault_of_crash(name, crashes[0])
+        fault = _in_the_incident(fault_of_crash(name, crashes[0]), crashes[0], incident)
     else:
         if facts.kind == kinds.RESET:
             text, title, remark = resets.explain(part, incident)
@@ -77,7 +82,7 @@ def fault_of(part: Part, incident: Incident, crashes: list[CrashGroup]) -> Fault
         release=facts.release,
         boot=facts.boot,
         time=facts.time,
-        uptime=facts.at or part.whole.extent()[1],
+        uptime=moment_of(part.whole, facts),
         remark=remark,
     )
 
@@ -95,56 +100,57 @@ def _without_a_stack(part: Part, incident: Incident) -> tuple[str, str]:
     if facts.kind == kinds.OOPS:
         return "The kernel oopsed, and the log does not have its report.", "The kernel oopsed"
     if facts.kind == kinds.SERVICE:
-        how = _FAILURES.get(facts.result, "systemd did not say how").format(facts.status)
+        how = _failure(facts)
         return f"{subject} failed: {how}.", f"{subject} failed: {how}"
     if facts.kind == kinds.MARKER:
-        return f"{_writer_of(part, facts)} wrote the marker '{subject}'.", f"The marker '{subject}'"
+        return _marker(part, facts), f"The marker '{subject}'"
     if facts.kind == kinds.COMMAND:
         return f"The product asked for this incident: '{subject}'.", f"Asked for: '{re.sub(r'[0-9]+', 'N', subject)}'"
     if facts.kind == kinds.PRESSURE:
-        return _pressure(facts, part.whole.device.counters)
+        return pressures.explain(facts, part.whole.device.counters)
     count = counted(sum(repeat.times for repeat in incident.repeats), "further fault")
     return f"The device counted {count} in a day, of which it kept no incident.", "Faults that were only counted"
 
 
-def marker_event(part: Part, facts: IncidentFacts) -> int | None:
-    """The row of the last that has the incident's text. As in the kernel's filter, ? and * stand for others."""
-    trace, pattern = part.whole, re.escape(facts.subject).replace(r"\?", ".").replace(r"\*", ".*")
-    markers = trace.matching(MARKER_EVENTS)
-    written = zip(markers.rows.tolist(), *map(markers.texts, MARKER_FIELDS), strict=True)
-    rows = [
-        row for row, *texts in written if trace.events.time[row] <= facts.at and re.search(pattern, " ".join(texts))
-    ]
-    return rows[-1] if rows else None
+def _failure(facts: IncidentFacts) -> str:
+    if facts.status and facts.result == "exit-code":
+        meaning = _SYSTEMDS_STATUSES.get(facts.status)
+        return f"it exited with status {facts.status}" + (f", as when systemd cannot {meaning}" if meaning else "")
+    if facts.status and facts.result in ("signal", "core-dump"):
+        return f"it was ended by SIG{facts.status}"
+    return _FAILURES.get(facts.result, "systemd did not say how")
 
 
-def _writer_of(part: Part, facts: IncidentFacts) -> str:
-    row = marker_event(part, facts)
-    return "A program" if row is None else thread_label(part.whole.threads[part.whole.events.thread[row]])
+def _marker(part: Part, facts: IncidentFacts) -> str:
+    row = event_of(part.whole, facts)
+    if row is None:
+        return f"A program wrote the marker '{facts.subject}'."
+    markers = part.whole.matching(MARKER_EVENTS)
+    text = written_texts(markers)[markers.rows.tolist().index(row)]
+    return f"{thread_label(part.whole.threads[part.whole.events.thread[row]])} wrote the marker '{text}'."
 
 
-def _pressure(facts: IncidentFacts, counters: KernelCounters) -> tuple[str, str]:
-    resource = _RESOURCES.get(facts.subject, facts.subject)
-    text, title = (
-        f"Tasks waited for {resource} during {facts.percent} % of {facts.seconds} s",
-        f"Pressure on {resource}",
-    )
-    amounts = Counter[str]()
-    for pid in counters.end.pids & counters.start.pids - {1}:
-        owner = service_in(counters.cgroup_of(pid) or "") or counters.name_of(pid)
-        amounts[owner] += _use_of(counters, pid, facts.subject)
-    for owner, amount in amounts.most_common(1):
-        if amount > 0 and 2 * amount > amounts.total():
-            deed = {"cpu": "used the most CPU time", "memory": "had the most major faults"}.get(facts.subject)
-            return (
-                f"{text}, in which {owner} {deed or f'read and wrote the most, {size(amount)}'}.",
-                f"{title}: {owner}",
-            )
-    return f"{text}, and no single program accounts for most of its use.", title
+def _in_the_incident(fault: Fault, crash: CrashGroup, incident: Incident) -> Fault:
+    """Adds what only the incident knows."""
+    facts, text = incident.facts, fault.text
+    if facts.kind == kinds.RESET and text.startswith("In "):
+        text = f"The kernel went down in {text.removeprefix('In ')}"
+    if facts.service and (crash.signal, crash.cause) == ("SIGABRT", "process 1 sent that"):
+        where = f"{thread_label(crash.stacks[0].thread)} of {facts.service} in {place_of(crash)}"
+        text = f"systemd aborted {where}, as it does when a service misses its WatchdogSec=."
+    if facts.kind == kinds.OOM:
+        first, stop, rest = text.partition(". ")
+        text = f"{first.rstrip('.')}{_largest_beside_the_victim(incident)}{stop or '.'}{rest}"
+    return fault._replace(text=text)
 
 
-def _use_of(counters: KernelCounters, pid: int, resource: str) -> int:
-    if resource == "io":
-        return counters.bytes_dirtied(pid) + counters.growth_of(f"/proc/{pid}/io", "read_bytes")
-    places = _TICKS if resource == "cpu" else _MAJOR_FAULTS
-    return sum(counters.growth(partial(Reading.column, path=f"/proc/{pid}/stat", place=place)) for place in places)
+def _largest_beside_the_victim(incident: Incident) -> str:
+    """By the table of tasks in this kill's report. The kernel may have chosen another for its oom_score_adj."""
+    facts = incident.facts
+    report = incident.last_messages.partition(f"Killed process {facts.pid} ")[0].rpartition("Killed process ")[2]
+    pages = {(int(pid), name): int(rss) for pid, rss, name in _TASK.findall(report)}
+    own = next((count for (pid, _), count in pages.items() if pid == facts.pid), None)
+    if own is None or max(pages.values()) < 1.5 * own:
+        return ""
+    pid, name = max(pages, key=pages.__getitem__)
+    return f", though {name} ({pid}) held more, {size(pages[pid, name] * facts.page_size)}"

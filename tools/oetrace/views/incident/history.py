@@ -9,6 +9,7 @@ from oetrace.results.cells import size
 from oetrace.views.incident.result import Trend
 
 _LINE = re.compile(r"(?m)^([0-9]{1,10})\t(.*)\t([0-9]{1,13})\t([0-9]{1,13})\t([0-9]{1,10})$")
+_OUR_UNITS = "oetrace-blackbox-failed@"
 _FEWEST_SAMPLES, _LEAST_BYTES, _LEAST_DESCRIPTORS = 4, 4 << 20, 100
 
 
@@ -17,10 +18,11 @@ def trends_in(history: bytes, name: str) -> list[Trend]:
     for second, service, milliseconds, kibibytes, count in _LINE.findall(history.decode(errors="replace")):
         usage = Usage(int(second) * 10**9, service, int(milliseconds) * 10**6, int(kibibytes) << 10, int(count))
         by_service[service].append(usage)
-    return [_trend(name, own) for own in by_service.values()]
+    end = max((own[-1].uptime for own in by_service.values()), default=0)
+    return [_trend(name, own, end) for service, own in by_service.items() if not service.startswith(_OUR_UNITS)]
 
 
-def _trend(name: str, samples: list[Usage]) -> Trend:
+def _trend(name: str, samples: list[Usage], end: int) -> Trend:
     first, last = samples[0], samples[-1]
     # After a restart, CPU time counts from 0 again.
     cpu = sum(after.cpu - before.cpu if after.cpu >= before.cpu else after.cpu for before, after in pairwise(samples))
@@ -31,7 +33,7 @@ def _trend(name: str, samples: list[Usage]) -> Trend:
         grows = "descriptors"
     points = [(usage.uptime, usage.cpu, usage.memory, usage.descriptors) for usage in samples]
     ends = first.memory, last.memory, first.descriptors, last.descriptors
-    return Trend(name, first.service, last.uptime - first.uptime, cpu, *ends, grows, points)
+    return Trend(name, first.service, last.uptime - first.uptime, cpu, *ends, grows, last.uptime < end, points)
 
 
 def _rises(values: list[int], least: int) -> bool:

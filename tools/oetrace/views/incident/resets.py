@@ -11,6 +11,7 @@ from oetrace.analysis.scheduling_delays import explained
 from oetrace.model.code import Mapping, MappingKind, Site
 from oetrace.model.grouping import totals
 from oetrace.model.incidents import Incident
+from oetrace.model.kernel_numbers import signal_name
 from oetrace.model.rows import State, States
 from oetrace.model.trace import Thread, Trace
 from oetrace.results.cells import duration, thread_label
@@ -31,6 +32,7 @@ _BY_MESSAGE = {
     "without a shutdown",
 }
 _UNEXPLAINED = "The device was reset or lost its power without a shutdown, and the incident does not say why"
+_STOPS, _IGNORED = ("SIGSTOP", "SIGTSTP", "SIGTTIN", "SIGTTOU"), ("SIGCHLD", "SIGCONT", "SIGURG", "SIGWINCH")
 _LAST_LINES, _LONG, _NEARLY_ALL = 12, 10**9, 0.9
 
 
@@ -59,10 +61,16 @@ def explain(part: Part, incident: Incident) -> Reset:
     holds = _holds(part)
     remark = "".join(f"When the trace ends, {thread_label(hold.thread)} had {hold.words}." for hold in holds[:1])
     if cause != _WATCHDOG:
-        return Reset(f"{cause}.", cause, remark)
+        return Reset(f"{cause.replace('A program', _who_rebooted(part.whole))}.", cause, remark)
     if evidence := _why_unfed(part, holds):
         return Reset(f"{cause} after {evidence.text}.", f"{cause} after {evidence.title}")
     return Reset(f"{cause}, and the trace does not show why it was not fed.", cause, remark)
+
+
+def _who_rebooted(trace: Trace) -> str:
+    printed = trace.matching("console")
+    rows = [row for row, text in zip(printed.rows.tolist(), printed.texts("msg"), strict=True) if "reboot: " in text]
+    return thread_label(trace.threads[trace.events.thread[rows[-1]]]) if rows else "A program"
 
 
 def _holds(part: Part) -> list[_Hold]:
@@ -153,17 +161,28 @@ def _fate_of(part: Part, feeder: Thread, holds: list[_Hold]) -> Reset | None:
     row, who = int(own.time.argmax()), f"{thread_label(feeder)}, which fed it,"
     until, length = int(own.time[row] + own.duration[row]), duration(int(own.duration[row]))
     if own.following[row] == State.DEAD:
-        return Reset(f"{who} had ended", f"{feeder.name} had ended")
+        how = "had been ended by a signal" if _last_signal(trace, feeder) not in ("", *_STOPS) else "had ended"
+        return Reset(f"{who} {how}", f"{feeder.name} {how}")
     for hold in (hold for hold in holds if hold.thread.tid == feeder.tid):
         return Reset(f"{who} {hold.words}", f"{feeder.name} kept a CPU")
     if until < end or own.duration[row] < _LONG:
         return None
+    if _last_signal(trace, feeder, since=int(own.time[row]) - _LONG // 10) in _STOPS:
+        return Reset(f"{who} had been stopped by a signal for {length}", f"{feeder.name} had been stopped")
     # A CPU whose interrupts are off lets no timer wake the feeder.
     for hold in (hold for hold in holds if hold.cpu == own.cpu[row] and _is_silent(trace, hold.cpu)):
         text = f"{thread_label(hold.thread)} {hold.words} without an event, while {who} slept on that CPU"
         return Reset(text, f"{_stem(hold.thread)} kept a CPU")
     words = {State.SLEEPING: "had slept", State.IO_WAIT: "had been in uninterruptible sleep"}.get(State(own.state[row]))
     return Reset(f"{who} {words} for {length}", f"{feeder.name} {words}") if words else None
+
+
+def _last_signal(trace: Trace, thread: Thread, since: int = 0) -> str:
+    """Of those that it did not handle. The kernel turns any that ends it without a core into SIGKILL."""
+    found = trace.matching("signal_deliver")
+    events = trace.events[found.rows]
+    own = found.numbers("sig")[(trace.thread_ids()[events.thread] == thread.tid) & (events.time >= since)]
+    return "".join([name for name in map(signal_name, own.tolist()) if name not in _IGNORED][-1:])
 
 
 def _is_silent(trace: Trace, cpu: int) -> bool:

@@ -51,6 +51,7 @@ class Trend(NamedTuple):
     first_descriptors: int
     descriptors: int
     grows: str  # "memory" or "descriptors", if that rose steadily.
+    has_ended: bool  # It is missing from the last sample.
     samples: list[tuple[int, int, int, int]]  # The uptime, CPU time, memory and descriptors.
 
 
@@ -59,7 +60,7 @@ class Story(Result):
     incidents: list[Fault] = rows(lambda row: (KINDS.index(row.kind), row.time, row.uptime))
     crashes: list[CrashGroup] = rows()
     lead_ups: list[LeadUp] = rows()
-    history: list[Trend] = rows(lambda row: (not row.grows, -row.memory))
+    history: list[Trend] = rows(lambda row: (not row.grows, row.has_ended, -row.memory))
     repeats: list[Repeat] = rows(lambda row: -row.times)
 
     def plus(self, *others: "Story") -> "Story":

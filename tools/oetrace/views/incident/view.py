@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from oetrace.base.wording import counted
 from oetrace.codecs import incident_file as kinds
+from oetrace.codecs.incident_file import IncidentFacts
 from oetrace.model.cutting import cut
 from oetrace.model.gaps import Silence
 from oetrace.model.trace import Trace
@@ -19,9 +20,11 @@ from oetrace.symbolize.frames import Symbolizer
 from oetrace.views.crash import view as crash_view
 from oetrace.views.crash.result import Crashes
 from oetrace.views.incident import history
-from oetrace.views.incident.faults import fault_of, fault_of_crash, marker_event
+from oetrace.views.incident.faults import fault_of, fault_of_crash
+from oetrace.views.incident.moments import moment_of
 from oetrace.views.incident.result import Fault, LeadUp, Story
 from oetrace.views.why import view as why_view
+from oetrace.views.why.cpus import CPU
 from oetrace.views.why.result import NO_RESOURCE, NOT_CHECKED, Diagnosis, Finding
 
 _OTHER_FAULTS, _FINDINGS = 3, 3
@@ -58,13 +61,12 @@ def _times_before(part: Part) -> list[Trace]:
     if not len(trace.states) or part.selection.has_range or not incident:
         return [part.trace] if len(part.trace.states) else []
     (first, last), facts = trace.extent(), incident.facts
-    marker = marker_event(part, facts) if facts.kind == kinds.MARKER else None
-    end = min(facts.at or last, last) if marker is None else int(trace.events.time[marker])
+    end = min(moment_of(trace, facts), last + 1)
     gaps = trace.gaps[(trace.gaps.reason == Silence.LOST) | (trace.gaps.reason == Silence.OVERWRITTEN)]
     start = int((gaps.time + gaps.duration)[gaps.time < end].max(initial=first))
     # A pressure is long, and has counters for all of it.
     starts = [end - _LAST_SECONDS] * (end - start > 2 * _LAST_SECONDS and facts.kind != kinds.PRESSURE) + [start]
-    return [cut(trace, (each - first) / 1e9, (end + 1 - first) / 1e9) for each in starts if end - each >= _SHORTEST]
+    return [cut(trace, (each - first) / 1e9, (end - first) / 1e9) for each in starts if end - each >= _SHORTEST]
 
 
 def _lead_ups(part: Part) -> Iterator[LeadUp]:
@@ -78,10 +80,18 @@ def _lead_ups(part: Part) -> Iterator[LeadUp]:
             for finding in found.findings
             if finding.resource != NO_RESOURCE
             and (finding.resource, finding.subject) not in told
-            and not (facts and finding.harm >= _ENDS_A_PROCESS and facts.pid in finding.victims)
+            and (facts is None or _bears_on(finding, facts))
         ]
         told.update((finding.resource, finding.subject) for finding in findings)
         yield LeadUp(trace.name, last - first, sum(check.outcome != NOT_CHECKED for check in found.checks), findings)
+
+
+def _bears_on(finding: Finding, facts: IncidentFacts) -> bool:
+    """A busy CPU is no news where memory or the disk is what ran out."""
+    if finding.harm >= _ENDS_A_PROCESS:
+        return facts.pid not in finding.victims
+    is_of_memory_or_io = facts.kind == kinds.OOM or (facts.kind == kinds.PRESSURE and facts.subject != "cpu")
+    return finding.resource != CPU or (bool(finding.subject) and not is_of_memory_or_io)
 
 
 def _counted_back(finding: Finding, end: int) -> Finding:
@@ -110,6 +120,8 @@ def _answer(found: Story, profile: Profile) -> Iterator[str]:
 def _relation(other: Fault, fault: Fault) -> str:
     if not (other.boot and other.boot == fault.boot and other.uptime and fault.uptime):
         return f"In {other.input}"
+    if abs(fault.uptime - other.uptime) < 10**9:  # systemd tells of failures late, and not in their order.
+        return "Within a second of that"
     return f"{duration(abs(fault.uptime - other.uptime))} {'earlier' if other.uptime < fault.uptime else 'later'}"
 
 
@@ -132,7 +144,7 @@ def _before(lead_ups: list[LeadUp], when: str) -> Iterator[str]:
         lead = f"In the {duration(lead_up.duration)} {when}" if finding is lead_up.findings[0] else "Also"
         yield f"{lead}, {finding.text}."
     for lead_up in lead_ups[-1:] if not findings else ():
-        yield f"In the {duration(lead_up.duration)} {when}, none of {counted(lead_up.checks, 'check')} finds a problem."
+        yield f"In the {duration(lead_up.duration)} {when}, {counted(lead_up.checks, 'check')} found nothing else."
 
 
 def _tables(found: Story, profile: Profile, limit: int) -> list[TextTable]:
@@ -158,7 +170,7 @@ def _tables(found: Story, profile: Profile, limit: int) -> list[TextTable]:
     )
     trends = table_of(
         "Each service, from its first sample to its last",
-        [trend for trend in found.history if trend.input == found.incidents[0].input],
+        [trend for trend in found.history if trend.input == found.incidents[0].input and not trend.has_ended],
         limit // 2,
         numbers={
             "CPU": lambda row: share(row.cpu, row.duration) if row.duration else "",

@@ -48,7 +48,10 @@ class Evidence:
     def __init__(self, part: Part) -> None:
         self.part, self.trace = part, part.trace
         self.subjects, self.names = Subjects(part.whole), StackNames(part.symbolizer)
-        self.start, self.end = part.trace.extent()
+        (self.start, self.end), states = part.trace.extent(), part.trace.states
+        if len(states):  # In a part of a trace, they reach beyond its first and its last event.
+            self.start = min(self.start, int(states.time.min()))
+            self.end = max(self.end, int((states.time + states.duration).max()))
         self.length = max(1, self.end - self.start)
         self.runs = self.states(State.RUNNING)
         self.samples = timer_samples(self.trace, totals(self.runs.duration, self.runs.thread))

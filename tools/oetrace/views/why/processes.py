@@ -39,12 +39,14 @@ def _forks(evidence: Evidence) -> Measured:
 def _crashes(evidence: Evidence) -> Measured:
     evidence.needs_events("sched_process_exit", "exits")
     trace, owners, findings = evidence.trace, Owners(evidence.part.whole), []
-    by_command: dict[tuple[str, int], list[Exit]] = defaultdict(list)
+    by_command: dict[tuple[str, int, str | None], list[Exit]] = defaultdict(list)
     for pid, end in exits_in(trace).items():
         if not trace.threads[end.thread].is_recorders and not is_kernel_thread(trace, trace.threads[end.thread]):
-            by_command[trace.threads[end.thread].process, trace.device.parents.get(pid, 0)].append(end)
+            by_command[
+                trace.threads[end.thread].process, trace.device.parents.get(pid, 0), owners.service_of(pid)
+            ].append(end)
     most = 0
-    for (command, parent), ends in by_command.items():
+    for (command, parent, service), ends in by_command.items():
         crashes, pids = [end for end in ends if end.is_crash], [trace.threads[end.thread].pid for end in ends]
         # Without statuses, only init's children count: it starts a daemon again because that has ended.
         failed = crashes or [
@@ -54,7 +56,7 @@ def _crashes(evidence: Evidence) -> Measured:
         if not (crashes or is_loop):
             continue
         most, last = max(most, len(failed)), failed[-1]
-        service = next(filter(None, map(owners.service_of, pids)), None)
+        failed = [end for end in failed if end.words == last.words]
         name = f"{command} of {service}" if service else command
         when = (
             f"{len(failed)} times in {duration(evidence.length)}"

@@ -19,6 +19,8 @@
 #define RUN_DIRECTORY "/run/oetrace-blackbox"
 #define KIB 1024u
 #define SECOND UINT64_C(1000000000)
+/* What systemd and others write to the kernel's log as "name[pid]: text". It may have whole command lines. */
+#define PROGRAMS_MESSAGE "*[0-9]]: *"
 #define DAY_SECONDS 86400
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
 #define PRINTS(place) __attribute__((format(printf, place, place + 1)))
@@ -142,6 +144,7 @@ int handle_core(char **arguments);
 
 int listen_for_exits(void);
 bool next_crash(int fd, struct event *event);
+void fill_in_result(struct event *service);
 
 /* ring.c */
 

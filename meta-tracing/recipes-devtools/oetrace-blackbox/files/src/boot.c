@@ -7,6 +7,7 @@
  */
 #include "blackbox.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <linux/watchdog.h>
 #include <sys/mount.h>
@@ -146,6 +147,17 @@ static bool is_new_record(const struct buffer *record)
     return true;
 }
 
+static void drop_programs_messages(struct buffer *record)
+{
+    struct buffer kept = {0};
+
+    for (char *rest = record->data, *line; (line = strsep(&rest, "\n"));)
+        if (fnmatch(PROGRAMS_MESSAGE, line, 0) && fnmatch("<[0-9][0-9]*>[[]*", line, 0))
+            add_text(&kept, "%s\n", line);
+    release(record);
+    *record = kept;
+}
+
 /* The records stay where they are, for whoever else wants them. Returns whether a new one is of a panic. */
 static bool add_pstore(struct buffer *tar)
 {
@@ -165,6 +177,7 @@ static bool add_pstore(struct buffer *tar)
 
         if (add_file(&record, found.gl_pathv[i]) && is_new_record(&record)) {
             has_panic |= !strncmp(record.data, "Panic#", strlen("Panic#"));
+            drop_programs_messages(&record);
             if (*name == 'c')
                 keep_last(&record, LAST_CONSOLE_BYTES);
             add_member(tar, path_of("pstore/%s", name), &record);

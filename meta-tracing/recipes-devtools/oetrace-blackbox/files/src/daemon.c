@@ -15,6 +15,8 @@ enum { SIGNALS, EVENTS, EXITS, KERNEL_LOG, SOURCES };
 static struct pollfd sources[SOURCES];
 static int crashed[256]; /* The processes that the core handler has told of, and that have not yet ended. */
 static struct event last_crash; /* That it has told of. */
+static struct event failures[2 * MOST_AT_ONCE]; /* Of services. They wait until the exits before them have been read. */
+static size_t failure_count;
 static uint64_t last_oom_kill;
 static bool is_stopping;
 
@@ -23,8 +25,10 @@ static bool is_told_otherwise(const struct event *service)
 {
     bool has_crashed = *service->status && strstr("SEGV ABRT BUS FPE ILL TRAP SYS", service->status);
     bool was_killed = !strcmp(service->result, "oom-kill") || !strcmp(service->status, "KILL");
+    /* Only a core tells that systemd's watchdog was behind an abort. */
+    bool has_a_core = !strcmp(last_crash.service, service->subject) && !*last_crash.result;
 
-    return (has_crashed && strcmp(service->result, "watchdog")) ||
+    return (has_crashed && (has_a_core || strcmp(service->result, "watchdog"))) ||
            (was_killed && last_oom_kill && service->at < last_oom_kill + OOM_SECONDS * SECOND);
 }
 
@@ -58,7 +62,9 @@ static void take_events(void)
             crashed[turn++ % COUNT(crashed)] = event.pid;
             last_crash = event;
         }
-        if (*event.kind && (strcmp(event.kind, "service") || !is_told_otherwise(&event)))
+        if (!strcmp(event.kind, "service") && failure_count < COUNT(failures))
+            failures[failure_count++] = event;
+        else if (*event.kind)
             refusal = save_incident(&event, &core);
         if (refusal)
             write_all(fd, refusal, strlen(refusal));
@@ -95,6 +101,16 @@ static void take_exits(void)
         else
             save_incident(&event, &(struct buffer){0});
     }
+}
+
+static void take_failures(void)
+{
+    for (size_t i = 0; i < failure_count; i++) {
+        fill_in_result(&failures[i]);
+        if (!is_told_otherwise(&failures[i]))
+            save_incident(&failures[i], &(struct buffer){0});
+    }
+    failure_count = 0;
 }
 
 static void look_at_markers(void)
@@ -199,6 +215,7 @@ static void stop(void)
     restore_core_pattern();
     take_events();
     take_exits();
+    take_failures();
     look_at_markers();
     stop_ring();
     note_stopped();
@@ -255,6 +272,7 @@ int run_daemon(bool detaches)
         take_kernel_log();
         take_events();
         take_exits();
+        take_failures();
     }
     stop();
     return 0;

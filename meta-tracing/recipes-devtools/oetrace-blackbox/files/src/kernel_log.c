@@ -36,7 +36,8 @@ static bool ends_an_oops(const char *text, struct event *event)
 {
     static bool is_in_one;
 
-    is_in_one |= strstr(text, "Internal error: ") == text || strstr(text, "Oops") == text || strstr(text, " [#");
+    /* Every architecture numbers its oopses so. */
+    is_in_one = (is_in_one || strstr(text, " [#")) && !strstr(text, "------------[ cut here");
     if (!is_in_one || !strstr(text, "---[ end trace "))
         return false;
     is_in_one = false;

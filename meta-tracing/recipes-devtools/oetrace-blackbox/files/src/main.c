@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <syslog.h>
 
 static const char usage[] = "usage: oetrace-blackbox save TEXT    make an incident, and wait until it is on the disk\n"

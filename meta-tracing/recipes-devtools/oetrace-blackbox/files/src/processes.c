@@ -40,7 +40,9 @@ void add_counters(struct buffer *text)
         "uptime",      "stat",         "meminfo",       "vmstat",    "diskstats", "pressure/*",
         "[0-9]*/stat", "[0-9]*/statm", "[0-9]*/cgroup", "[0-9]*/io",
     };
-    static const char *const of_cgroups[] = {"cpu.stat", "cpu.max", "memory.max", "memory.high", "memory.events"};
+    static const char *const of_cgroups[] = {
+        "cpu.stat", "cpu.max", "cpu.pressure", "memory.max", "memory.high", "memory.events", "memory.pressure",
+    };
 
     for (size_t i = 0; i < COUNT(files); i++)
         add_lines(text, path_of("/proc/%s", files[i]));

@@ -102,6 +102,7 @@ void start_ring(void)
     write_setting(RING "/trace_clock", "boot");
     write_setting(RING "/options/overwrite", "1");
     write_setting(RING "/events/signal/signal_deliver/filter", "sa_handler == 0");
+    write_setting(RING "/events/printk/console/filter", "!(msg ~ \"" PROGRAMS_MESSAGE "\")");
     /* The last boot's events would otherwise stay in front of ours. */
     clear(RING "/trace");
     for (size_t i = 0; i < COUNT(events); i++)

@@ -3,6 +3,7 @@
 #include "blackbox.h"
 
 #include <dirent.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -16,7 +17,7 @@ enum {
     MOST_LEFT_FREE = 64 * KIB * KIB,
 };
 
-static int directory = -1;
+static dev_t disk_at_start;
 static uint64_t state_saved_at;
 
 static uint64_t in_blocks(uint64_t size)
@@ -29,25 +30,44 @@ static uint64_t budget_for(enum priority priority)
     return (uint64_t)settings.daily_kib * KIB * priority / BOOKKEEPING;
 }
 
+/* Only for a moment, or the product could not unmount the partition. While it is unmounted, nothing is written. */
+static int open_directory(void)
+{
+    struct stat status;
+    int fd = open(settings.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0 && !stat(dirname((char *)path_of("%s", settings.directory)), &status) && status.st_dev == disk_at_start &&
+        !mkdir(settings.directory, 0700))
+        fd = open(settings.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && (fstat(fd, &status) || status.st_dev != disk_at_start)) {
+        close(fd);
+        fd = -1;
+    }
+    return fd;
+}
+
 bool open_storage(void)
 {
     char path[PATH_MAX];
+    struct stat status;
 
     snprintf(path, sizeof path, "%s", settings.directory);
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+    for (char *slash = path; (slash = strchr(slash + 1, '/')) && slash[1]; *slash = '/') {
         *slash = 0;
         if (!mkdir(path, 0755))
             chmod(path, 0755); /* Others may need it, and our umask would shut them out. */
     }
-    mkdir(path, 0700);
-    directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory >= 0)
-        unlinkat(directory, UNFINISHED, 0);
-    return directory >= 0;
+    if ((mkdir(path, 0700) && errno != EEXIST) || stat(path, &status))
+        return false;
+    disk_at_start = status.st_dev;
+    return true;
 }
 
 static bool replace(const char *name, const struct buffer *content)
 {
+    int directory = open_directory();
+
+    unlinkat(directory, UNFINISHED, 0);
     int fd = openat(directory, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool is_whole = fd >= 0 && write_all(fd, content->data, content->size) && !fsync(fd) &&
                     !renameat(directory, UNFINISHED, directory, name);
@@ -58,6 +78,7 @@ static bool replace(const char *name, const struct buffer *content)
         fsync(directory);
     else
         unlinkat(directory, UNFINISHED, 0);
+    close(directory);
     errno = cause;
     return is_whole;
 }
@@ -93,8 +114,10 @@ const char *refusal_of(size_t size, enum priority priority)
         return "the day's budget of writes is used up";
     if (in_blocks(size) + BOOKKEEPING_ROOM > (uint64_t)settings.room_kib * KIB)
         return "it is larger than the room for incidents";
-    if (fstatvfs(directory, &disk))
-        return strerror(errno);
+    int directory = open_directory(), has_failed = fstatvfs(directory, &disk);
+    close(directory);
+    if (has_failed)
+        return "the directory's partition is not mounted";
     uint64_t twentieth = (uint64_t)disk.f_blocks * disk.f_frsize / 20;
     uint64_t left_free = twentieth < MOST_LEFT_FREE ? twentieth : MOST_LEFT_FREE;
     if (disk.f_blocks && (uint64_t)disk.f_bavail * disk.f_frsize < size + left_free)
@@ -124,7 +147,7 @@ static int is_an_incident(const struct dirent *entry)
 void keep_to_room(void)
 {
     struct dirent **entries;
-    int count = scandir(settings.directory, &entries, is_an_incident, alphasort);
+    int directory = open_directory(), count = scandir(settings.directory, &entries, is_an_incident, alphasort);
     uint64_t size = BOOKKEEPING_ROOM;
 
     for (int i = count - 1; i >= 0; i--) {
@@ -138,10 +161,14 @@ void keep_to_room(void)
     }
     if (count >= 0)
         free(entries);
+    close(directory);
 }
 
 void remove_stored(const char *name)
 {
+    int directory = open_directory();
+
     if (!unlinkat(directory, name, 0))
         fsync(directory);
+    close(directory);
 }
