@@ -205,10 +205,12 @@ def test_a_command_beside_a_recording(box):
 
 
 def test_long_pressure_on_the_cpus(box):
-    box.in_the_background(*["/tmp/t/encoder"] * 10)
-    time.sleep(30)
+    box.in_the_background(*["/tmp/t/encoder"] * 24)  # With fewer, one CPU may be left with a single one.
+    try:
+        box.guest.run(f"until ls {blackbox.DIRECTORY}/*pressure* || [ $((n += 1)) = 45 ]; do sleep 2; done")
+    finally:
+        box.guest.run("killall encoder")
     found = box.story("pressure")
-    box.guest.run("killall encoder")
     starts(found, r"Tasks waited for a CPU during \d+ % of \d+ s, in which (encoder|shell\.service) used the most CPU")
     assert "waited for a CPU" in found["answer"][1]
 
