@@ -212,7 +212,7 @@ def test_long_pressure_on_the_cpus(box):
         box.guest.run("killall encoder")
     found = box.story("pressure")
     starts(found, r"Tasks waited for a CPU during \d+ % of \d+ s, in which (encoder|shell\.service) used the most CPU")
-    assert "waited for a CPU" in found["answer"][1]
+    assert re.search("encoder|shell.service", found["answer"][1]), found["answer"]
 
 
 def test_long_pressure_at_a_services_memory_limit(box):

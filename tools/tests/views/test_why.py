@@ -202,3 +202,13 @@ def test_a_kill_at_a_cgroups_limit_is_not_put_down_to_a_grower_outside_it(tmp_pa
     }
     sentence = report(written(tmp_path / "memory.oetrace", events, readings), "--view", "memory")["answer"][0]
     assert sentence.startswith(f"The OOM killer ended app (7) at 0.000003 s, after {blamed} had kept")
+
+
+def test_many_processes_of_one_command_outweigh_a_larger_single_one(why):
+    names = ["logger:50", *(f"cc1:{pid}" for pid in range(20, 27)), "swapper:0"]
+    times = [0, *range(200_000, 900_001, 100_000)]
+    events = [
+        (time, earlier.replace(":", "-"), switch(earlier, "S", name))
+        for time, earlier, name in zip(times, ["swapper:0", *names], names, strict=False)
+    ]
+    assert why(events) == "CPU: the CPUs were 100 % busy, and 7 processes of cc1 used 78 % of a CPU."

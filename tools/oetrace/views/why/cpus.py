@@ -28,10 +28,25 @@ class _Waiter(NamedTuple):
     rivals: list[Subject]
 
 
+def _heaviest(evidence: Evidence) -> list[Subject]:
+    """Many processes of one command, each with a small share, stand together."""
+    alike: dict[str, list[Subject]] = {}
+    for runner in evidence.runners:
+        alike.setdefault(evidence.trace.threads[runner.threads[0]].process, []).append(runner)
+    crowds = [
+        Subject(
+            f"{len(own)} processes of {name}", sum(one.weight for one in own), [i for one in own for i in one.threads]
+        )
+        for name, own in alike.items()
+        if own[1:] and all(one.name.startswith(f"{name} (") for one in own)
+    ]
+    return sorted([*evidence.runners, *crowds], key=lambda subject: -subject.weight)
+
+
 def _use(evidence: Evidence) -> Measured:
     runners, length = evidence.runners, evidence.length
     busy = sum(runner.weight for runner in runners) / (length * evidence.cpus)
-    hogs = [runner for runner in runners if runner.weight >= _HOG * length] or runners[: busy >= _SATURATED]
+    hogs = [runner for runner in runners if runner.weight >= _HOG * length] or _heaviest(evidence)[: busy >= _SATURATED]
     everything = f"the CPUs were {percent(busy)} busy, and " if busy >= _SATURATED else ""
     findings = [
         evidence.finding(
