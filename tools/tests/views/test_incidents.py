@@ -48,7 +48,9 @@ def test_every_view_and_format_takes_an_incident(tmp_path):
 def test_several_incidents_are_one_story_with_the_gravest_first(tmp_path):
     facts = api.load_trace(WATCHDOG).findings().incidents[0]
     at = facts.uptime - 4 * 10**9
-    incidents.write(tmp_path / "1.incident", "crash", kind="command", subject="slow", boot=facts.boot, at=at)
+    incidents.write(
+        tmp_path / "1.incident", "crash", kind="command", subject="slow", boot=facts.boot, device=facts.device, at=at
+    )
     for copy in ("2.incident", "3.incident"):
         (tmp_path / copy).write_bytes(WATCHDOG.read_bytes())
     first, second, *_ = report(tmp_path)["answer"]
