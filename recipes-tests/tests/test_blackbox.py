@@ -260,6 +260,7 @@ def test_the_watchdog_after_a_real_time_hog_beside_an_ordinary_one(box):
 def test_a_panic(box):
     box.reset_by("echo c >/proc/sysrq-trigger")
     starts(latest(box, "reset"), r".*sysrq triggered crash")
+    assert box.member("pstore/dmesg-ramoops-0").startswith(b"Panic#")
 
 
 def test_an_unexplained_reset_and_then_a_clean_shutdown(box):
