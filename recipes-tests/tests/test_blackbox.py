@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shlex
 import shutil
 import tarfile
 import time
@@ -73,6 +74,18 @@ class Box:
 
     def in_the_background(self, *commands):
         self.guest.run("".join(f"{command} </dev/null >/dev/null 2>&1 &\n" for command in commands))
+
+    def start_service(self, name, command, *settings):
+        """Its description has its command line, as systemd-run would make it."""
+        unit = [
+            "[Unit]",
+            "DefaultDependencies=no",
+            f"Description={command}",
+            "[Service]",
+            f"ExecStart={command}",
+            *settings,
+        ]
+        self.guest.run(f"printf '%s\\n' {shlex.join(unit)} >/run/systemd/system/{name}.service; systemctl start {name}")
 
     def member(self, name):
         with tarfile.open(self.incident) as tar:
@@ -147,7 +160,7 @@ def test_the_kernels_own_pattern_goes_on_working(box):
 
 def test_an_oom_kill(box):
     if box.has_systemd:
-        box.guest.run("systemd-run -q -p DefaultDependencies=no -p MemoryMax=16M -u maps /tmp/t/tilecache")
+        box.start_service("maps", "/tmp/t/tilecache", "MemoryMax=16M")
     else:
         box.guest.run("/tmp/t/tilecache; :")
     starts(box.story("oom"), r"Out of memory .*: tilecache \(\d+\) was killed")
@@ -155,24 +168,23 @@ def test_an_oom_kill(box):
 
 def test_a_service_that_fails(box):
     needs_systemd(box)
-    box.guest.run("systemd-run -q -p DefaultDependencies=no -u gateway sh -c 'exit 3'")
+    box.start_service("gateway", "sh -c 'exit 3'")
     starts(box.story("service"), r"gateway\.service failed: it exited with status 3\.")
 
 
 def test_a_service_that_is_restarted_at_once_keeps_its_status_and_its_arguments_stay_out(box):
     needs_systemd(box)
     script = "[ -e /run/again ] && exec sleep 5; : >/run/again; exit 4; password=hunter2"
-    box.guest.run(
-        "sleep 4; systemd-run -q -p DefaultDependencies=no -p "
-        f"Restart=on-failure -p RestartSec=0 -u uplink sh -c '{script}'"
-    )
+    time.sleep(4)  # Past the failure of the test before.
+    box.start_service("uplink", f"sh -c '{script}'", "Restart=on-failure", "RestartSec=0")
     starts(box.story("service"), r"uplink\.service failed: it exited with status 4\.")
     assert b"hunter2" not in gzip.decompress(box.incident.read_bytes())
 
 
 def test_a_service_that_misses_systemds_watchdog_makes_one_incident(box):
     needs_systemd(box)
-    box.guest.run("systemd-run -q -p DefaultDependencies=no -p WatchdogSec=1 -u stuck sleep 60; sleep 4")
+    box.start_service("stuck", "sleep 60", "WatchdogSec=1")
+    time.sleep(4)
     starts(
         box.story("crash"),
         r"systemd aborted \w+ \(\d+\) of stuck\.service in .*, as it does when a service misses its Watch",
@@ -182,7 +194,8 @@ def test_a_service_that_misses_systemds_watchdog_makes_one_incident(box):
 
 def test_a_service_that_crashes_makes_one_incident(box):
     needs_systemd(box)
-    box.guest.run("systemd-run -q -p DefaultDependencies=no -u sensors crasher overflow; sleep 3")
+    box.start_service("sensors", "crasher overflow")
+    time.sleep(3)
     found = box.story("crash")
     starts(found, r"crasher \(\d+\) crashed with SIGSEGV in descend .*: its stack overflowed")
     assert found["incidents"][0]["service"] == "sensors.service"
@@ -217,7 +230,7 @@ def test_long_pressure_on_the_cpus(box):
 
 def test_long_pressure_at_a_services_memory_limit(box):
     needs_systemd(box)
-    box.guest.run("systemd-run -q -p DefaultDependencies=no -p MemoryHigh=8M -u squeezed /tmp/t/tilecache")
+    box.start_service("squeezed", "/tmp/t/tilecache", "MemoryHigh=8M")
     time.sleep(30)
     found = box.story("pressure")
     box.guest.run("systemctl kill -s KILL squeezed")

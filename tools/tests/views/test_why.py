@@ -212,3 +212,14 @@ def test_many_processes_of_one_command_outweigh_a_larger_single_one(why):
         for time, earlier, name in zip(times, ["swapper:0", *names], names, strict=False)
     ]
     assert why(events) == "CPU: the CPUs were 100 % busy, and 7 processes of cc1 used 78 % of a CPU."
+
+
+@pytest.mark.parametrize(("name", "start"), [("(sd-close)", "No problem"), ("gatewayd", "Processes: gatewayd ended")])
+def test_systemds_own_helpers_are_no_crash_loop(why, name, start):
+    events = []
+    for pid in range(20, 25):
+        events.append(
+            (1000 * pid, "systemd-1", f"sched_process_fork: comm=systemd pid=1 child_comm={name} child_pid={pid}")
+        )
+        events.append((1000 * pid + 500, f"{name}-{pid}", f"sched_process_exit: comm={name} pid={pid} prio=120"))
+    assert why([*IDLE[:2], *events, IDLE[2]]).startswith(start)

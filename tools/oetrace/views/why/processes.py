@@ -53,7 +53,7 @@ def _crashes(evidence: Evidence) -> Measured:
             end for end in ends if end.status or (end.status is None and not end.signal and parent == 1)
         ]
         is_loop = len(failed) >= _RESTARTS and len(failed) >= len(ends) - 1 and not is_a_test(command)
-        if not (crashes or is_loop):
+        if not (crashes or is_loop) or (command.startswith("(sd-") and not crashes):  # systemd's own helpers.
             continue
         most, last = max(most, len(failed)), failed[-1]
         failed = [end for end in failed if end.words == last.words]
