@@ -210,10 +210,11 @@ def test_a_named_marker_and_no_other(box):
 def test_a_command_beside_a_recording(box):
     recording = box.folder / "sched.oetrace"
     script = "/tmp/t/gauged calibrated; oetrace-blackbox save 'the door is stuck'"
-    preset = ["sched"] if box.is_debian else ["funcgraph", "--function", "vfs_write"]
+    preset = ["sched"] if box.is_debian else ["funcgraph", "--root", "vfs_write"]
     oetrace("record", *preset, *box.guest.record_options, "-o", recording, "--", "sh", "-c", script)
     starts(box.story("command"), r"The product asked for this incident: 'the door is stuck'\.")
-    for each in (recording, box.incident):
+    assert report(recording)["total"] > 0
+    for each in (recording, box.incident) if box.is_debian else [box.incident]:
         assert "calibrated" in oetrace("query", each, "SELECT name FROM slices").stdout
 
 

@@ -17,7 +17,7 @@ _LAUNCHER = re.compile(
     r"sshd(-session)?|dropbear|login|a?getty|su|sudo|systemd|crond?|adbd|tmux.*|screen|runsv|telnetd"
 )
 _KERNEL_THREAD = re.compile(r"(kworker|ksoftirqd|migration|cpuhp|irq|irq_work|ktimers|jbd2)/|rcu|k(compactd|swapd)\d")
-_UNIT = re.compile(r"(?!session-|init\.|user@)[^/]+\.(service|scope)")
+_UNIT = re.compile(r"(?!session-|init\.|user@|dropbear@|sshd@)[^/]+\.(service|scope)")
 
 
 def is_kernel_thread(trace: Trace, thread: Thread) -> bool:

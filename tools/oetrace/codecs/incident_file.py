@@ -27,7 +27,7 @@ class IncidentFacts:
     key: str = ""  # The device's own idea of which faults are alike.
     device: str = ""
     time: int = 0
-    at: int = 0  # On the ring's clock. 0 for a reset.
+    at: int = 0  # In nanoseconds since the boot. 0 for a reset.
     subject: str = ""
     service: str = ""
     result: str = ""
@@ -46,6 +46,8 @@ class IncidentFacts:
     boot: str = ""
     page_size: int = 0
     daemon: int = 0
+    cpus: int = 0  # That were online.
+    ring_offset: int = 0  # From the ring's clock to that of `at`.
 
 
 def looks_like_incident(head: bytes) -> bool:
@@ -76,7 +78,7 @@ def facts_in(members: dict[str, bytes], name: str) -> IncidentFacts:
     written, facts = dict(re.findall(r"(?m)^(\w+)=(.*)$", text)), IncidentFacts()
     for field in (field for field in fields(facts) if field.name in written):
         value = written[field.name]
-        if field.type is int and not re.fullmatch(r"[0-9]{1,18}", value):
+        if field.type is int and not re.fullmatch(r"-?[0-9]{1,18}", value):
             raise OetraceError(f"{name} is damaged: its {field.name} is no number")
         setattr(facts, field.name, int(value) if field.type is int else value)
     if facts.format > FORMAT:

@@ -12,8 +12,10 @@ from oetrace.codecs.recording import Facts
 from oetrace.events.threads import thread_name_of
 from oetrace.model.code import Kernel
 from oetrace.model.crashes import CRITICAL
+from oetrace.model.gaps import Silence
 from oetrace.model.incidents import Incident, Repeat
 from oetrace.model.kernel_counters import KernelCounters
+from oetrace.model.rows import MAX_TIME
 from oetrace.model.trace import Trace
 from oetrace.readers import containers
 from oetrace.readers.bulk import Buffer
@@ -75,6 +77,7 @@ def _read_ring(trace: Trace, facts: IncidentFacts, members: dict[str, bytes]) ->
     if facts.page_size not in _PAGE_SIZES or not {"page-format", "event-formats"} <= members.keys():
         raise OetraceError(f"{trace.name} is damaged: it does not say how its ring is laid out")
     header = Header(page_size=facts.page_size, printk_formats=members.get("printk-formats", b""))
+    header.time_offset = facts.ring_offset
     header.page_fields = {declared.name: declared for declared in declared_in(members["page-format"])}
     header.descriptions = descriptions_in(members["event-formats"], header.kernel_long_size)
     reader = PageReader(trace, header)
@@ -88,6 +91,9 @@ def _read_ring(trace: Trace, facts: IncidentFacts, members: dict[str, bytes]) ->
         data = CpuData(cpu, 0, len(pages), facts.page_size)
         reader.take(Buffer(pages, header.order), data)
         reader.end_buffer(data, is_cut=False)
+    if facts.kind == RESET and len(rings) < facts.cpus:  # A thread that seems to wait may have run on the lost CPU.
+        reader.collector.add_gap(min(set(range(len(rings) + 1)) - rings.keys()), 0, MAX_TIME, Silence.UNRECORDED)
+        trace.warnings.append(f"in {trace.name}, the ring of only {len(rings)} of {facts.cpus} CPUs survived the reset")
     reader.finish(tells_of_losses=False)
     own = {thread.pid for thread in trace.threads if thread.name == _OWN_NAME}
     trace.provenance.facts.recorder_pids = sorted(own.union(trace.provenance.facts.recorder_pids))

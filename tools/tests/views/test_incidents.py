@@ -33,6 +33,13 @@ def test_the_watchdog_is_put_down_to_the_hog_that_kept_the_feeder_waiting():
     assert report(WATCHDOG)["answer"][0].startswith("The watchdog reset the device after motord (")
 
 
+def test_nobody_is_blamed_where_one_cpus_ring_is_lost(tmp_path):
+    members = incidents.members_of(WATCHDOG)
+    del members["ring/0"]
+    (tmp_path / "a").write_bytes(incidents.packed(members | {"system": members["system"] + b"cpus=4\n"}))
+    assert " after " not in report(tmp_path / "a")["answer"][0]
+
+
 def test_a_panic_is_read_from_pstore():
     assert report(PANIC)["answer"][0].endswith("Kernel panic - not syncing: sysrq triggered crash.")
 

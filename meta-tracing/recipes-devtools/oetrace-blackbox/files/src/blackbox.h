@@ -156,6 +156,7 @@ void forget_ring(void);
 void forget_old_ring(void);
 void add_ring(struct buffer *tar, size_t limit);
 void add_event_formats(struct buffer *tar);
+int64_t ring_offset(void);
 bool has_marker_fired(unsigned marker);
 const char *name_of_thread(int tid);
 

@@ -54,6 +54,7 @@ void add_system(struct buffer *tar)
     add_fact(&facts, "kernel_start", kernel_start());
     add_fact(&facts, "boot", boot_id());
     add_text(&facts, "page_size=%d\ndaemon=%d\n", getpagesize(), getpid());
+    add_text(&facts, "cpus=%ld\nring_offset=%" PRId64 "\n", sysconf(_SC_NPROCESSORS_ONLN), ring_offset());
     add_member(tar, "system", &facts);
     release(&facts);
 }

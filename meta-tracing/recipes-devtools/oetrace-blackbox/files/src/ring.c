@@ -9,7 +9,7 @@
 #define RING TRACEFS "/instances/blackbox"
 #define SECONDS_KEPT 30
 
-enum { MOST_CPUS = 256, LEAST_KIB = 64 };
+enum { MOST_CPUS = 256, LEAST_KIB = 64, CLOCK_STEP = 2000000 };
 
 static const char *const events[] = {
     "sched/sched_switch",
@@ -99,7 +99,8 @@ void start_ring(void)
     stop_ring();
     /* A ring in reserved memory has the size of that, and refuses this. */
     write_setting(RING "/buffer_size_kb", path_of("%zu", bytes_for_each_cpu() / KIB));
-    write_setting(RING "/trace_clock", "boot");
+    /* From Linux 6.17 on, a boot puts a reserved ring's clock back unless that is the default, and so wipes CPU 0's. */
+    write_setting(RING "/trace_clock", access(RING "/last_boot_info", F_OK) ? "boot" : "local");
     write_setting(RING "/options/overwrite", "1");
     write_setting(RING "/events/signal/signal_deliver/filter", "sa_handler == 0");
     write_setting(RING "/events/printk/console/filter", "!(msg ~ \"" PROGRAMS_MESSAGE "\")");
@@ -119,6 +120,30 @@ void stop_ring(void)
     clear(RING "/set_event");
 }
 
+/* What has to be added to the ring's times to give ours. It changes only in steps, so that a note of it lasts. */
+int64_t ring_offset(void)
+{
+    static int64_t offset;
+    int64_t measured = INT64_MIN;
+
+    for (int attempt = 0; attempt < 3; attempt++) {
+        struct buffer statistics = {0};
+        int64_t before = now(), seconds, microseconds;
+
+        add_file(&statistics, RING "/per_cpu/cpu0/stats");
+        const char *line = statistics.data ? strstr(statistics.data, "now ts:") : NULL;
+        if (line && sscanf(line, "now ts: %" SCNd64 ".%" SCNd64, &seconds, &microseconds) == 2) {
+            int64_t difference = before - seconds * (int64_t)SECOND - 1000 * microseconds;
+
+            measured = difference > measured ? difference : measured;
+        }
+        release(&statistics);
+    }
+    if (measured != INT64_MIN && llabs(measured - offset) > CLOCK_STEP)
+        offset = measured;
+    return offset;
+}
+
 bool has_marker_fired(unsigned marker)
 {
     return *first_line(flag_of(marker)) == '1' && write_setting(flag_of(marker), "0");
@@ -135,7 +160,7 @@ static uint64_t time_of(const struct buffer *own, size_t offset)
 void drain_ring(bool is_of_the_last_boot)
 {
     char *page = malloc(page_size);
-    uint64_t end = is_of_the_last_boot ? UINT64_MAX : now();
+    uint64_t end = is_of_the_last_boot ? UINT64_MAX : now() - ring_offset();
 
     for (unsigned cpu = 0; page && cpu < cpus; cpu++) {
         struct buffer *own = &pages[cpu];

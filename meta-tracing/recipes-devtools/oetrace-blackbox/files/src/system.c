@@ -89,7 +89,7 @@ void random_id(char *id, size_t size)
     *id = 0;
 }
 
-/* On the ring's clock. */
+/* Since the boot, in nanoseconds. */
 uint64_t now(void)
 {
     struct timespec time;
