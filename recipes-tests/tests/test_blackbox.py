@@ -260,12 +260,16 @@ def latest(box, kind):
 def test_the_watchdog_after_a_real_time_hog_beside_an_ordinary_one(box):
     kernel_start = box.guest.run("grep ' _stext$' /proc/kallsyms")[:16]
     margin = "rmmod softdog; insmod /spare-modules/*/softdog.ko soft_margin=5" if box.is_debian else ":"
+    # On a device that has run for a while, the ring has gone round.
+    fill = "for n in 1 2; do dd if=/dev/zero of=$ring/trace_marker bs=1000 count=2500 & done; wait"
+    box.guest.run(f"ring=/sys/kernel/tracing/instances/blackbox; {fill}")
     box.reset_by(f"{margin}; /tmp/t/feeder & /tmp/t/encoder & sleep 3; /tmp/t/motord")
     starts(
         latest(box, "reset"),
         r"The watchdog reset the device after motord \(\d+\) kept CPU 0 for [45]\.\d\d s, "
         r"while feeder \(\d+\), which fed it, waited for that CPU\.",
     )
+    assert "WARNING" not in box.guest.run("dmesg")
     assert kernel_start.split()[0].encode() in box.member("system")
     if box.machine.name == "arm64":
         assert box.guest.run("grep ' _stext$' /proc/kallsyms")[:16] != kernel_start

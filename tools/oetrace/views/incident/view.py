@@ -90,6 +90,8 @@ def _bears_on(finding: Finding, facts: IncidentFacts) -> bool:
     """A busy CPU is no news where memory or the disk is what ran out."""
     if finding.harm >= _ENDS_A_PROCESS:
         return facts.pid not in finding.victims
+    if finding.preset == "errors":  # The ring has no statuses, and init starts many a command again and again.
+        return bool(facts.subject) and finding.subject in (facts.subject, facts.service)
     is_of_memory_or_io = facts.kind == kinds.OOM or (facts.kind == kinds.PRESSURE and facts.subject != "cpu")
     return finding.resource != CPU or (bool(finding.subject) and not is_of_memory_or_io)
 

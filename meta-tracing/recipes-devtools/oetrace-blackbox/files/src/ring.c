@@ -97,10 +97,16 @@ void start_ring(void)
         return;
     }
     stop_ring();
-    /* A ring in reserved memory has the size of that, and refuses this. */
-    write_setting(RING "/buffer_size_kb", path_of("%zu", bytes_for_each_cpu() / KIB));
-    /* From Linux 6.17 on, a boot puts a reserved ring's clock back unless that is the default, and so wipes CPU 0's. */
-    write_setting(RING "/trace_clock", access(RING "/last_boot_info", F_OK) ? "boot" : "local");
+    if (access(RING "/last_boot_info", F_OK)) {
+        write_setting(RING "/buffer_size_kb", path_of("%zu", bytes_for_each_cpu() / KIB));
+        write_setting(RING "/trace_clock", "boot");
+    } else {
+        /*
+         * It is in reserved memory. The kernel would let us shrink it, and the next boot then finds it broken.
+         * From Linux 6.17 on, that boot also sets any clock but the default again, and so wipes CPU 0's events.
+         */
+        write_setting(RING "/trace_clock", "local");
+    }
     write_setting(RING "/options/overwrite", "1");
     write_setting(RING "/events/signal/signal_deliver/filter", "sa_handler == 0");
     write_setting(RING "/events/printk/console/filter", "!(msg ~ \"" PROGRAMS_MESSAGE "\")");
