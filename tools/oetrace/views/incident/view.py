@@ -64,7 +64,8 @@ def _times_before(part: Part) -> list[Trace]:
     end = min(moment_of(trace, facts), last + 1)
     gaps = trace.gaps[(trace.gaps.reason == Silence.LOST) | (trace.gaps.reason == Silence.OVERWRITTEN)]
     start = int((gaps.time + gaps.duration)[gaps.time < end].max(initial=first))
-    # A pressure is long, and has counters for all of it.
+    if facts.kind == kinds.PRESSURE:  # It is long, and the calm before it would water it down.
+        start = max(start, end - facts.seconds * 10**9)
     starts = [end - _LAST_SECONDS] * (end - start > 2 * _LAST_SECONDS and facts.kind != kinds.PRESSURE) + [start]
     return [cut(trace, (each - first) / 1e9, (end - first) / 1e9) for each in starts if end - each >= _SHORTEST]
 
