@@ -106,7 +106,8 @@ def test_why(device):
     found = json.loads(
         oetrace("why", *device.guest.record_options, "-d", "3", "--store", device.store, "--format", "json").stdout
     )
-    assert re.match(r"CPU: .*md5sum .* in md5_process_block64", found["answer"][0])
+    # It spends about as long on reading zeros as on hashing them.
+    assert re.match(r"CPU: .*md5sum .* in (md5_process_block64|safe_read) ", found["answer"][0])
     unmade = [check["check"] for check in found["checks"] if check["outcome"] == "not checked"]
     assert unmade == ["failed services", "busy CPUs", "throttling"]  # It has no systemd, and QEMU has no clock to slow.
 
