@@ -27,8 +27,7 @@ class Input(NamedTuple):
 
 
 @cache
-def _bucket(url: str, _pid: int) -> "Bucket":
-    """A worker must not share its parent's connections."""
+def _bucket(url: str) -> "Bucket":
     from oetrace.store.bucket.objects import Bucket  # It needs boto3.
 
     return Bucket(url)
@@ -41,7 +40,7 @@ def resolved(source: str) -> str:
 def inputs_in(source: str, unreadable: list[str]) -> Iterator[Input]:
     """Hidden files are left out, as are those that an upload has not yet renamed."""
     if source.startswith(_BUCKET):
-        for name, version in _bucket(source, os.getpid()).files():
+        for name, version in _bucket(source).files():
             if not any(part.startswith(".") for part in name.split("/")):
                 yield Input(source, name, version)
     elif os.path.isdir(source):
@@ -75,6 +74,6 @@ def on_disk(file: Input) -> Iterator[Path]:
         yield Path(file.location)
         return
     with tempfile.NamedTemporaryFile(prefix="oetrace-") as copy:
-        _bucket(file.source, os.getpid()).get_file(file.name, copy.file)
+        _bucket(file.source).get_file(file.name, copy.file)
         copy.flush()
         yield Path(copy.name)

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from oetrace.base.console import printable
 from oetrace.fleet import sentences
 from oetrace.fleet.grouping import Fleet, Group
 from oetrace.writers import query, text
@@ -27,7 +26,7 @@ def _write_text(fleet: Fleet, output: BinaryIO) -> None:
             lines += ["", f"{group.signature or group.title}, as in {group.example.file.location}"]
             lines += [f"  {sentence}" for sentence in group.story.sentences]
             lines += [f"  {line}" for line in text.aligned(group.story.stack, [False] * 3)]
-    output.write("".join(printable(line).rstrip() + "\n" for line in lines).encode(errors="replace"))
+    output.write(text.joined(lines).encode(errors="replace"))
 
 
 def _described(group: Group, fleet: Fleet) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def render(profile: Profile, *, has_appendix: bool = True) -> str:
         lines += ["", f"{listing.title}, leaf first", *aligned(rows, [False] * 3)]
         lines += [f"  {listing.remark}"] if listing.remark else []
     lines += profile.view.appendix(profile.result) if has_appendix else ()
-    return _joined(lines)
+    return joined(lines)
 
 
 def render_comparison(comparison: Comparison) -> str:
@@ -32,10 +32,10 @@ def render_comparison(comparison: Comparison) -> str:
     sentences = tables.comparison_answer(comparison)
     lines = [*sentences, ""] if sentences else []
     lines += [f"{side}: {tables.headline(profile)}, {', '.join(profile.sources)}" for side, profile in sides]
-    return _joined(lines + table_lines(tables.comparison_table(comparison, _ROWS)))
+    return joined(lines + table_lines(tables.comparison_table(comparison, _ROWS)))
 
 
-def _joined(lines: list[str]) -> str:
+def joined(lines: list[str]) -> str:
     return "".join(printable(line).rstrip() + "\n" for line in lines)
 
 

@@ -24,7 +24,11 @@ _CLOSURE = re.compile(r"\{\{closure\}\}|\{closure#\d+\}")
 def signature_of(crash: Crash, names: Symbolizer) -> str | None:
     """None where the functions at fault are not known by name."""
     parts = _of_a_report(crash, names) if crash.kind else _of_a_core(crash, names)
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:_DIGITS] if parts else None
+    return signature_from(parts) if parts else None
+
+
+def signature_from(parts: list[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:_DIGITS]
 
 
 def _of_a_report(crash: Crash, names: Symbolizer) -> list[str]:

@@ -1,6 +1,5 @@
 """What an incident is about: its first sentence, and the signature by which a fleet groups it."""
 
-import hashlib
 import re
 
 from oetrace.base.wording import counted
@@ -13,6 +12,7 @@ from oetrace.model.markers import MARKER_EVENTS
 from oetrace.results.cells import size, thread_label
 from oetrace.session import Part
 from oetrace.views.crash.result import CrashGroup
+from oetrace.views.crash.signatures import signature_from
 from oetrace.views.crash.view import place_of, sentence_of
 from oetrace.views.incident import pressures, resets
 from oetrace.views.incident.moments import event_of, moment_of, written_texts
@@ -40,7 +40,6 @@ _SYSTEMDS_STATUSES = {
     "226": "set up its namespace",
 }
 _TASK = re.compile(r"(?m)\] \[ *(\d{1,9})\](?: +\d+){3} +(\d{1,15})(?: +-?\d+){3,} (.+)$")
-_DIGITS = 12
 
 
 def fault_of_crash(name: str, crash: CrashGroup) -> Fault:
@@ -70,7 +69,7 @@ def fault_of(part: Part, incident: Incident, crashes: list[CrashGroup]) -> Fault
             text, title = _without_a_stack(part, incident)
         # These two kinds have a signature only where a stack gives it, or one crash would be in two groups.
         is_known = facts.kind not in (kinds.CRASH, kinds.OOPS)
-        signature = hashlib.sha256(title.encode(errors="replace")).hexdigest()[:_DIGITS] if is_known else None
+        signature = signature_from([title]) if is_known else None
         fault = Fault(name, facts.kind, text, title, signature)
     return fault._replace(
         kind=facts.kind,
