@@ -118,6 +118,16 @@ def test_a_ring_names_a_program_that_has_ended(device, recipe):
 
 
 @once_for_each_version
+def test_a_ring_outlives_its_command_and_leaves_nothing(device):
+    """Were the command the last with its events, perf would race with SIGCHLD, and lose one ring in about 15."""
+    script = 'grep -c . /proc/$(cut -d " " -f 2 /tmp/oetrace-*/helpers | tail -n 1)/comm >/tmp/keepers; exec wl cpu 1'
+    report = device.report(device.record("--ring", "--", "sh", "-c", script))
+    assert device.guest.run("cat /tmp/keepers") == "1\n"
+    assert report["threads"][0]["name"] == "wl"
+    assert device.leftovers() == []
+
+
+@once_for_each_version
 def test_a_program_that_is_replaced_between_two_runs(device):
     folder = device.folder / "builds"
     folder.mkdir()

@@ -173,6 +173,11 @@ perf_prepare() {
     undo_later ': <>"$folder/perf-errors"'
 }
 
+# perf wakes up when the last process that has its events ends. If SIGCHLD finds it awake, it may exit without saving the
+# ring. So a process that is no child of the command keeps the events open, and waits at the gate until all is over.
+# shellcheck disable=SC2016 # The command's shell expands it.
+KEEP_EVENTS_OPEN='(read -r own _ </proc/self/stat; read -r _ <"$0/gate" & echo $own $! >>"$0/helpers") >/dev/null 2>&1; '
+
 become_perf() {
     set -- "$@" --quiet
     errors=/dev/null
@@ -182,8 +187,9 @@ become_perf() {
         # perf dies of the signal that its command died of, and its core would take the place of the command's.
         # shellcheck disable=SC3045 # ash, dash and bash all have these options.
         core_limit=$(ulimit -S -c) && ulimit -S -c 0
-        if [ "$takes_every_process" ] || [ "$core_limit" != 0 ]; then
-            set -- "$@" sh -c "ulimit -S -c $core_limit; echo \$\$ >\"\$0\" && exec \"\$@\"" "$folder/focus"
+        [ "$ring" ] && [ -z "$takes_every_process" ] && keeper=$KEEP_EVENTS_OPEN || keeper=''
+        if [ "$takes_every_process$keeper" ] || [ "$core_limit" != 0 ]; then
+            set -- "$@" sh -c "${keeper}ulimit -S -c $core_limit; echo \$\$ >\"\$0/focus\" && exec \"\$@\"" "$folder"
         fi
         eval "set -- \"\$@\" $command"
     elif [ "$ends_at_once" ]; then
