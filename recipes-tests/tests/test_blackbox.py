@@ -174,11 +174,19 @@ def test_a_service_that_fails(box):
 
 def test_a_service_that_is_restarted_at_once_keeps_its_status_and_its_arguments_stay_out(box):
     needs_systemd(box)
-    script = "[ -e /run/again ] && exec sleep 5; : >/run/again; exit 4; password=hunter2"
-    time.sleep(4)  # Past the failure of the test before.
+    script = "[ -e /run/again ] && exec sleep 5; : >/run/again; sleep 2; exit 4; password=hunter2"
+    # Another child of init's ends beside it, with another status.
+    box.start_service("decoy", "sh -c 'sleep 2; exit 5'", "SuccessExitStatus=5")
     box.start_service("uplink", f"sh -c '{script}'", "Restart=on-failure", "RestartSec=0")
     starts(box.story("service"), r"uplink\.service failed: it exited with status 4\.")
     assert b"hunter2" not in gzip.decompress(box.incident.read_bytes())
+
+
+def test_a_service_that_another_program_kills(box):
+    needs_systemd(box)
+    box.start_service("victim", "/tmp/t/encoder")
+    box.guest.run("sleep 1; killall -KILL encoder")
+    starts(box.story("service"), r"victim\.service failed: it was ended by SIGKILL from killall \(\d+\)\.")
 
 
 def test_a_service_that_misses_systemds_watchdog_makes_one_incident(box):
@@ -236,7 +244,7 @@ def test_long_pressure_at_a_services_memory_limit(box):
     found = box.story("pressure")
     box.guest.run("systemctl kill -s KILL squeezed")
     starts(found, r"Tasks waited for memory .*, in which squeezed\.service was held at its memory limit of 8\.0 MiB\.")
-    starts(box.story("service"), r"squeezed\.service failed: it was ended by SIGKILL\.")
+    starts(box.story("service"), r"squeezed\.service failed: it was ended by SIGKILL from systemd \(1\)\.")
 
 
 def test_a_crash_loop_keeps_the_first_few_and_counts_the_rest(box):
@@ -273,6 +281,15 @@ def test_the_watchdog_after_a_real_time_hog_beside_an_ordinary_one(box):
     assert kernel_start.split()[0].encode() in box.member("system")
     if box.machine.name == "arm64":
         assert box.guest.run("grep ' _stext$' /proc/kallsyms")[:16] != kernel_start
+
+
+def test_a_crash_of_systemd_itself(box):
+    needs_systemd(box)
+    box.guest.run("kill -SEGV 1")
+    try:
+        starts(latest(box, "crash"), r"systemd \(1\) crashed with SIGSEGV in .*: process \d+ sent that\.")
+    finally:
+        box.reset_by("oetrace-blackbox stop; sync; reboot -ff")
 
 
 def test_a_panic(box):

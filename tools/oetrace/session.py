@@ -30,6 +30,7 @@ class Part:
     is_chosen: Column  # For each thread.
     selection: Selection
     symbolizer: Symbolizer
+    fault_time: int | None = None  # Where a fault's story is told, moments count back from it.
 
     @property
     def whole(self) -> Trace:

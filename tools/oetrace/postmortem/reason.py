@@ -16,6 +16,7 @@ class Reason(NamedTuple):
     message: str = ""
     address: int | None = None
     reporting_sites: int = 0
+    facts: dict[str, int | str] | None = None
 
 
 def quoted(message: str) -> str:

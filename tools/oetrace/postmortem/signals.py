@@ -114,7 +114,7 @@ def _sent(info: SignalInfo, core: Core) -> Reason:
         return Reason(f"the hardware refused an access, or process {info.sender} sent that", BAD_ACCESS)
     if not info.sender:
         return Reason("the kernel sent that, or a process outside its PID namespace", "sent", name)
-    return Reason(f"process {info.sender} sent that", "sent", name)
+    return Reason(f"process {info.sender} sent that", "sent", name, facts={"sender": info.sender})
 
 
 def _is_overflow(core: Core, address: int, stack_pointers: Sequence[int]) -> bool:

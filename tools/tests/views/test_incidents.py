@@ -1,6 +1,7 @@
 """The story of an incident: real ones from the busy guest, and resets whose rings are written here."""
 
 import gzip
+import hashlib
 import random
 
 import pytest
@@ -106,6 +107,10 @@ def signalled(number):
     return [(0.0015, "feeder-7", 0, f"signal_deliver: sig={number} errno=0 code=0 sa_handler=0 sa_flags=0")]
 
 
+def sent(number, to, by="killall-5", code=0):
+    return [(0.0012, by, 2, f"signal_generate: sig={number} errno=0 code={code} comm=feeder pid={to} grp=1 res=0")]
+
+
 # It has the other CPU throughout, and holds up nobody.
 DECOY = [(0, "idle-0", 1, switch("swapper:0", "R", "encoder:9")), (6, "encoder-9", 1, waking("logger", 20))]
 HOG = [(1, "idle-0", 0, switch("swapper:0", "R", "motord:8"))]
@@ -130,6 +135,11 @@ AFTER = "The watchdog reset the device after "
         (fed("D"), "feeder (7), which fed it, had been in uninterruptible sleep for 6.00 s."),
         (fed("Z"), "feeder (7), which fed it, had ended."),
         (fed("Z") + signalled(9), "feeder (7), which fed it, had been ended by a signal."),
+        (
+            fed("Z") + signalled(9) + sent(9, to=7) + sent(9, to=30, by="decoy-6"),
+            "feeder (7), which fed it, had been ended by a signal from killall (5).",
+        ),
+        (fed("Z") + signalled(9) + sent(9, to=7, code=128), "feeder (7), which fed it, had been ended by a signal."),
         (fed("T") + signalled(19), "feeder (7), which fed it, had been stopped by a signal for 6.00 s."),
         (fed("S") + signalled(17), "feeder (7), which fed it, had slept for 6.00 s."),
         (fed("S")[:2], "feeder (7), which fed it, kept CPU 0 for at least 6.00 s."),
@@ -189,6 +199,44 @@ def test_how_a_service_failed(tmp_path, result, status, how):
     assert report(path)["answer"][0] == f"a.service failed: {how}."
 
 
+@pytest.mark.parametrize(
+    ("facts", "parts"),
+    [
+        ({"kind": "service", "subject": "a.service", "result": "exit-code", "status": "3"}, "service a.service 3"),
+        (
+            {"kind": "service", "subject": "a.service", "result": "timeout", "status": "TERM"},
+            "service a.service timeout",
+        ),
+        ({"kind": "command", "subject": "door-12"}, "command door-N"),
+        ({"kind": "marker", "subject": "overrun"}, "marker overrun"),
+        ({"kind": "reset", "result": "watchdog"}, "reset watchdog motord hog"),
+    ],
+)
+def test_a_signature_is_made_of_facts_and_not_of_wording(tmp_path, facts, parts):
+    (fault,) = report(incidents.write(tmp_path / "a", "watchdog", **facts))["incidents"]
+    assert fault["signature"] == hashlib.sha256(parts.replace(" ", "\0").encode()).hexdigest()[:12]
+
+
+@pytest.mark.parametrize(
+    ("refusal_", "why"),
+    [("", "It had kept enough of each."), ("the disk is nearly full", "that it would have: the disk is nearly full.")],
+)
+def test_counts_say_why_there_is_no_incident(tmp_path, refusal_, why):
+    assert report(incidents.write(tmp_path / "a", "panic", kind="repeats", subject=refusal_))["answer"][0].endswith(why)
+
+
+@pytest.mark.parametrize(("victim", "groups"), [("python3", 2), ("tilecache", 1)])
+def test_an_interpreters_oom_kills_are_grouped_by_service(tmp_path, victim, groups):
+    lines = (
+        f"[ {pid}.0] oom-kill:constraint=CONSTRAINT_NONE,nodemask=(null),global_oom,"
+        f"task_memcg=/system.slice/{service}.service,task={victim},pid={pid},uid=0\n"
+        f"[ {pid}.0] Out of memory: Killed process {pid} ({victim}) total-vm:9kB, anon-rss:8kB, file-rss:0kB\n"
+        for pid, service in ((100, "maps"), (200, "getty@1"), (300, "getty@2"))
+    )
+    (tmp_path / "log").write_text("".join(lines))
+    assert len(report(tmp_path / "log")["crashes"]) == groups
+
+
 def test_an_oom_kill_of_a_bystander_names_who_held_more(tmp_path):
     log = """\
 <4>[  397.3] leaker invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
@@ -198,7 +246,10 @@ def test_an_oom_kill_of_a_bystander_names_who_held_more(tmp_path):
 """
     members = incidents.members_of(incidents.write(tmp_path / "a", "panic", kind="oom", pid=1581, subject="bystander"))
     (tmp_path / "a").write_bytes(incidents.packed(members | {"log": log.encode()}))
-    assert "with an RSS of 100.0 MiB, though leaker (1593) held more, 650.0 MiB." in report(tmp_path / "a")["answer"][0]
+    assert (
+        "with an RSS of 100.0 MiB, though leaker (1593) held more, about 650.0 MiB."
+        in report(tmp_path / "a")["answer"][0]
+    )
 
 
 def test_an_incident_that_is_cut_short_or_too_new_is_refused(tmp_path):

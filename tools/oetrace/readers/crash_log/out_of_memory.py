@@ -18,6 +18,8 @@ DETAILS = (
     # The kernel may then kill a child in its place.
     r"\bKill(?:ed)? process (?P<_chosen_pid>\d{1,9}) \((?P<_chosen>.{1,32}?)\)(?![^ ,])",
     r"oom-kill:.*,task=(?P<_chosen>.{1,32}),pid=(?P<_chosen_pid>\d{1,9})",
+    r"oom-kill:.*,task_memcg=[^,]*/(?P<service>[^,/]+\.service)[,/]",
+    r"^\[ *(?P<_task_pid>\d{1,9})\](?: +\d+){3} +(?P<_task_pages>\d{1,15})(?: +-?\d+){3,} (?P<_task>.{1,32})$",
     r"invoked oom-killer: .*order=(?P<order>-?\d{1,2})",
     r"oom-kill:constraint=CONSTRAINT_(?P<_constraint>\w+)(?:.*,oom_memcg=(?P<cgroup>[^,]+))?",
     r"killed as a result of limit of (?P<cgroup>\S+)",
@@ -37,7 +39,7 @@ _USES = {
     "free_bytes": "free",
 }
 _KERNELS = ("slab_reclaimable", "slab_unreclaimable", "pagetables", "kernel_stack", "percpu", "sock", "vmalloc")
-_SMALLEST_SHARE = 0.05
+_SMALLEST_SHARE, _MUCH_LARGER = 0.05, 1.5
 
 
 def summary(_: str, found: Facts, details: list[re.Match[str]]) -> Summary:
@@ -57,7 +59,7 @@ def summary(_: str, found: Facts, details: list[re.Match[str]]) -> Summary:
         if page_size and found.keys() >= {"_ram", "_reserved"}:
             facts["limit_bytes"] = page_size * (int(found["_ram"]) - int(found["_reserved"]))
     facts |= _uses(_counters(details, page_size))
-    cause = ". ".join(filter(None, (_kill(facts, found), _whereabouts(facts))))
+    cause = ". ".join(filter(None, (_kill(facts, found) + _larger_task(facts, details), _whereabouts(facts))))
     return Summary(cause, facts, str(facts.get("victim", found.get("_chosen", "?"))))
 
 
@@ -102,6 +104,20 @@ def _kill(facts: Facts, found: Facts) -> str:
         return f"{start}, and oetrace finds no victim in the log"
     held = f", with an RSS of {_mebibytes(int(facts['victim_bytes']))}" if "victim_bytes" in facts else ""
     return f"{start}: {facts['victim']} ({facts['victim_pid']}) was killed{held}"
+
+
+def _larger_task(facts: Facts, details: list[re.Match[str]]) -> str:
+    """The kernel may have chosen a smaller one for its oom_score_adj."""
+    tasks = {int(detail["_task_pid"]): detail for detail in details if "_task" in detail.re.groupindex}
+    victim = tasks.get(int(facts.get("victim_pid", -1)))
+    if not (victim and int(victim["_task_pages"]) and "victim_bytes" in facts):
+        return ""
+    largest = max(tasks.values(), key=lambda task: int(task["_task_pages"]))
+    ratio = int(largest["_task_pages"]) / int(victim["_task_pages"])  # The table does not say how large a page is.
+    if ratio < _MUCH_LARGER:
+        return ""
+    held = _mebibytes(round(ratio * int(facts["victim_bytes"])))
+    return f", though {largest['_task']} ({largest['_task_pid']}) held more, about {held}"
 
 
 def _whereabouts(facts: Facts) -> str:

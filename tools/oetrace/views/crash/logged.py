@@ -28,13 +28,14 @@ def place(group: CrashGroup) -> str:
     return f"{group.blamed.label} {source(group.blamed)}".strip() if group.blamed else ""
 
 
-def sentence(group: CrashGroup) -> str:
+def sentence(group: CrashGroup, lead: str = "In") -> str:
+    """`lead` stands before the blamed function."""
     thread = group.stacks[0].thread
     cause, who = group.cause.rstrip(".!:"), thread_label(thread) if thread.name else ""
     has_panicked = group.severity == FATAL and not cause.startswith("Kernel panic")
     panic = f"The kernel then panicked: {str(group.facts.get('panic')).rstrip('. ')}." if has_panicked else ""
     if group.blamed:
-        sentences = [f"In {place(group)}{who and ', for '}{who}: {cause}.", panic, group.remark]
+        sentences = [f"{lead} {place(group)}{who and ', for '}{who}: {cause}.", panic, group.remark]
     elif group.remark:
         sentences = [f"{cause}.", group.remark, panic]
     else:

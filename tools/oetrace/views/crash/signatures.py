@@ -18,6 +18,7 @@ _FUNCTIONS, _FUNCTIONS_BY_FAULT = 2, {ASSERTION: 1, STACK_SMASHING: 1, RAISED: 4
 _DIGITS = 12
 _MAIN = {"main", "main.main"}
 _TEMPLATE_ARGUMENTS = re.compile(r"(?:(?<=\w)|::)<[^<>]*>")
+_INTERPRETER = re.compile(r"(python|lua|perl|ruby|php)[\d.]*|luajit|node|java|dotnet|mono|beam\.smp|(ba|da|a)?sh")
 _CLOSURE = re.compile(r"\{\{closure\}\}|\{closure#\d+\}")
 
 
@@ -31,9 +32,15 @@ def signature_from(parts: list[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:_DIGITS]
 
 
+def victim_in(name: str, facts: dict[str, int | str]) -> str:
+    """An interpreter's name does not tell one program from another, so it stands with its service."""
+    service = re.sub(r"@.*\.", "@.", str(facts.get("service", "")))
+    return f"{name} of {service}" if service and _INTERPRETER.fullmatch(name) else name
+
+
 def _of_a_report(crash: Crash, names: Symbolizer) -> list[str]:
     if crash.subject:
-        return [crash.kind, crash.subject]
+        return [crash.kind, victim_in(crash.subject, crash.facts or {})]
     sites = crash.stacks[0].sites
     if crash.doubt or not sites:
         return []

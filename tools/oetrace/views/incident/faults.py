@@ -9,14 +9,17 @@ from oetrace.model.crashes import CRITICAL, FATAL
 from oetrace.model.incidents import Incident
 from oetrace.model.kernel_numbers import signal_name
 from oetrace.model.markers import MARKER_EVENTS
-from oetrace.results.cells import size, thread_label
+from oetrace.model.trace import SIGNAL_FRAME
+from oetrace.results.cells import thread_label
 from oetrace.session import Part
+from oetrace.views.crash import logged
 from oetrace.views.crash.result import CrashGroup
-from oetrace.views.crash.signatures import signature_from
+from oetrace.views.crash.signatures import signature_from, victim_in
 from oetrace.views.crash.view import place_of, sentence_of
 from oetrace.views.incident import pressures, resets
 from oetrace.views.incident.moments import event_of, moment_of, written_texts
-from oetrace.views.incident.result import Fault
+from oetrace.views.incident.result import Fault, Telling
+from oetrace.views.incident.senders import sent_by
 
 _FAILURES = {
     "timeout": "it ran into a time limit, for its start, its stop or its whole run",
@@ -39,7 +42,6 @@ _SYSTEMDS_STATUSES = {
     "217": "take its User=",
     "226": "set up its namespace",
 }
-_TASK = re.compile(r"(?m)\] \[ *(\d{1,9})\](?: +\d+){3} +(\d{1,15})(?: +-?\d+){3,} (.+)$")
 
 
 def fault_of_crash(name: str, crash: CrashGroup) -> Fault:
@@ -49,7 +51,7 @@ def fault_of_crash(name: str, crash: CrashGroup) -> Fault:
     thread, place = crash.stacks[0].thread, place_of(crash) if crash.blamed else ""
     function = f" in {place.partition(' ')[0]}" if place else ""
     if crash.kind == "oom":
-        title = f"The OOM killer ended {crash.subject}"
+        title = f"The OOM killer ended {victim_in(crash.subject, crash.facts)}"
     elif crash.kind:
         title = f"{crash.kind}{function}"
     else:
@@ -59,18 +61,13 @@ def fault_of_crash(name: str, crash: CrashGroup) -> Fault:
 
 def fault_of(part: Part, incident: Incident, crashes: list[CrashGroup]) -> Fault:
     """`crashes` are the incident's, with the gravest first."""
-    facts, name, remark = incident.facts, part.whole.name, ""
+    facts = incident.facts
     if crashes and (facts.kind != kinds.RESET or crashes[0].severity == FATAL):
-        fault = _in_the_incident(fault_of_crash(name, crashes[0]), crashes[0], incident)
+        fault = _with_a_stack(part, facts, crashes[0])
     else:
-        if facts.kind == kinds.RESET:
-            text, title, remark = resets.explain(part, incident)
-        else:
-            text, title = _without_a_stack(part, incident)
-        # These two kinds have a signature only where a stack gives it, or one crash would be in two groups.
-        is_known = facts.kind not in (kinds.CRASH, kinds.OOPS)
-        signature = signature_from([title]) if is_known else None
-        fault = Fault(name, facts.kind, text, title, signature)
+        text, title, key, remark = _without_a_stack(part, incident)
+        signature = signature_from([facts.kind, *key]) if key else None
+        fault = Fault(part.whole.name, facts.kind, text, title, signature, remark=remark)
     return fault._replace(
         kind=facts.kind,
         subject=facts.subject,
@@ -82,33 +79,70 @@ def fault_of(part: Part, incident: Incident, crashes: list[CrashGroup]) -> Fault
         boot=facts.boot,
         time=facts.time,
         uptime=moment_of(part.whole, facts),
-        remark=remark,
     )
 
 
-def _without_a_stack(part: Part, incident: Incident) -> tuple[str, str]:
-    """Returns the sentence and the title."""
+def _with_a_stack(part: Part, facts: IncidentFacts, crash: CrashGroup) -> Fault:
+    """Adds what only the incident knows."""
+    fault, sender = fault_of_crash(part.whole.name, crash), crash.facts.get("sender")
+    if facts.kind == kinds.RESET:
+        return fault._replace(text=logged.sentence(crash, lead="The kernel went down in"))
+    if facts.service and (crash.signal, sender) == ("SIGABRT", 1):
+        where = f"{thread_label(crash.stacks[0].thread)} of {facts.service} in {place_of(crash)}"
+        when = "when a service misses its WatchdogSec=, or when 'systemctl kill' asks for that"
+        return fault._replace(text=f"systemd aborted {where}, as it does {when}.")
+    if _is_inits_copy(facts, crash):
+        own = crash.stacks[0]
+        init = own._replace(thread=own.thread._replace(pid=1, tid=1))
+        fault = fault._replace(text=sentence_of(crash._replace(stacks=[init])))
+    names = [thread.process for thread in part.whole.threads if sender and thread.pid == sender]
+    return fault._replace(remark=f"Process {sender} was {names[-1]}.") if names else fault
+
+
+def _is_inits_copy(facts: IncidentFacts, crash: CrashGroup) -> bool:
+    """PID 1 must not die, so systemd forks in its signal handler, and lets the child dump the core."""
+    is_in_a_handler = any(frame.function == SIGNAL_FRAME for frame in crash.stacks[0].frames)
+    return facts.subject == "systemd" and not facts.service and is_in_a_handler
+
+
+def _without_a_stack(part: Part, incident: Incident) -> Telling:
+    """A crash and an oops have a signature only where a stack gives it, or one fault would be in two groups."""
     facts = incident.facts
     subject, who = facts.subject, f"{facts.subject or 'A program'} ({facts.pid})"
+    if facts.kind == kinds.RESET:
+        return resets.explain(part, incident)
     if facts.kind == kinds.CRASH:
         crashed = f"crashed with {signal_name(facts.signal)}"
         why = "it is not dumpable" if facts.result == "not-dumpable" else "the kernel gave the black box no core of it"
-        return f"{who} {crashed}. Where is not known, since {why}.", f"{subject or 'A program'} {crashed}"
+        sender = sent_by(part.whole, facts.pid, signal_name(facts.signal))
+        return Telling(
+            f"{who} {crashed}{sender}. Where is not known, since {why}.", f"{subject or 'A program'} {crashed}"
+        )
     if facts.kind == kinds.OOM:
-        return f"The OOM killer ended {who}.", f"The OOM killer ended {subject}"
+        return Telling(f"The OOM killer ended {who}.", f"The OOM killer ended {subject}", (subject,))
     if facts.kind == kinds.OOPS:
-        return "The kernel oopsed, and the log does not have its report.", "The kernel oopsed"
+        return Telling("The kernel oopsed, and the log does not have its report.", "The kernel oopsed")
     if facts.kind == kinds.SERVICE:
-        how = _failure(facts)
-        return f"{subject} failed: {how}.", f"{subject} failed: {how}"
+        title = f"{subject} failed: {_failure(facts)}"
+        sender = sent_by(part.whole, facts.pid, f"SIG{facts.status}") if facts.result == "signal" else ""
+        return Telling(f"{title}{sender}.", title, _key_of_a_failure(facts))
     if facts.kind == kinds.MARKER:
-        return _marker(part, facts), f"The marker '{subject}'"
+        return Telling(_marker(part, facts), f"The marker '{subject}'", (subject,))
     if facts.kind == kinds.COMMAND:
-        return f"The product asked for this incident: '{subject}'.", f"Asked for: '{re.sub(r'[0-9]+', 'N', subject)}'"
+        pattern = re.sub(r"[0-9]+", "N", subject)
+        return Telling(f"The product asked for this incident: '{subject}'.", f"Asked for: '{pattern}'", (pattern,))
     if facts.kind == kinds.PRESSURE:
         return pressures.explain(facts, part.whole.device.counters)
     count = counted(sum(repeat.times for repeat in incident.repeats), "further fault")
-    return f"The device counted {count} in a day, of which it kept no incident.", "Faults that were only counted"
+    why = f"It could not keep all that it would have: {subject}" if subject else "It had kept enough of each"
+    return Telling(f"The device counted {count} in a day, without an incident. {why}.", "Faults that were only counted")
+
+
+def _key_of_a_failure(facts: IncidentFacts) -> tuple[str, ...]:
+    """After a timeout, the status only tells how systemd then ended it."""
+    if facts.status and facts.result in ("exit-code", "signal", "core-dump"):
+        return facts.subject, facts.status
+    return facts.subject, facts.result
 
 
 def _failure(facts: IncidentFacts) -> str:
@@ -127,29 +161,3 @@ def _marker(part: Part, facts: IncidentFacts) -> str:
     markers = part.whole.matching(MARKER_EVENTS)
     text = written_texts(markers)[markers.rows.tolist().index(row)]
     return f"{thread_label(part.whole.threads[part.whole.events.thread[row]])} wrote the marker '{text}'."
-
-
-def _in_the_incident(fault: Fault, crash: CrashGroup, incident: Incident) -> Fault:
-    """Adds what only the incident knows."""
-    facts, text = incident.facts, fault.text
-    if facts.kind == kinds.RESET and text.startswith("In "):
-        text = f"The kernel went down in {text.removeprefix('In ')}"
-    if facts.service and (crash.signal, crash.cause) == ("SIGABRT", "process 1 sent that"):
-        where = f"{thread_label(crash.stacks[0].thread)} of {facts.service} in {place_of(crash)}"
-        text = f"systemd aborted {where}, as it does when a service misses its WatchdogSec=."
-    if facts.kind == kinds.OOM:
-        first, stop, rest = text.partition(". ")
-        text = f"{first.rstrip('.')}{_largest_beside_the_victim(incident)}{stop or '.'}{rest}"
-    return fault._replace(text=text)
-
-
-def _largest_beside_the_victim(incident: Incident) -> str:
-    """By the table of tasks in this kill's report. The kernel may have chosen another for its oom_score_adj."""
-    facts = incident.facts
-    report = incident.last_messages.partition(f"Killed process {facts.pid} ")[0].rpartition("Killed process ")[2]
-    pages = {(int(pid), name): int(rss) for pid, rss, name in _TASK.findall(report)}
-    own = next((count for (pid, _), count in pages.items() if pid == facts.pid), None)
-    if own is None or max(pages.values()) < 1.5 * own:
-        return ""
-    pid, name = max(pages, key=pages.__getitem__)
-    return f", though {name} ({pid}) held more, {size(pages[pid, name] * facts.page_size)}"

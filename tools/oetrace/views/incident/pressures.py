@@ -8,23 +8,21 @@ from oetrace.analysis.owners import service_in
 from oetrace.codecs.incident_file import IncidentFacts
 from oetrace.model.kernel_counters import KernelCounters, Reading
 from oetrace.results.cells import size
+from oetrace.views.incident.result import Telling
 
 _RESOURCES = {"cpu": "a CPU", "memory": "memory", "io": "I/O"}
 # Places in /proc/PID/stat after the name. A script counts with the commands that it ran.
 _TICKS, _MAJOR_FAULTS = (11, 12, 13, 14), (9, 10)
 
 
-def explain(facts: IncidentFacts, counters: KernelCounters) -> tuple[str, str]:
-    """Returns the sentence and the title."""
+def explain(facts: IncidentFacts, counters: KernelCounters) -> Telling:
     resource = _RESOURCES.get(facts.subject, facts.subject)
-    text, title = (
-        f"Tasks waited for {resource} during {facts.percent} % of {facts.seconds} s",
-        f"Pressure on {resource}",
-    )
+    text = f"Tasks waited for {resource} during {facts.percent} % of {facts.seconds} s"
+    title = f"Pressure on {resource}"
     if found := _at_a_limit(counters, facts.subject) or _largest_user(counters, facts.subject):
         owner, deed = found
-        return f"{text}, in which {owner} {deed}.", f"{title}: {owner}"
-    return f"{text}, and no single program accounts for most of its use.", title
+        return Telling(f"{text}, in which {owner} {deed}.", f"{title}: {owner}", (facts.subject, owner))
+    return Telling(f"{text}, and no single program accounts for most of its use.", title, (facts.subject,))
 
 
 def _at_a_limit(counters: KernelCounters, resource: str) -> tuple[str, str] | None:

@@ -16,30 +16,44 @@ from oetrace.model.rows import State, States
 from oetrace.model.trace import Thread, Trace
 from oetrace.results.cells import duration, thread_label
 from oetrace.session import Part
+from oetrace.views.incident.result import Telling
+from oetrace.views.incident.senders import sent_by
 
-_WATCHDOG = "The watchdog reset the device"
-_BY_DRIVER = {
-    "watchdog": _WATCHDOG,
+_WATCHDOG, _UNEXPLAINED = "watchdog", "unexplained"
+_CAUSES = {
+    _WATCHDOG: "The watchdog reset the device",
     "overheat": "The device was reset since it overheated, its watchdog's driver says",
     "undervoltage": "The device was reset since its voltage fell, its watchdog's driver says",
+    "sysrq": "SysRq reset the device",
+    "protection": "The kernel turned the device off to protect its hardware",
+    "reboot": "{} had the kernel restart or stop the device, without a shutdown",
+    _UNEXPLAINED: "The device was reset or lost its power without a shutdown, and the incident does not say why",
 }
 # They come before a driver's word, since many a board restarts by letting its watchdog run out.
 _BY_MESSAGE = {
     r"softdog: Initiating system reboot": _WATCHDOG,
-    r"sysrq: (SysRq : )?(Resetting|Power Off)": "SysRq reset the device",
-    r"(?i)critical temperature reached|HARDWARE PROTECTION": "The kernel turned the device off to protect its hardware",
-    r"reboot: (Restarting system|Power down|System halted)": "A program had the kernel restart or stop the device, "
-    "without a shutdown",
+    r"sysrq: (SysRq : )?(Resetting|Power Off)": "sysrq",
+    r"(?i)critical temperature reached|HARDWARE PROTECTION": "protection",
+    r"reboot: (Restarting system|Power down|System halted)": "reboot",
 }
-_UNEXPLAINED = "The device was reset or lost its power without a shutdown, and the incident does not say why"
+_FATES = {
+    "hog": "kept a CPU",
+    "exit": "had ended",
+    "killed": "had been ended by a signal",
+    "stopped": "had been stopped by a signal",
+    "sleep": "had slept",
+    "hang": "had been in uninterruptible sleep",
+}
 _STOPS, _IGNORED = ("SIGSTOP", "SIGTSTP", "SIGTTIN", "SIGTTOU"), ("SIGCHLD", "SIGCONT", "SIGURG", "SIGWINCH")
 _LAST_LINES, _LONG, _NEARLY_ALL = 12, 10**9, 0.9
 
 
-class Reset(NamedTuple):
+class _Unfed(NamedTuple):
+    """Why the watchdog was not fed."""
+
     text: str
-    title: str
-    remark: str = ""
+    thread: Thread
+    fate: str
 
 
 class _Hold(NamedTuple):
@@ -50,21 +64,25 @@ class _Hold(NamedTuple):
     words: str
 
 
-def explain(part: Part, incident: Incident) -> Reset:
-    last_words = "\n".join(incident.last_messages.splitlines()[-_LAST_LINES:])
-    said = (words for pattern, words in _BY_MESSAGE.items() if re.search(pattern, last_words))
-    cause = next(said, _BY_DRIVER.get(incident.facts.result, _UNEXPLAINED))
-    if incident.facts.result == "panic":
-        return Reset("The kernel panicked, and its record does not say why.", "The kernel panicked")
+def explain(part: Part, incident: Incident) -> Telling:
+    result, last_words = incident.facts.result, "\n".join(incident.last_messages.splitlines()[-_LAST_LINES:])
+    if result == "panic":
+        return Telling("The kernel panicked, and its record does not say why.", "The kernel panicked", (result,))
+    said = (cause for pattern, cause in _BY_MESSAGE.items() if re.search(pattern, last_words))
+    cause = next(said, result if result in _CAUSES else _UNEXPLAINED)
+    title = _CAUSES[cause].format("A program")
     if not len(part.whole.states):
-        return Reset(f"{cause}.", cause, "No trace of that boot survived: 'oetrace doctor' says what the device lacks.")
+        remark = "No trace of that boot survived: 'oetrace doctor' says what the device lacks."
+        return Telling(f"{title}.", title, (cause,), remark)
     holds = _holds(part)
     remark = "".join(f"When the trace ends, {thread_label(hold.thread)} had {hold.words}." for hold in holds[:1])
     if cause != _WATCHDOG:
-        return Reset(f"{cause.replace('A program', _who_rebooted(part.whole))}.", cause, remark)
-    if evidence := _why_unfed(part, holds):
-        return Reset(f"{cause} after {evidence.text}.", f"{cause} after {evidence.title}")
-    return Reset(f"{cause}, and the trace does not show why it was not fed.", cause, remark)
+        return Telling(f"{_CAUSES[cause].format(_who_rebooted(part.whole))}.", title, (cause,), remark)
+    if unfed := _why_unfed(part, holds):
+        name = unfed.thread.name.partition("/")[0]  # A kworker has another number on each device.
+        text = f"{title} after {unfed.text}."
+        return Telling(text, f"{title} after {name} {_FATES[unfed.fate]}", (cause, name, unfed.fate))
+    return Telling(f"{title}, and the trace does not show why it was not fed.", title, (cause,), remark)
 
 
 def _who_rebooted(trace: Trace) -> str:
@@ -126,7 +144,7 @@ def _last_states(trace: Trace) -> States:
     return last.sorted(last.time)
 
 
-def _why_unfed(part: Part, holds: list[_Hold]) -> Reset | None:
+def _why_unfed(part: Part, holds: list[_Hold]) -> _Unfed | None:
     """By what became of the program that fed it last. If that is not known, by any program that was kept waiting."""
     trace, last = part.whole, _last_states(part.whole)
     pings = trace.events[trace.matching("watchdog_(ping|start)").rows]
@@ -140,7 +158,7 @@ def _why_unfed(part: Part, holds: list[_Hold]) -> Reset | None:
             for hold in (hold for hold in holds if hold.cpu == cpu):
                 who = thread_label(waiter) + (", which fed it," if feeder else "")
                 text = f"{thread_label(hold.thread)} {hold.words}, while {who} waited for that CPU"
-                return Reset(text, f"{_stem(hold.thread)} kept a CPU")
+                return _Unfed(text, hold.thread, "hog")
     return _fate_of(part, feeder, holds) if feeder else None
 
 
@@ -148,12 +166,7 @@ def _is_the_kernels(trace: Trace, thread: Thread) -> bool:
     return is_kernel_thread(trace, thread) or (thread.name == "watchdogd" and thread.tid not in trace.device.parents)
 
 
-def _stem(thread: Thread) -> str:
-    """A kworker has another number on each device."""
-    return thread.name.partition("/")[0]
-
-
-def _fate_of(part: Part, feeder: Thread, holds: list[_Hold]) -> Reset | None:
+def _fate_of(part: Part, feeder: Thread, holds: list[_Hold]) -> _Unfed | None:
     trace = part.whole
     own, end = trace.states[(trace.thread_ids() == feeder.tid)[trace.states.thread]], trace.extent()[1]
     if not len(own):
@@ -161,20 +174,22 @@ def _fate_of(part: Part, feeder: Thread, holds: list[_Hold]) -> Reset | None:
     row, who = int(own.time.argmax()), f"{thread_label(feeder)}, which fed it,"
     until, length = int(own.time[row] + own.duration[row]), duration(int(own.duration[row]))
     if own.following[row] == State.DEAD:
-        how = "had been ended by a signal" if _last_signal(trace, feeder) not in ("", *_STOPS) else "had ended"
-        return Reset(f"{who} {how}", f"{feeder.name} {how}")
+        if _last_signal(trace, feeder) in ("", *_STOPS):
+            return _Unfed(f"{who} {_FATES['exit']}", feeder, "exit")
+        sender = sent_by(trace, feeder.pid, "SIGKILL", "SIGTERM", "SIGABRT", "SIGSEGV")
+        return _Unfed(f"{who} {_FATES['killed']}{sender}", feeder, "killed")
     for hold in (hold for hold in holds if hold.thread.tid == feeder.tid):
-        return Reset(f"{who} {hold.words}", f"{feeder.name} kept a CPU")
+        return _Unfed(f"{who} {hold.words}", feeder, "hog")
     if until < end or own.duration[row] < _LONG:
         return None
     if _last_signal(trace, feeder, since=int(own.time[row]) - _LONG // 10) in _STOPS:
-        return Reset(f"{who} had been stopped by a signal for {length}", f"{feeder.name} had been stopped")
+        return _Unfed(f"{who} {_FATES['stopped']}{sent_by(trace, feeder.pid, *_STOPS)} for {length}", feeder, "stopped")
     # A CPU whose interrupts are off lets no timer wake the feeder.
     for hold in (hold for hold in holds if hold.cpu == own.cpu[row] and _is_silent(trace, hold.cpu)):
         text = f"{thread_label(hold.thread)} {hold.words} without an event, while {who} slept on that CPU"
-        return Reset(text, f"{_stem(hold.thread)} kept a CPU")
-    words = {State.SLEEPING: "had slept", State.IO_WAIT: "had been in uninterruptible sleep"}.get(State(own.state[row]))
-    return Reset(f"{who} {words} for {length}", f"{feeder.name} {words}") if words else None
+        return _Unfed(text, hold.thread, "hog")
+    fate = {State.SLEEPING: "sleep", State.IO_WAIT: "hang"}.get(State(own.state[row]))
+    return _Unfed(f"{who} {_FATES[fate]} for {length}", feeder, fate) if fate else None
 
 
 def _last_signal(trace: Trace, thread: Thread, since: int = 0) -> str:

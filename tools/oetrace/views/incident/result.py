@@ -27,7 +27,16 @@ class Fault(NamedTuple):
     boot: str = ""
     time: int = 0  # By the device's clock, in seconds since 1970.
     uptime: int = 0
-    remark: str = ""  # On the end of a reset's trace.
+    remark: str = ""  # On the end of a reset's trace, or on who sent a signal.
+
+
+class Telling(NamedTuple):
+    """Of a fault that has no stack."""
+
+    text: str
+    title: str
+    key: tuple[str, ...] = ()  # With the kind, it makes the signature, which therefore outlasts new wording.
+    remark: str = ""
 
 
 class LeadUp(NamedTuple):

@@ -1,6 +1,5 @@
 """The incident view."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -30,7 +29,6 @@ from oetrace.views.why.result import NO_RESOURCE, NOT_CHECKED, Diagnosis, Findin
 _OTHER_FAULTS, _FINDINGS = 3, 3
 _LAST_SECONDS = 3 * 10**9
 _ENDS_A_PROCESS = 8  # The harm of a crash or an OOM kill, which is then the fault itself.
-_MOMENT = re.compile(r",? at (\d+\.\d{6}) s")
 _SHORTEST = 10**8  # In less, one run of any thread is a large share.
 
 
@@ -74,10 +72,12 @@ def _lead_ups(part: Part) -> Iterator[LeadUp]:
     """A finding stands with the shortest time that has it."""
     facts, told = part.whole.incident and part.whole.incident.facts, set[tuple[str, str]]()
     for trace in _times_before(part):
-        found, (first, last) = why_view.VIEW.weigh(replace(part, trace=trace)).result, trace.extent()
+        first, last = trace.extent()
+        # The start of a ring means nothing to the reader.
+        found = why_view.VIEW.weigh(replace(part, trace=trace, fault_time=last if facts else None)).result
         assert isinstance(found, Diagnosis)
         findings = [
-            _counted_back(finding, last - part.origin) if facts else finding
+            finding
             for finding in found.findings
             if finding.resource != NO_RESOURCE
             and (finding.resource, finding.subject) not in told
@@ -95,12 +95,6 @@ def _bears_on(finding: Finding, facts: IncidentFacts) -> bool:
         return bool(facts.subject) and finding.subject in (facts.subject, facts.service)
     is_of_memory_or_io = facts.kind == kinds.OOM or (facts.kind == kinds.PRESSURE and facts.subject != "cpu")
     return finding.resource != CPU or (bool(finding.subject) and not is_of_memory_or_io)
-
-
-def _counted_back(finding: Finding, end: int) -> Finding:
-    """The start of a ring means nothing to the reader, so a moment counts from the fault."""
-    text = _MOMENT.sub(lambda at: f" {duration(max(0, end - 1e9 * float(at[1])))} earlier", finding.text)
-    return finding._replace(text=text)
 
 
 def _answer(found: Story, profile: Profile) -> Iterator[str]:

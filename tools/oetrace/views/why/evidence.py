@@ -15,6 +15,7 @@ from oetrace.model.grouping import distinct, totals
 from oetrace.model.kernel_counters import KernelCounters
 from oetrace.model.rows import State, States
 from oetrace.model.table import Column
+from oetrace.results.cells import duration, seconds
 from oetrace.session import Part
 from oetrace.views.why.result import Finding
 
@@ -58,6 +59,11 @@ class Evidence:
 
     def states(self, state: State) -> States:
         return self.trace.states[self.trace.states.state == state]
+
+    def when(self, time: int) -> str:
+        if self.part.fault_time is None:
+            return f"at {seconds(time - self.part.origin)} s"
+        return f"{duration(max(0, self.part.fault_time - time))} earlier"
 
     def rate(self, count: float) -> float:
         return 1e9 * count / self.length

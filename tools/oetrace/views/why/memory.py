@@ -12,7 +12,7 @@ from oetrace.analysis.subjects import Subject
 from oetrace.base.wording import counted
 from oetrace.model.kernel_counters import KernelCounters, Reading
 from oetrace.model.sorting import stable_order
-from oetrace.results.cells import duration, seconds, size
+from oetrace.results.cells import duration, size
 from oetrace.views.why.evidence import Check, Evidence, Measured, by_thread, percent
 from oetrace.views.why.result import Finding
 
@@ -34,7 +34,7 @@ def _kills(evidence: Evidence) -> Measured:
     # A victim that was started before the recording may have no known service, where its successor has.
     for kill in sorted(kills, key=lambda kill: kill.service is None)[:1]:
         subject = evidence.subjects.name_of_process(kill.pid)
-        text = f"the OOM killer ended {kill.victim} at {seconds(kill.at)} s"
+        text = f"the OOM killer ended {kill.victim} {evidence.when(evidence.part.origin + kill.at)}"
         text += f" and {len(kills) - 1} more" if kills[1:] else ""
         text += _limit_at_a_kill(evidence.counters(), subject) if evidence.has_counters() else ""
         findings.append(Finding(MEMORY, text, 10, subject, victims=(kill.pid,), preset="memory", topic="oom"))

@@ -13,7 +13,7 @@ from oetrace.model.grouping import distinct
 from oetrace.model.rows import State
 from oetrace.model.table import mask
 from oetrace.model.trace import Thread
-from oetrace.results.cells import duration, seconds
+from oetrace.results.cells import duration
 from oetrace.views.why.evidence import Check, Evidence, Measured, NoEvidenceError, by_thread
 from oetrace.views.why.result import Finding
 
@@ -58,11 +58,7 @@ def _crashes(evidence: Evidence) -> Measured:
         most, last = max(most, len(failed)), failed[-1]
         failed = [end for end in failed if end.words == last.words]
         name = f"{command} of {service}" if service else command
-        when = (
-            f"{len(failed)} times in {duration(evidence.length)}"
-            if len(failed) > 1
-            else f"at {seconds(last.time - evidence.part.origin)} s"
-        )
+        when = f"{len(failed)} times in {duration(evidence.length)}" if len(failed) > 1 else evidence.when(last.time)
         code = evidence.names.heaviest((end.stack, 1) for end in crashes)
         preset, topic = ("", "") if crashes else ("errors", command)
         text = f"{name} {last.words}, {when}{code.clause}"

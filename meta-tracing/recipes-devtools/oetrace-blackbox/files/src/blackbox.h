@@ -144,7 +144,8 @@ int handle_core(char **arguments);
 
 int listen_for_exits(void);
 bool next_crash(int fd, struct event *event);
-void fill_in_result(struct event *service);
+void note_service(int pid, const char *service);
+void fill_in_failure(struct event *service);
 
 /* ring.c */
 
@@ -206,6 +207,7 @@ extern struct state {
     uint64_t written;                  /* In this day. */
     uint32_t release, pstore[16];      /* Checksums: of the release, and of the records that have been seen. */
     char repeats_name[64];             /* Of the day's file of counts. */
+    char refusal[64];                  /* Why the day's last fault was counted, unless for being a repeat. */
     struct tally tallies[48];
     unsigned tally_count;
 } state;

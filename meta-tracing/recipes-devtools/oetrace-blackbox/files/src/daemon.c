@@ -106,7 +106,7 @@ static void take_exits(void)
 static void take_failures(void)
 {
     for (size_t i = 0; i < failure_count; i++) {
-        fill_in_result(&failures[i]);
+        fill_in_failure(&failures[i]);
         if (!is_told_otherwise(&failures[i]))
             save_incident(&failures[i], &(struct buffer){0});
     }

@@ -35,8 +35,11 @@ static bool measure(int pid, struct usage *usage)
 {
     uint64_t user, system, childrens_user, childrens_system, resident = 0, shared = 0;
     unsigned flags;
+    char service[128];
 
-    service_of(pid, usage->name, sizeof usage->name);
+    service_of(pid, service, sizeof service);
+    note_service(pid, service);
+    snprintf(usage->name, sizeof usage->name, "%.63s", service);
     sscanf(first_line(path_of("/proc/%d/statm", pid)), "%*u %" SCNu64 " %" SCNu64, &resident, &shared);
     const char *stat = first_line(path_of("/proc/%d/stat", pid)), *name = strchr(stat, '('), *end = strrchr(stat, ')');
     if (!name || !end ||

@@ -66,6 +66,13 @@ void count_only(const struct event *event)
     has_unsaved_counts = true;
 }
 
+static const char *refuse(const struct event *event, const char *refusal)
+{
+    snprintf(state.refusal, sizeof state.refusal, "%s", refusal);
+    count_only(event);
+    return refusal;
+}
+
 /* Returns why it is only counted, or null if it is to be saved. */
 const char *count_if_refused(const struct event *event)
 {
@@ -73,12 +80,12 @@ const char *count_if_refused(const struct event *event)
         save_counts();
         start_day();
     }
-    struct tally *tally = tally_of(event);
-    const char *refusal =
-        tally->kept >= settings.repeats ? "enough like it were kept today" : refusal_of(0, priority_of(event));
-    if (refusal)
+    if (tally_of(event)->kept >= settings.repeats) {
         count_only(event);
-    return refusal;
+        return "enough like it were kept today";
+    }
+    const char *refusal = refusal_of(0, priority_of(event));
+    return refusal ? refuse(event, refusal) : NULL;
 }
 
 /* `packed` has members that are in gzip already. Returns why it was not saved, or null. */
@@ -103,7 +110,7 @@ const char *save_parts(const struct event *event, const char *id, const struct b
     if (failure) {
         complain("%s was not saved: %s", name, failure);
         tally->kept--;
-        count_only(event);
+        refuse(event, failure);
     } else {
         keep_to_room();
     }
@@ -138,7 +145,7 @@ const char *save_incident(const struct event *event, const struct buffer *core)
 /* One small incident a day, which is replaced as the counts grow. */
 void save_counts(void)
 {
-    struct event event = event_of("repeats", "");
+    struct event event = event_of("repeats", state.refusal);
     struct buffer lines = {0}, tar = {0}, file = {0};
     char id[ID_DIGITS + 1];
 

@@ -2,6 +2,7 @@
 /* The tracefs instance. Reading takes pages out of it, so they are held here for the next incident too. */
 #include "blackbox.h"
 
+#include <signal.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
@@ -23,6 +24,7 @@ static const char *const events[] = {
     "cgroup/cgroup_attach_task",
     "cgroup/cgroup_mkdir",
     "signal/signal_deliver",
+    "signal/signal_generate",
     "oom/mark_victim",
     "vmscan/mm_vmscan_direct_reclaim_begin",
     "vmscan/mm_vmscan_direct_reclaim_end",
@@ -109,6 +111,10 @@ void start_ring(void)
     }
     write_setting(RING "/options/overwrite", "1");
     write_setting(RING "/events/signal/signal_deliver/filter", "sa_handler == 0");
+    /* Only what a process sends to end or to stop another, and what is not ignored. */
+    write_setting(RING "/events/signal/signal_generate/filter",
+                  path_of("code <= 0 && result == 0 && (sig == %d || sig == %d || sig == %d || sig == %d || sig == %d)",
+                          SIGKILL, SIGTERM, SIGABRT, SIGSEGV, SIGSTOP));
     write_setting(RING "/events/printk/console/filter", "!(msg ~ \"" PROGRAMS_MESSAGE "\")");
     /* The last boot's events would otherwise stay in front of ours. */
     clear(RING "/trace");

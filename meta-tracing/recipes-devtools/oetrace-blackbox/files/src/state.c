@@ -26,6 +26,7 @@ static void take_line(const char *line, unsigned *records)
     sscanf(line, "day %" SCNu64 " %" SCNu64 " %" SCNu64, &state.day_start, &state.day_seconds, &state.written);
     sscanf(line, "release %" SCNx32, &state.release);
     sscanf(line, "repeats %63s", state.repeats_name);
+    sscanf(line, "refusal %63[^\n]", state.refusal);
     if (sscanf(line, "boot %39s %" SCNu64, boot, &second) == 2 && !strcmp(boot, boot_id()))
         counted_until = second;
     if (*records < COUNT(state.pstore))
@@ -56,6 +57,7 @@ void write_state(struct buffer *text)
     add_text(text, "device %s\nsequence %u\nrelease %" PRIx32 "\nrepeats %s\nboot %s %" PRIu64 "\n", state.device,
              state.sequence, state.release, state.repeats_name, boot_id(), counted_until);
     add_text(text, "day %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", state.day_start, state.day_seconds, state.written);
+    add_text(text, "refusal %s\n", state.refusal);
     for (size_t i = 0; i < COUNT(state.pstore); i++)
         add_text(text, "pstore %" PRIx32 "\n", state.pstore[i]);
     for (const struct tally *tally = state.tallies; tally < state.tallies + state.tally_count; tally++)
@@ -74,7 +76,7 @@ void start_tallies(void)
 {
     memset(state.tallies, 0, sizeof state.tallies);
     state.tally_count = 0;
-    *state.repeats_name = 0;
+    *state.repeats_name = *state.refusal = 0;
 }
 
 void start_day(void)
