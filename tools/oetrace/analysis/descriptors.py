@@ -19,6 +19,7 @@ _OPENING = ("open", "openat", "openat2")
 _KEEPING_BOOKS = ("close", "close_range", "dup", "dup2", "dup3", "fcntl", "fcntl64")
 _F_DUPFD, _EAGAIN = 0, 11
 _LAST_STANDARD_STREAM = 2
+_SEVERAL = -1
 _O_CLOEXEC, _F_SETFD, _F_DUPFD_CLOEXEC, _FD_CLOEXEC = 0o2000000, 2, 1030, 1
 _ONLY_ON_FILES = re.compile(r"f(data)?sync|syncfs|fallocate|ftruncate.*|getdents.*|p(read|write)(64|v)")
 # A descriptor without a name was not opened by one, so it is a socket or a pipe too.
@@ -34,6 +35,7 @@ class FileCall(NamedTuple):
     stack: int
     result: int
     goes_on: bool = False  # Past the end of what is known.
+    cpu: int = _SEVERAL  # On which it both began and ended.
 
 
 def is_channel(call: str, file: str) -> bool:
@@ -45,6 +47,7 @@ class _Entry(NamedTuple):
     thread: int
     time: int
     stack: int
+    cpu: int
     fields: dict[str, Value]
 
 
@@ -61,14 +64,15 @@ def file_calls(trace: Trace) -> Iterator[FileCall]:
     events = trace.events[trace.matching(_EVENTS).rows]
     tables, entries = _initial_tables(trace), dict[int, _Entry]()
     inherited: dict[int, set[int]] = defaultdict(set)  # By process: the descriptors that are known to outlive an exec.
-    rows = each_row(events.time, events.thread, events.kind, events.stack)
-    for (time, index, kind, stack), fields in zip(
+    rows = each_row(events.time, events.thread, events.kind, events.stack, events.cpu)
+    for (time, index, kind, stack, cpu), fields in zip(
         rows, contents_of(trace.kinds, events.kind, events.content), strict=True
     ):
         event, (pid, tid, _, _) = trace.kinds[kind].name, trace.threads[index]
         table = tables[pid]
         if call := _CALL.fullmatch(event):
-            entries[tid] = _Entry(call[1], index, time, stack, {**fields, "file": table.get(_descriptor(fields), "")})
+            file = table.get(_descriptor(fields), "")
+            entries[tid] = _Entry(call[1], index, time, stack, cpu, {**fields, "file": file})
             _close(table, call[1], fields)
             if call[1].startswith("fcntl") and fields.get("cmd") == _F_SETFD:
                 _mark(inherited[pid], _descriptor(fields), closes_on_exec=bool(_number(fields, "arg") & _FD_CLOEXEC))
@@ -86,19 +90,20 @@ def file_calls(trace: Trace) -> Iterator[FileCall]:
                 table[result] = str(entry.fields["file"])
                 _mark(inherited[pid], result, closes_on_exec=_closes_on_exec(entry))
             if entry.name not in _KEEPING_BOOKS or result == -_EAGAIN:  # fcntl has found a file locked.
-                yield _call(entry, time, result)
+                yield _call(entry, time, result, cpu)
     timeline = Timeline(trace)
     for entry in entries.values():
         last = timeline.states_of(entry.thread)[-1:]
         is_asleep = len(last) and last.state[0] in (State.SLEEPING, State.IO_WAIT) and last.time[0] >= entry.time
         if is_asleep and entry.name not in _KEEPING_BOOKS:
-            yield _call(entry, int(last.time[0] + last.duration[0]), 0)._replace(goes_on=True)
+            yield _call(entry, int(last.time[0] + last.duration[0]), 0, _SEVERAL)._replace(goes_on=True)
 
 
-def _call(entry: _Entry, end: int, result: int) -> FileCall:
+def _call(entry: _Entry, end: int, result: int, last_cpu: int) -> FileCall:
     number = _descriptor(entry.fields)
     file = str(entry.fields["file"]) or (f"descriptor {number}" if number >= 0 else "")
-    return FileCall(entry.name, file, entry.thread, entry.time, end - entry.time, entry.stack, result)
+    cpu = last_cpu if last_cpu == entry.cpu else _SEVERAL
+    return FileCall(entry.name, file, entry.thread, entry.time, end - entry.time, entry.stack, result, cpu=cpu)
 
 
 def _mark(inherited: set[int], number: int, *, closes_on_exec: bool) -> None:
@@ -157,10 +162,17 @@ def _initial_tables(trace: Trace) -> dict[int, dict[int, str]]:
     return tables
 
 
-def known_calls(trace: Trace) -> Iterator[FileCall]:
-    """One that touches a gap may have been paired with another's end. A wait for a peer that goes on is only idle."""
+def known_calls(trace: Trace, *, needs_durations: bool = True) -> Iterator[FileCall]:
+    """One that touches a gap may have been paired with another's end. A wait for a peer that goes on is only idle.
+
+    Who only counts bytes can do without other CPUs' events, where a call began and ended on one CPU.
+    """
     calls = list(file_calls(trace))
     threads, starts = np.array([(call.thread, call.time) for call in calls], np.int64).reshape(-1, 2).T
-    for call, until in zip(calls, trace.threads_known_until(threads, starts).tolist(), strict=True):
+    known = trace.threads_known_until(threads, starts)
+    if not needs_durations:
+        cpus = np.array([call.cpu for call in calls], np.int64)
+        known = np.where(cpus == _SEVERAL, known, np.maximum(known, trace.gaps.cpus_known_until(cpus, starts)))
+    for call, until in zip(calls, known.tolist(), strict=True):
         if call.time + call.duration <= until and not (call.goes_on and is_channel(call.name, call.file)):
             yield call

@@ -67,7 +67,8 @@ class Ledger:
         self.disks: Counter[str] = Counter()
         self._of_inode: dict[int, Account] = {}
         first, last = trace.extent()
-        calls = (call for call in known_calls(whole) if first <= call.time + call.duration <= last and call.result >= 0)
+        known = known_calls(whole, needs_durations=False)
+        calls = (call for call in known if first <= call.time + call.duration <= last and call.result >= 0)
         self._calls = [call for call in calls if _SYNCING.fullmatch(call.name) or self._writes_a_file(call)]
         self._syncs = sorted(
             (call for call in self._calls if _SYNCING.fullmatch(call.name)), key=lambda call: call.time
