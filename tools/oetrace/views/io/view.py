@@ -71,16 +71,16 @@ def _described(part: Part, calls: list[FileCall]) -> list[SlowCall]:
     splits = Timeline(part.whole).splits(timed.thread, timed.time, timed.time + timed.duration)
     return [
         SlowCall(
-            name,
-            threads[thread],
-            time - part.origin,
-            length,
-            {"file": file},
-            part.symbolizer.stack(stack),
+            call.name,
+            threads[call.thread],
+            call.time - part.origin,
+            call.duration,
+            {"file": call.file},
+            part.symbolizer.stack(call.stack),
             split,
-            goes_on,
+            call.goes_on,
         )
-        for (name, file, thread, time, length, stack, _, goes_on), split in zip(calls, splits, strict=True)
+        for call, split in zip(calls, splits, strict=True)
     ]
 
 
