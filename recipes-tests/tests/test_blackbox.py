@@ -210,6 +210,14 @@ def test_a_service_that_crashes_makes_one_incident(box):
     assert box.fetch() == []
 
 
+def test_a_service_that_writes_past_its_limit_makes_one_incident(box):
+    needs_systemd(box)
+    box.start_service("spool", "dd if=/dev/zero of=/run/spool bs=4k count=9", "LimitFSIZE=8192")
+    time.sleep(3)
+    starts(box.story("crash"), r"dd \(\d+\) crashed with SIGXFSZ .*: it wrote past its limit of file size\.")
+    assert box.fetch() == []
+
+
 def test_a_named_marker_and_no_other(box):
     box.guest.run("/tmp/t/gauged 'deadline met'; sleep 2; /tmp/t/gauged 'deadline missed by 3 ms'")
     starts(box.story("marker"), r"gauged \(\d+\) wrote the marker 'deadline missed by 3 ms'\.")
@@ -298,6 +306,13 @@ def test_a_panic(box):
     assert box.member("pstore/dmesg-ramoops-0").startswith(b"Panic#")
 
 
+def test_an_emptied_directory_brings_no_old_panic_back(box):
+    assert "dmesg-ramoops" in box.guest.run("ls /sys/fs/pstore")
+    box.guest.run(f"oetrace-blackbox stop; rm {blackbox.DIRECTORY}/*; {box.start_command}")
+    box.guest.run("until oetrace-blackbox save afresh; do sleep 1; done")
+    box.story("command")
+
+
 def test_an_unexplained_reset_and_then_a_clean_shutdown(box):
     box.guest.qemu.kill()
     box.boot()
@@ -319,6 +334,19 @@ def test_the_watchdog_after_a_modules_work_is_named_by_the_old_boots_addresses(b
     starts(
         latest(box, "reset"),
         r"The watchdog reset the device after kworker/0.* in the work function fault_await_bus, while",
+    )
+
+
+def test_the_watchdog_after_its_feeder_was_killed_and_another_incident_was_made(box):
+    if box.is_debian:
+        pytest.skip("needs Linux 6.17, which keeps the events that have been read")
+    box.guest.run(f"oetrace-blackbox stop; rm {blackbox.DIRECTORY}/*; {box.start_command}; sleep 3")  # A new count.
+    earlier = set(box.incident.parent.iterdir())
+    box.reset_by("/tmp/t/encoder & /tmp/t/feeder & sleep 2; killall -KILL feeder; oetrace-blackbox save between")
+    starts(latest(box, "reset"), r".* after feeder \(\d+\), which fed it, had been ended by a signal from killall ")
+    assert (
+        "The product asked for this incident: 'between'."
+        in oetrace("report", *set(box.incident.parent.iterdir()) - earlier).stdout
     )
 
 

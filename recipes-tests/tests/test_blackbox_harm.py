@@ -20,12 +20,21 @@ LARGE = """
 #include <string.h>
 int main() { memset(malloc(300 << 20), 1, 300 << 20); system("cat /proc/uptime"); abort(); }
 """
+# Its stack runs out in another function in each run.
+DEEP = """
+void a(), b(), c();
+void a() { volatile char room[32]; room[0] = 1; b(); }
+void b() { volatile char room[32]; room[0] = 1; c(); }
+void c() { volatile char room[32]; room[0] = 1; a(); }
+int main() { a(); }
+"""
 
 
 @pytest.fixture(scope="module")
 def small_guest(tmp_path_factory):
     guest = SmallGuest(tmp_path_factory.mktemp("small"))
     workload.compile_source(MACHINE, LARGE, guest.programs / "large", "-static", "-fno-builtin")
+    workload.compile_source(MACHINE, DEEP, guest.programs / "deep", "-static", "-O0")
     return guest
 
 
@@ -71,11 +80,14 @@ def test_a_power_cut_loses_at_most_the_incident_being_written(guest_with, kills)
     assert len({fault.device for fault in faults}) == 1
 
 
-@pytest.mark.parametrize("crashes", [20, pytest.param(1000, marks=pytest.mark.trial)])
-def test_a_crash_loop_keeps_three_and_counts_the_rest(guest_with, crashes):
+@pytest.mark.parametrize(
+    ("command", "crashes"),
+    [("crasher null", 20), ("(ulimit -s 256; deep)", 12), pytest.param("crasher null", 1000, marks=pytest.mark.trial)],
+)
+def test_a_crash_loop_keeps_three_and_counts_the_rest(guest_with, command, crashes):
     guest = guest_with()
     output = guest.run(
-        f"{START}; for n in $(seq {crashes}); do crasher null; done 2>/dev/null; oetrace-blackbox stop; {WRITTEN}"
+        f"{START}; for n in $(seq {crashes}); do {command}; done 2>/dev/null; oetrace-blackbox stop; {WRITTEN}"
     )
     found = faults_on(guest)
     print(figures(output, "written"), "KiB were written")

@@ -21,3 +21,9 @@ tracing_test_mount_data() {
     echo "/dev/vdb /data ext4 defaults 0 0" >>${IMAGE_ROOTFS}${sysconfdir}/fstab
 }
 ROOTFS_POSTPROCESS_COMMAND += "tracing_test_mount_data"
+
+# With BusyBox's init, nothing makes /var/lib writable for Dropbear's host key.
+tracing_test_keep_key_in_run() {
+    ln -s /run ${IMAGE_ROOTFS}${localstatedir}/lib/dropbear
+}
+ROOTFS_POSTPROCESS_COMMAND += "tracing_test_keep_key_in_run"

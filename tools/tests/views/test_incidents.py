@@ -149,6 +149,51 @@ def test_what_became_of_the_feeder(tmp_path, events, sentence):
     assert reset(tmp_path, events + DECOY)[0] == AFTER + sentence
 
 
+def test_a_script_that_feeds_by_commands_is_the_feeder(tmp_path):
+    events = [(0, "idle-0", 0, switch("swapper:0", "R", "sh:5"))]
+    for round_, pid in enumerate((11, 12, 13)):
+        steps = [
+            ("sh-5", f"sched_process_fork: comm=sh pid=5 child_comm=sh child_pid={pid}"),
+            ("sh-5", switch("sh:5", "S", f"echo:{pid}")),
+            (f"echo-{pid}", "watchdog_ping: watchdog0 err=0"),
+            (f"echo-{pid}", switch(f"echo:{pid}", "Z", "sh:5")),
+        ]
+        events += [(0.1 + round_ / 4 + step / 100, task, 0, text) for step, (task, text) in enumerate(steps)]
+    events.append((1, "sh-5", 0, switch("sh:5", "S", "swapper:0")))
+    assert reset(tmp_path, events + DECOY)[0] == AFTER + "sh (5), whose commands fed it, had slept for 5.00 s."
+
+
+@pytest.mark.parametrize(
+    ("others_waited", "end"),
+    [(59, "many.service used the most CPU time."), (1, "quota.service was held at its CPU quota.")],
+)
+def test_a_quota_explains_pressure_only_if_nobody_else_waited(tmp_path, others_waited, end):
+    def counters(minute):
+        lines = [f"/proc/uptime:{100 + 60 * minute}.00 0", "/proc/7/cgroup:0::/system.slice/many.service"]
+        lines.append(f"/proc/7/stat:7 (sha1sum) R 1 {'0 ' * 9}{6000 * minute} 0 0 0")
+        lines.append(f"/sys/fs/cgroup/system.slice/quota.service/cpu.stat:throttled_usec {58 * 10**6 * minute}")
+        for cgroup, seconds in (("", 60), ("/quota.service", 58), ("/many.service", others_waited)):
+            lines.append(f"/sys/fs/cgroup/system.slice{cgroup}/cpu.pressure:some total={seconds * 10**6 * minute}")
+        return "".join(f"{line}\n" for line in lines).encode()
+
+    members = incidents.members_of(incidents.write(tmp_path / "a", "panic", kind="pressure", subject="cpu", seconds=60))
+    (tmp_path / "a").write_bytes(
+        incidents.packed(members | {"counters-at-start": counters(0), "counters-at-end": counters(1)})
+    )
+    assert report(tmp_path / "a")["answer"][0].endswith(end)
+
+
+def test_a_panic_for_want_of_memory_is_no_oom_kill(tmp_path):
+    record = b"""Panic#1 Part1
+<4>[  397.3] dd invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
+<0>[  397.4] Kernel panic - not syncing: Out of memory: system-wide panic_on_oom is enabled
+"""
+    (tmp_path / "a").write_bytes(incidents.packed(incidents.members_of(PANIC) | {"pstore/dmesg-ramoops-0": record}))
+    (fault,) = report(tmp_path / "a")["incidents"]
+    assert fault["text"].startswith("The kernel went down: Out of memory, so the kernel panicked.")
+    assert fault["title"] == "The kernel panicked for want of memory"
+
+
 def test_a_hog_that_kept_nobody_waiting_is_no_cause(tmp_path):
     assert reset(tmp_path, DECOY)[:2] == [
         "The watchdog reset the device, and the trace does not show why it was not fed.",

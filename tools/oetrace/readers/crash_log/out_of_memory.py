@@ -100,6 +100,8 @@ def _kill(facts: Facts, found: Facts) -> str:
     start = "The OOM killer was called by SysRq" if facts.get("order") == -1 else f"Out of memory{where}"
     if "victim" not in facts and "_chosen" in found:
         return f"{start}: {found['_chosen']} ({found['_chosen_pid']}) was chosen to be killed"
+    if "victim" not in facts and "panic" in facts:
+        return f"{start}, so the kernel panicked"
     if "victim" not in facts:
         return f"{start}, and oetrace finds no victim in the log"
     held = f", with an RSS of {_mebibytes(int(facts['victim_bytes']))}" if "victim_bytes" in facts else ""

@@ -50,7 +50,9 @@ def fault_of_crash(name: str, crash: CrashGroup) -> Fault:
     kind = kinds.OOM if crash.kind == "oom" and crash.severity != FATAL else kind
     thread, place = crash.stacks[0].thread, place_of(crash) if crash.blamed else ""
     function = f" in {place.partition(' ')[0]}" if place else ""
-    if crash.kind == "oom":
+    if crash.kind == "oom" and crash.severity == FATAL:
+        title = "The kernel panicked for want of memory"
+    elif crash.kind == "oom":
         title = f"The OOM killer ended {victim_in(crash.subject, crash.facts)}"
     elif crash.kind:
         title = f"{crash.kind}{function}"
@@ -86,7 +88,8 @@ def _with_a_stack(part: Part, facts: IncidentFacts, crash: CrashGroup) -> Fault:
     """Adds what only the incident knows."""
     fault, sender = fault_of_crash(part.whole.name, crash), crash.facts.get("sender")
     if facts.kind == kinds.RESET:
-        return fault._replace(text=logged.sentence(crash, lead="The kernel went down in"))
+        text = logged.sentence(crash, lead="The kernel went down in")
+        return fault._replace(text=text if crash.blamed else f"The kernel went down: {text}")
     if facts.service and (crash.signal, sender) == ("SIGABRT", 1):
         where = f"{thread_label(crash.stacks[0].thread)} of {facts.service} in {place_of(crash)}"
         when = "when a service misses its WatchdogSec=, or when 'systemctl kill' asks for that"

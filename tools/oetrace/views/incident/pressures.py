@@ -26,7 +26,12 @@ def explain(facts: IncidentFacts, counters: KernelCounters) -> Telling:
 
 
 def _at_a_limit(counters: KernelCounters, resource: str) -> tuple[str, str] | None:
-    """By the cgroups' own pressure, since one that only reclaims its page cache is at its limit too."""
+    """By the cgroups' own pressure, since one that only reclaims its page cache is at its limit too.
+
+    A limit is no cause where cgroups without one waited about as long.
+    """
+    if resource not in ("cpu", "memory"):
+        return None
     limits = {
         cgroup: f"was held at its memory limit of {size(limit)}"
         for cgroup, limit in limits_hit(counters, "high", "max")
@@ -37,9 +42,18 @@ def _at_a_limit(counters: KernelCounters, resource: str) -> tuple[str, str] | No
     if resource == "cpu":
         stalls = {cgroup: min(stall, counters.throttled_cgroups[cgroup].throttled) for cgroup, stall in stalls.items()}
     for cgroup, stall in Counter(stalls).most_common(1):
-        if resource != "io" and stall > counters.duration / 4:
+        others = (path[1] for path in counters.end.paths(rf"/sys/fs/cgroup(/.+)/{resource}\.pressure"))
+        unlimited = (other for other in others if not any(_are_nested(other, one) for one in limits))
+        longest = max(
+            (counters.growth(partial(_stalled, cgroup=other, resource=resource)) for other in unlimited), default=0
+        )
+        if stall > max(counters.duration / 4, 2 * longest):
             return service_in(cgroup) or f"the cgroup {cgroup}", limits[cgroup]
     return None
+
+
+def _are_nested(one: str, other: str) -> bool:
+    return f"{one}/".startswith(f"{other}/") or f"{other}/".startswith(f"{one}/")
 
 
 def _stalled(reading: Reading, cgroup: str, resource: str) -> int | None:

@@ -147,34 +147,54 @@ def _last_states(trace: Trace) -> States:
 def _why_unfed(part: Part, holds: list[_Hold]) -> _Unfed | None:
     """By what became of the program that fed it last. If that is not known, by any program that was kept waiting."""
     trace, last = part.whole, _last_states(part.whole)
-    pings = trace.events[trace.matching("watchdog_(ping|start)").rows]
-    feeders = [trace.threads[index] for index in pings.thread[-64:].tolist()]
-    feeder = next((one for one in reversed(feeders) if one.tid and not _is_the_kernels(trace, one)), None)
-    runqueues = Runqueues(trace)
+    (feeder, who), runqueues = _feeder_in(trace), Runqueues(trace)
     for row in np.flatnonzero(last.are_runnable() & (last.duration >= _LONG)).tolist():
         waiter = trace.threads[last.thread[row]]
         if waiter.tid == feeder.tid if feeder else not _is_the_kernels(trace, waiter) and not waiter.is_recorders:
             cpu = explained(part, runqueues, last, row).cpu
             for hold in (hold for hold in holds if hold.cpu == cpu):
-                who = thread_label(waiter) + (", which fed it," if feeder else "")
-                text = f"{thread_label(hold.thread)} {hold.words}, while {who} waited for that CPU"
+                text = (
+                    f"{thread_label(hold.thread)} {hold.words}, while {who or thread_label(waiter)} waited for that CPU"
+                )
                 return _Unfed(text, hold.thread, "hog")
-    return _fate_of(part, feeder, holds) if feeder else None
+    return _fate_of(part, feeder, who, holds) if feeder else None
+
+
+def _feeder_in(trace: Trace) -> tuple[Thread | None, str]:
+    """Returns it with its words. A script may run a new command for each feeding, which is meant to end."""
+    pings = trace.events[trace.matching("watchdog_(ping|start)").rows]
+    threads = (trace.threads[index] for index in pings.thread[-64:].tolist())
+    feeders = [thread for thread in threads if thread.tid and not _is_the_kernels(trace, thread)]
+    if not feeders:
+        return None, ""
+    last, parents = feeders[-1], trace.device.parents
+    parent = parents.get(last.pid, 1)
+    siblings = {one.pid for one in feeders if one.name == last.name and parents.get(one.pid) == parent}
+    scripts = [thread for thread in trace.threads if thread.tid == parent != 1]
+    if len(siblings) > 2 and scripts and _has_exited(trace, last):
+        return scripts[-1], f"{thread_label(scripts[-1])}, whose commands fed it,"
+    return last, f"{thread_label(last)}, which fed it,"
+
+
+def _has_exited(trace: Trace, thread: Thread) -> bool:
+    """By itself, and not by a signal."""
+    own = trace.states[(trace.thread_ids() == thread.tid)[trace.states.thread]]
+    return bool((own.following == State.DEAD).any()) and _last_signal(trace, thread) in ("", *_STOPS)
 
 
 def _is_the_kernels(trace: Trace, thread: Thread) -> bool:
     return is_kernel_thread(trace, thread) or (thread.name == "watchdogd" and thread.tid not in trace.device.parents)
 
 
-def _fate_of(part: Part, feeder: Thread, holds: list[_Hold]) -> _Unfed | None:
+def _fate_of(part: Part, feeder: Thread, who: str, holds: list[_Hold]) -> _Unfed | None:
     trace = part.whole
     own, end = trace.states[(trace.thread_ids() == feeder.tid)[trace.states.thread]], trace.extent()[1]
     if not len(own):
         return None
-    row, who = int(own.time.argmax()), f"{thread_label(feeder)}, which fed it,"
+    row = int(own.time.argmax())
     until, length = int(own.time[row] + own.duration[row]), duration(int(own.duration[row]))
     if own.following[row] == State.DEAD:
-        if _last_signal(trace, feeder) in ("", *_STOPS):
+        if _has_exited(trace, feeder):
             return _Unfed(f"{who} {_FATES['exit']}", feeder, "exit")
         sender = sent_by(trace, feeder.pid, "SIGKILL", "SIGTERM", "SIGABRT", "SIGSEGV")
         return _Unfed(f"{who} {_FATES['killed']}{sender}", feeder, "killed")

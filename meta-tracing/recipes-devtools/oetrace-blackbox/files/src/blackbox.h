@@ -212,7 +212,7 @@ extern struct state {
     unsigned tally_count;
 } state;
 
-void load_state(void);
+bool load_state(void);
 void write_state(struct buffer *text);
 bool is_day_over(void);
 void start_day(void);
@@ -232,7 +232,7 @@ void save_counts(void);
 const char *boot_id(void);
 void add_system(struct buffer *tar);
 void add_identity(struct buffer *tar);
-void save_reset(void);
+void save_reset(bool has_run_before);
 void note_running(void);
 void note_history(void);
 void note_stopped(void);

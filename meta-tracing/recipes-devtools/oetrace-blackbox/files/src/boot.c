@@ -206,13 +206,14 @@ static const char *cause_of_reset(void)
     return status & WDIOF_CARDRESET ? "watchdog" : "";
 }
 
-void save_reset(void)
+/* In a new directory, as after a factory reset, pstore's records may be of any age. They only count as seen. */
+void save_reset(bool has_run_before)
 {
     struct buffer tar = {0}, packed = {0};
     struct event event = event_of("reset", "");
     glob_t found = {0};
     char boot[40] = "", id[13];
-    bool has_ring = find_ring(), has_panic = add_pstore(&tar);
+    bool has_ring = find_ring(), has_panic = add_pstore(&tar) && has_run_before;
 
     if (!glob(path_of("%s/running-*", settings.directory), 0, NULL, &found))
         snprintf(boot, sizeof boot, "%s", strrchr(found.gl_pathv[0], '/') + strlen("/running-"));

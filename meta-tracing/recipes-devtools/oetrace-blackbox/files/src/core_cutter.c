@@ -132,6 +132,8 @@ static void write_core(const struct core *core, struct buffer *cut)
     release(&memory);
 }
 
+enum { LAST_OF_A_STACK = 512 };
+
 /* Returns a number that is the same when the program crashes in the same way again. */
 uint32_t cut_core(struct core *core, struct buffer *cut)
 {
@@ -145,5 +147,9 @@ uint32_t cut_core(struct core *core, struct buffer *cut)
         if (!core->files[i].page)
             keep_head(core, core->files[i].start);
     write_core(core, cut);
+    /* Where in a recursion the stack runs out is chance. */
+    const struct segment *below = segment_at(core, core->threads[0].sp - LAST_OF_A_STACK);
+    if (core->signal == SIGSEGV && !(below && below->flags & PF_W))
+        return UINT32_MAX;
     return words ^ (code ? pc - code->start : 0);
 }

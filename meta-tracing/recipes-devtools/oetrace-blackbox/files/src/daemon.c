@@ -9,7 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
-enum { MOST_AT_ONCE = 16, OOM_SECONDS = 30 };
+enum { MOST_AT_ONCE = 16, SECONDS_TO_FAIL = 30 };
 enum { SIGNALS, EVENTS, EXITS, KERNEL_LOG, SOURCES };
 
 static struct pollfd sources[SOURCES];
@@ -25,11 +25,15 @@ static bool is_told_otherwise(const struct event *service)
 {
     bool has_crashed = *service->status && strstr("SEGV ABRT BUS FPE ILL TRAP SYS", service->status);
     bool was_killed = !strcmp(service->result, "oom-kill") || !strcmp(service->status, "KILL");
-    /* Only a core tells that systemd's watchdog was behind an abort. */
-    bool has_a_core = !strcmp(last_crash.service, service->subject) && !*last_crash.result;
+    bool has_a_core = !strcmp(last_crash.service, service->subject) && !*last_crash.result &&
+                      service->at < last_crash.at + SECONDS_TO_FAIL * SECOND;
 
-    return (has_crashed && (has_a_core || strcmp(service->result, "watchdog"))) ||
-           (was_killed && last_oom_kill && service->at < last_oom_kill + OOM_SECONDS * SECOND);
+    if (was_killed)
+        return last_oom_kill && service->at < last_oom_kill + SECONDS_TO_FAIL * SECOND;
+    /* Only a core tells that systemd's watchdog was behind an abort. */
+    if (has_crashed)
+        return has_a_core || strcmp(service->result, "watchdog");
+    return has_a_core && !strcmp(service->result, "core-dump");
 }
 
 static void take_kernel_log(void)
@@ -190,9 +194,9 @@ static void start(void)
 {
     uint32_t release = checksum(0, settings.release, strlen(settings.release));
 
-    load_state();
+    bool has_run_before = load_state();
     take_core_pattern();
-    save_reset();
+    save_reset(has_run_before);
     if (state.release != release) {
         /* A fault in a new release is news, however often the last one had it. */
         save_counts();

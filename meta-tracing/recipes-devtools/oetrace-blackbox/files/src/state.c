@@ -36,7 +36,8 @@ static void take_line(const char *line, unsigned *records)
                                     &tally->counted, tally->kind, tally->subject) >= 4;
 }
 
-void load_state(void)
+/* Returns whether there was one. */
+bool load_state(void)
 {
     struct buffer text = {0};
     unsigned records = 0;
@@ -45,10 +46,11 @@ void load_state(void)
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
         take_line(line, &records);
     release(&text);
-    if (!*state.device) {
-        random_id(state.device, sizeof state.device);
-        start_day();
-    }
+    if (*state.device)
+        return true;
+    random_id(state.device, sizeof state.device);
+    start_day();
+    return false;
 }
 
 void write_state(struct buffer *text)
