@@ -22,8 +22,9 @@ tracing_test_mount_data() {
 }
 ROOTFS_POSTPROCESS_COMMAND += "tracing_test_mount_data"
 
-# With BusyBox's init, nothing makes /var/lib writable for Dropbear's host key.
-tracing_test_keep_key_in_run() {
+# With BusyBox's init, nothing makes room for Dropbear's host key or for the tests' programs.
+tracing_test_make_room() {
     ln -s /run ${IMAGE_ROOTFS}${localstatedir}/lib/dropbear
+    echo "tmpfs /tmp tmpfs defaults 0 0" >>${IMAGE_ROOTFS}${sysconfdir}/fstab
 }
-ROOTFS_POSTPROCESS_COMMAND += "tracing_test_keep_key_in_run"
+ROOTFS_POSTPROCESS_COMMAND += "tracing_test_make_room"

@@ -127,7 +127,8 @@ def _is_overflow(core: Core, address: int, stack_pointers: Sequence[int]) -> boo
 
 
 def _is_below_the_stack(core: Core, address: int, stack_pointer: int) -> bool:
-    stack = core.writable_from(address)
-    if stack is None or stack != core.writable_from(stack_pointer):
+    stack, own = core.writable_from(address), core.writable_from(stack_pointer)
+    # A core that was cut down has the stack in two segments, of which the second starts near the stack pointer.
+    if not (stack and own and own.address in (stack.address, stack.address + stack.memory_size)):
         return False
     return 0 < stack.address - address <= _STACK_GUARD_BYTES and abs(address - stack_pointer) < _NEAR_THE_STACK_POINTER

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support.commands import report
 from support.dying import CAUSES, CPP, PROGRAMS, C, crash_in
 from testbed import incidents
 
@@ -59,6 +60,11 @@ def test_it_holds_no_heap_no_data_no_environment_and_no_arguments(build, cut, tm
         assert secret not in cut(core).read_bytes()
     assert cut(core).stat().st_size < 64 << 10
     assert crash_in(cut(core), built.store).blamed == crash_in(core, built.store).blamed
+
+
+def test_an_overflow_whose_stack_pointer_is_in_the_stacks_second_segment():
+    (crash,) = report(incidents.SAMPLES / "split-stack.core.xz")["crashes"]
+    assert crash["cause"] == "its stack overflowed, at the address 0xffffe2c56fc0"
 
 
 def test_a_damaged_core_does_not_crash_the_cutter(build, cut, tmp_path):

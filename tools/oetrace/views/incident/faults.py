@@ -9,7 +9,6 @@ from oetrace.model.crashes import CRITICAL, FATAL
 from oetrace.model.incidents import Incident
 from oetrace.model.kernel_numbers import signal_name
 from oetrace.model.markers import MARKER_EVENTS
-from oetrace.model.trace import SIGNAL_FRAME
 from oetrace.results.cells import thread_label
 from oetrace.session import Part
 from oetrace.views.crash import logged
@@ -94,18 +93,13 @@ def _with_a_stack(part: Part, facts: IncidentFacts, crash: CrashGroup) -> Fault:
         where = f"{thread_label(crash.stacks[0].thread)} of {facts.service} in {place_of(crash)}"
         when = "when a service misses its WatchdogSec=, or when 'systemctl kill' asks for that"
         return fault._replace(text=f"systemd aborted {where}, as it does {when}.")
-    if _is_inits_copy(facts, crash):
+    if (facts.subject, facts.service, part.whole.device.parents.get(facts.pid)) == ("systemd", "", 1):
+        # PID 1 must not die, so systemd forks in its signal handler, and lets the child dump the core.
         own = crash.stacks[0]
         init = own._replace(thread=own.thread._replace(pid=1, tid=1))
         fault = fault._replace(text=sentence_of(crash._replace(stacks=[init])))
     names = [thread.process for thread in part.whole.threads if sender and thread.pid == sender]
     return fault._replace(remark=f"Process {sender} was {names[-1]}.") if names else fault
-
-
-def _is_inits_copy(facts: IncidentFacts, crash: CrashGroup) -> bool:
-    """PID 1 must not die, so systemd forks in its signal handler, and lets the child dump the core."""
-    is_in_a_handler = any(frame.function == SIGNAL_FRAME for frame in crash.stacks[0].frames)
-    return facts.subject == "systemd" and not facts.service and is_in_a_handler
 
 
 def _without_a_stack(part: Part, incident: Incident) -> Telling:

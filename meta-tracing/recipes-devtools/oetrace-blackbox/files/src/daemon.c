@@ -17,8 +17,20 @@ static int crashed[256]; /* The processes that the core handler has told of, and
 static struct event last_crash; /* That it has told of. */
 static struct event failures[2 * MOST_AT_ONCE]; /* Of services. They wait until the exits before them have been read. */
 static size_t failure_count;
-static uint64_t last_oom_kill;
+static struct {
+    uint64_t at;
+    int victims[8];
+} oom_kills;
 static bool is_stopping;
+
+static bool was_killed_for_memory(const struct event *service)
+{
+    bool may_be_a_victim = !service->pid || !strcmp(service->result, "oom-kill");
+
+    for (size_t i = 0; i < COUNT(oom_kills.victims); i++)
+        may_be_a_victim |= oom_kills.victims[i] == service->pid;
+    return may_be_a_victim && oom_kills.at && service->at < oom_kills.at + SECONDS_TO_FAIL * SECOND;
+}
 
 /* systemd also tells of the failures that have made an incident already. */
 static bool is_told_otherwise(const struct event *service)
@@ -29,7 +41,7 @@ static bool is_told_otherwise(const struct event *service)
                       service->at < last_crash.at + SECONDS_TO_FAIL * SECOND;
 
     if (was_killed)
-        return last_oom_kill && service->at < last_oom_kill + SECONDS_TO_FAIL * SECOND;
+        return was_killed_for_memory(service);
     /* Only a core tells that systemd's watchdog was behind an abort. */
     if (has_crashed)
         return has_a_core || strcmp(service->result, "watchdog");
@@ -38,11 +50,14 @@ static bool is_told_otherwise(const struct event *service)
 
 static void take_kernel_log(void)
 {
+    static unsigned turn;
     struct event event;
 
     while (next_kernel_event(&event)) {
-        if (!strcmp(event.kind, "oom"))
-            last_oom_kill = event.at;
+        if (!strcmp(event.kind, "oom")) {
+            oom_kills.at = event.at;
+            oom_kills.victims[turn++ % COUNT(oom_kills.victims)] = event.pid;
+        }
         save_incident(&event, &(struct buffer){0});
     }
 }
