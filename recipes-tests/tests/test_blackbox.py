@@ -126,8 +126,11 @@ def test_a_healthy_guest_makes_none_and_doctor_finds_nothing_amiss(box):
 
 def test_a_crash_beside_a_hog(box):
     box.in_the_background("/tmp/t/encoder")
-    box.guest.run("sleep 4; PASSWORD=hunter2 crasher null; killall encoder")
-    found = box.story("crash")
+    box.guest.run("sleep 4; PASSWORD=hunter2 crasher null; :")
+    try:
+        found = box.story("crash")
+    finally:
+        box.guest.run("killall encoder")
     starts(found, r"crasher \(\d+\) crashed with SIGSEGV in read_level crasher\.c:26: it followed a null pointer")
     assert [frame["function"] for frame in found["crashes"][0]["stacks"][0]["frames"]][-3:] == [
         *("main", "poll_sensor", "read_level")

@@ -88,7 +88,7 @@ def _with_a_stack(part: Part, facts: IncidentFacts, crash: CrashGroup) -> Fault:
     fault, sender = fault_of_crash(part.whole.name, crash), crash.facts.get("sender")
     if facts.kind == kinds.RESET:
         text = logged.sentence(crash, lead="The kernel went down in")
-        return fault._replace(text=text if crash.blamed else f"The kernel went down: {text}")
+        return fault._replace(text=text if crash.blamed or crash.kind == "panic" else f"The kernel went down: {text}")
     if facts.service and (crash.signal, sender) == ("SIGABRT", 1):
         where = f"{thread_label(crash.stacks[0].thread)} of {facts.service} in {place_of(crash)}"
         when = "when a service misses its WatchdogSec=, or when 'systemctl kill' asks for that"

@@ -98,13 +98,18 @@ static void keep_signal_stack(const struct core *core, const struct thread *thre
 /* A handler that raises its signal again has returned by the time that comes. Its frame still has the first signal. */
 static void keep_frame_left_behind(const struct core *core, const struct thread *thread)
 {
-    uint64_t start = thread->sp - SIGNAL_STACK_SEARCHED / 4;
+    uint64_t start = thread->sp - SIGNAL_STACK_SEARCHED / 4, lowest = 0, highest = 0;
 
     if (segment_at(core, start) != segment_at(core, thread->sp))
         return;
+    /* As one range, since after a call of a null pointer every empty word is the pc. */
     for (size_t i = read_memory(core, start, window, thread->sp - start) / core->word; i--;)
-        if (word_at(core, window, i) == thread->pc)
-            keep(core, start + i * core->word - FRAME_BELOW_PC, start + i * core->word + FRAME_ABOVE_PC);
+        if (word_at(core, window, i) == thread->pc) {
+            lowest = start + i * core->word;
+            highest = highest ? highest : lowest;
+        }
+    if (highest && segment_at(core, lowest - FRAME_BELOW_PC) == segment_at(core, lowest))
+        keep(core, lowest - FRAME_BELOW_PC, highest + FRAME_ABOVE_PC);
 }
 
 void keep_stacks(const struct core *core)
