@@ -124,6 +124,16 @@ def test_a_healthy_guest_makes_none_and_doctor_finds_nothing_amiss(box):
     assert re.search(r"(?m)^ok +blackbox +0 in /", checked.stdout), checked.stdout
 
 
+@pytest.mark.trial
+def test_ten_busy_minutes_make_none(box):
+    """A CPU is kept busy, files are written, and commands fail or are ended as they are in any script."""
+    chores = "dd if=/dev/zero of=/data/chore bs=64k count=16 conv=fsync; false; sleep 9 & sleep 1; kill $!"
+    box.in_the_background("/tmp/t/encoder", f"sh -c 'until [ -e /tmp/rest ]; do {chores}; done'")
+    time.sleep(600)
+    box.guest.run("killall encoder; touch /tmp/rest")
+    assert box.fetch() == []
+
+
 def test_a_crash_beside_a_hog(box):
     box.in_the_background("/tmp/t/encoder")
     box.guest.run("sleep 4; PASSWORD=hunter2 crasher null; :")
@@ -296,11 +306,10 @@ def test_the_watchdog_after_a_real_time_hog_beside_an_ordinary_one(box):
 
 def test_a_crash_of_systemd_itself(box):
     needs_systemd(box)
-    box.guest.run("kill -SEGV 1")
-    try:
-        starts(latest(box, "crash"), r"systemd \(1\) crashed with SIGSEGV in .*: process \d+ sent that\.")
-    finally:
-        box.reset_by("oetrace-blackbox stop; sync; reboot -ff")
+    # It then starts no more logins.
+    await_it = f"until ls {blackbox.DIRECTORY}/*-crash-*; do sleep 1; done"
+    box.reset_by(f"kill -SEGV 1; {await_it}; oetrace-blackbox stop; sync; reboot -ff")
+    starts(latest(box, "crash"), r"systemd \(1\) crashed with SIGSEGV in .*: process \d+ sent that\.")
 
 
 def test_a_panic(box):
@@ -356,5 +365,9 @@ def test_the_watchdog_after_its_feeder_was_killed_and_another_incident_was_made(
 def test_an_oops(box):
     if box.is_debian:
         pytest.skip("needs a module of our own")
-    box.guest.run("modprobe fault; (echo oops >/sys/module/fault/parameters/kind); :")
-    starts(latest(box, "oops"), r"In fault_level_of fault\.c:15, for sh ")
+    box.guest.run(
+        "modprobe fault; (echo oops >/sys/module/fault/parameters/kind); sleep 3; oetrace-blackbox save after"
+    )
+    oops, after = sorted(path for path in box.fetch() if "-repeats-" not in path.name)  # The shell's end is no crash.
+    starts(report(oops, "--store", box.store), r"In fault_level_of fault\.c:15, for sh ")
+    assert "-command-" in after.name

@@ -13,7 +13,7 @@ enum { MOST_AT_ONCE = 16, SECONDS_TO_FAIL = 30 };
 enum { SIGNALS, EVENTS, EXITS, KERNEL_LOG, SOURCES };
 
 static struct pollfd sources[SOURCES];
-static int crashed[256]; /* The processes that the core handler has told of, and that have not yet ended. */
+static int crashed[256]; /* The processes that a core or an oops has told of, and that have not yet ended. */
 static struct event last_crash; /* That it has told of. */
 static struct event failures[2 * MOST_AT_ONCE]; /* Of services. They wait until the exits before them have been read. */
 static size_t failure_count;
@@ -48,6 +48,13 @@ static bool is_told_otherwise(const struct event *service)
     return has_a_core && !strcmp(service->result, "core-dump");
 }
 
+static void await_end_of(int pid)
+{
+    static unsigned turn;
+
+    crashed[turn++ % COUNT(crashed)] = pid;
+}
+
 static void take_kernel_log(void)
 {
     static unsigned turn;
@@ -57,6 +64,8 @@ static void take_kernel_log(void)
         if (!strcmp(event.kind, "oom")) {
             oom_kills.at = event.at;
             oom_kills.victims[turn++ % COUNT(oom_kills.victims)] = event.pid;
+        } else {
+            await_end_of(event.pid); /* An oops ends its thread with SIGSEGV. */
         }
         save_incident(&event, &(struct buffer){0});
     }
@@ -64,7 +73,6 @@ static void take_kernel_log(void)
 
 static void take_events(void)
 {
-    static unsigned turn;
     struct event event;
     struct buffer core = {0};
     int fd;
@@ -78,7 +86,7 @@ static void take_events(void)
         }
         take_kernel_log();
         if (!strcmp(event.kind, "crash")) {
-            crashed[turn++ % COUNT(crashed)] = event.pid;
+            await_end_of(event.pid);
             last_crash = event;
         }
         if (!strcmp(event.kind, "service") && failure_count < COUNT(failures))
@@ -92,7 +100,7 @@ static void take_events(void)
     }
 }
 
-static bool was_told_by_the_handler(int pid)
+static bool was_told_of(int pid)
 {
     for (size_t i = 0; i < COUNT(crashed); i++)
         if (crashed[i] == pid) {
@@ -107,12 +115,13 @@ static void take_exits(void)
     struct event event;
 
     for (size_t i = 0; i < COUNT(crashed) && next_crash(sources[EXITS].fd, &event); i++) {
-        if (was_told_by_the_handler(event.pid))
+        if (was_told_of(event.pid))
             continue;
         snprintf(event.subject, sizeof event.subject, "%s", name_of_thread(event.pid));
-        /* The handler's message was sent before the process ended, and may still be waiting. */
+        /* An oops or the handler's message came before the process ended, and may still be waiting. */
+        take_kernel_log();
         take_events();
-        if (was_told_by_the_handler(event.pid))
+        if (was_told_of(event.pid))
             continue;
         /* In a fast loop, handlers find our queue full while we write the first incidents. */
         if (event.signal == last_crash.signal && !strcmp(event.subject, last_crash.subject))

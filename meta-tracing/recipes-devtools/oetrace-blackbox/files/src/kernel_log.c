@@ -35,13 +35,18 @@ static bool is_an_oom_kill(const char *text, struct event *event)
 static bool ends_an_oops(const char *text, struct event *event)
 {
     static bool is_in_one;
+    static int pid;
+    const char *thread = strstr(text, " PID: ");
 
+    if (thread && !strncmp(text, "CPU: ", strlen("CPU: ")))
+        pid = atoi(thread + strlen(" PID: "));
     /* Every architecture numbers its oopses so. */
     is_in_one = (is_in_one || strstr(text, " [#")) && !strstr(text, "------------[ cut here");
     if (!is_in_one || !strstr(text, "---[ end trace "))
         return false;
     is_in_one = false;
     *event = event_of("oops", "");
+    event->pid = pid;
     return true;
 }
 
