@@ -52,8 +52,8 @@ def innermost_first(crash):
 @pytest.mark.usefixtures("_no_build_folder")
 def test_an_oops_has_the_lines_that_the_kernels_scripts_give(device, scripts, export, oops):
     crash, warning = report(oops, "--store", export)["crashes"]
-    assert innermost_first(warning)[:2] == ["fault_check:25", "fault_set:52"]
-    assert innermost_first(crash)[:3] == ["fault_level_of:15", "fault_poll:20", "fault_set:50"]
+    assert innermost_first(warning)[:2] == ["fault_check:25", "fault_set:60"]
+    assert innermost_first(crash)[:3] == ["fault_level_of:15", "fault_poll:20", "fault_set:58"]
 
     root = device.new_path("")
     oetrace("store", "export", export, "--layout", "sysroot", "-o", root)
@@ -86,7 +86,7 @@ def test_a_call_through_a_null_pointer_has_the_line_of_the_call(boot, export, tm
     with boot(IMAGE) as fresh:
         (tmp_path / "log").write_text(fresh.guest.run(script))
     (crash,) = report(tmp_path / "log", "--image", export)["crashes"]
-    assert innermost_first(crash)[0] == "fault_set:60"
+    assert innermost_first(crash)[0] == "fault_set:68"
 
 
 def test_the_oops_of_another_version_or_build_id_is_refused(device, export, oops, tmp_path):
