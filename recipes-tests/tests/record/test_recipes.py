@@ -66,7 +66,10 @@ def test_sched_finds_the_waiter_asleep_and_who_wakes_it(device, engine):
     assert waits[0]["count"] >= 20
     assert len(device.report(recording, "--all")["process_times"]) > 1
 
-    query = "select sum(dur) from thread_state join thread using (utid) where name = 'wl-waiter' and state = 'S'"
+    # A thread that is woken on its way to sleep only waits for its CPU. Perfetto has it sleep until it runs.
+    query = """select sum(sleep.dur) from thread_state sleep join thread using (utid)
+        join thread_state next on next.utid = sleep.utid and next.ts = sleep.ts + sleep.dur
+        where name = 'wl-waiter' and sleep.state = 'S' and next.state = 'R'"""
     assert in_perfetto(device, recording, query)[0][0] == pytest.approx(waiter["sleeping"], rel=0.01)
 
 
