@@ -162,6 +162,14 @@ class Core:
         """The first such segment that has the address, or lies above it."""
         return next((s for s in self.segments if s.flags & elves.PF_W and address < s.address + s.memory_size), None)
 
+    def mapping_start(self, segment: Segment) -> int:
+        """A core that was cut down has a further segment for each piece of a mapping that it kept."""
+        while below := self.segment_at(segment.address - 1):
+            if below.flags != segment.flags or below.file_size == below.memory_size:
+                break
+            segment = below
+        return segment.address
+
     def is_writable(self, address: int) -> bool:
         segment = self.segment_at(address)
         return bool(segment and segment.flags & elves.PF_W)

@@ -121,14 +121,14 @@ def _is_overflow(core: Core, address: int, stack_pointers: Sequence[int]) -> boo
     leaf = stack_pointers[0]
     # One large frame takes the stack pointer far past the guard. Its callers still tell where the stack is.
     stack = core.segment_at(next(filter(core.is_writable, stack_pointers), leaf))
-    if stack and leaf < stack.address and leaf - _NEAR_THE_STACK_POINTER < address < stack.address:
+    bottom = core.mapping_start(stack) if stack else 0
+    if leaf < bottom and leaf - _NEAR_THE_STACK_POINTER < address < bottom:
         return True
     return _is_below_the_stack(core, address, leaf)
 
 
 def _is_below_the_stack(core: Core, address: int, stack_pointer: int) -> bool:
     stack, own = core.writable_from(address), core.writable_from(stack_pointer)
-    # A core that was cut down has the stack in two segments, of which the second starts near the stack pointer.
-    if not (stack and own and own.address in (stack.address, stack.address + stack.memory_size)):
+    if not (stack and own and core.mapping_start(own) == stack.address):
         return False
     return 0 < stack.address - address <= _STACK_GUARD_BYTES and abs(address - stack_pointer) < _NEAR_THE_STACK_POINTER
