@@ -8,6 +8,7 @@ import numpy as np
 from oetrace.analysis.owners import is_kernel_thread
 from oetrace.analysis.runqueues import Runqueues
 from oetrace.analysis.scheduling_delays import explained
+from oetrace.analysis.timeline import Timeline
 from oetrace.model.code import Mapping, MappingKind, Site
 from oetrace.model.grouping import totals
 from oetrace.model.incidents import Incident
@@ -147,7 +148,8 @@ def _last_states(trace: Trace) -> States:
 def _why_unfed(part: Part, holds: list[_Hold]) -> _Unfed | None:
     """By what became of the program that fed it last. If that is not known, by any program that was kept waiting."""
     trace, last = part.whole, _last_states(part.whole)
-    (feeder, who), runqueues = _feeder_in(trace), Runqueues(trace)
+    runqueues = Runqueues(trace)
+    feeder, who = _feeder_in(trace, runqueues.timeline)
     for row in np.flatnonzero(last.are_runnable() & (last.duration >= _LONG)).tolist():
         waiter = trace.threads[last.thread[row]]
         if waiter.tid == feeder.tid if feeder else not _is_the_kernels(trace, waiter) and not waiter.is_recorders:
@@ -157,10 +159,10 @@ def _why_unfed(part: Part, holds: list[_Hold]) -> _Unfed | None:
                     f"{thread_label(hold.thread)} {hold.words}, while {who or thread_label(waiter)} waited for that CPU"
                 )
                 return _Unfed(text, hold.thread, "hog")
-    return _fate_of(part, feeder, who, holds) if feeder else None
+    return _fate_of(part, runqueues.timeline, feeder, who, holds) if feeder else None
 
 
-def _feeder_in(trace: Trace) -> tuple[Thread | None, str]:
+def _feeder_in(trace: Trace, timeline: Timeline) -> tuple[Thread | None, str]:
     """Returns it with its words. A script may run a new command for each feeding, which is meant to end."""
     pings = trace.events[trace.matching("watchdog_(ping|start)").rows]
     threads = (trace.threads[index] for index in pings.thread[-64:].tolist())
@@ -171,14 +173,14 @@ def _feeder_in(trace: Trace) -> tuple[Thread | None, str]:
     parent = parents.get(last.pid, 1)
     siblings = {one.pid for one in feeders if one.name == last.name and parents.get(one.pid) == parent}
     scripts = [thread for thread in trace.threads if thread.tid == parent != 1]
-    if len(siblings) > 2 and scripts and _has_exited(trace, last):
+    if len(siblings) > 2 and scripts and _has_exited(trace, timeline, last):
         return scripts[-1], f"{thread_label(scripts[-1])}, whose commands fed it,"
     return last, f"{thread_label(last)}, which fed it,"
 
 
-def _has_exited(trace: Trace, thread: Thread) -> bool:
+def _has_exited(trace: Trace, timeline: Timeline, thread: Thread) -> bool:
     """By itself, and not by a signal."""
-    own = trace.states[(trace.thread_ids() == thread.tid)[trace.states.thread]]
+    own = timeline.states_of(trace.threads.index(thread))
     return bool((own.following == State.DEAD).any()) and _last_signal(trace, thread) in ("", *_STOPS)
 
 
@@ -186,15 +188,15 @@ def _is_the_kernels(trace: Trace, thread: Thread) -> bool:
     return is_kernel_thread(trace, thread) or (thread.name == "watchdogd" and thread.tid not in trace.device.parents)
 
 
-def _fate_of(part: Part, feeder: Thread, who: str, holds: list[_Hold]) -> _Unfed | None:
+def _fate_of(part: Part, timeline: Timeline, feeder: Thread, who: str, holds: list[_Hold]) -> _Unfed | None:
     trace = part.whole
-    own, end = trace.states[(trace.thread_ids() == feeder.tid)[trace.states.thread]], trace.extent()[1]
+    own, end = timeline.states_of(trace.threads.index(feeder)), trace.extent()[1]
     if not len(own):
         return None
     row = int(own.time.argmax())
     until, length = int(own.time[row] + own.duration[row]), duration(int(own.duration[row]))
     if own.following[row] == State.DEAD:
-        if _has_exited(trace, feeder):
+        if _has_exited(trace, timeline, feeder):
             return _Unfed(f"{who} {_FATES['exit']}", feeder, "exit")
         sender = sent_by(trace, feeder.pid, "SIGKILL", "SIGTERM", "SIGABRT", "SIGSEGV")
         return _Unfed(f"{who} {_FATES['killed']}{sender}", feeder, "killed")
