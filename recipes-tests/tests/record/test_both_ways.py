@@ -1,25 +1,21 @@
 """One recorder: each preset gets the same checks live and by script, on a guest with two CPUs."""
 
 import json
-import os
 import re
 import shlex
-import signal
 import struct
 import subprocess
-import tarfile
 import zipfile
-from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
 import pytest
 
 from oetrace.codecs.perf_file import RECORD_LOST, PerfFile
-from support import planted, variants
-from support.binaries import AARCH64, run, split
+from support import planted
+from support.binaries import run
 from support.commands import OETRACE, by_name, functions, oetrace, patched, wait_until
-from support.samples import DATA
+from support.ways import Live, Script
 
 SECRET = "hunter2-of-a-command-line"
 MARKING = "while :; do echo 'I|1|tick' >/sys/kernel/tracing/trace_marker; : >/tmp/busy; wl cpu 2; done >/dev/null"
@@ -35,116 +31,6 @@ def device(boot):
             echo $! >'/sys/fs/cgroup/a service/cgroup.procs'
         """)
         yield device
-
-
-class Live:
-    def __init__(self, device):
-        self.device, self.guest = device, device.guest
-
-    def command(self, preset, arguments, output):
-        return ["record", preset, *self.guest.record_options, "-o", output, *arguments]
-
-    def record(self, preset, *arguments):
-        """The recording, and what the user was told."""
-        said = oetrace(*self.command(preset, arguments, output := self.device.new_path())).stderr
-        assert output.stat().st_mode & 0o777 == 0o600
-        return output, said
-
-    def failure(self, preset, *arguments, status=2):
-        return oetrace(*self.command(preset, arguments, self.device.new_path()), status=status).stderr
-
-    @contextmanager
-    def started(self, preset, *arguments):
-        self.output = self.device.new_path()
-        with subprocess.Popen([*OETRACE, *map(str, self.command(preset, arguments, self.output))]) as self.process:
-            try:
-                yield
-            finally:
-                self.process.kill()
-
-    def stop(self):
-        self.process.send_signal(signal.SIGTERM)
-        assert self.process.wait() == 0
-        return self.output
-
-    def kill(self):
-        self.process.kill()
-
-    def recover(self):
-        oetrace("record", "--recover", *self.guest.record_options, "-o", output := self.device.new_path())
-        return output
-
-    def members(self, recording):
-        with zipfile.ZipFile(recording) as archive:
-            assert {entry.external_attr >> 16 & 0o77 for entry in archive.infolist()} == {0}
-            return {name: archive.read(name) for name in archive.namelist()}
-
-
-class Script(Live):
-    def put(self, preset, arguments):
-        (folder := self.device.new_path("")).mkdir()
-        oetrace("record", preset, "--script", folder / "record.sh", *arguments)
-        self.folder = f"/root/{folder.name}"
-        self.guest.put(folder, self.folder)
-
-    def run(self, preset, arguments):
-        self.put(preset, arguments)
-        said, _, status = self.guest.run(f"cd {self.folder}; sh record.sh 2>&1; printf '~%s' $?").rpartition("~")
-        return said, int(status)
-
-    def fetch(self, pattern="*.oetrace"):
-        mode, path = self.guest.run(f"stat -c '%a %n' {self.folder}/{pattern}").split()
-        assert mode == "600"
-        return self.guest.get(path, self.device.new_path())
-
-    def record(self, preset, *arguments):
-        said, status = self.run(preset, arguments)
-        assert status == 0, said
-        return self.fetch(), said
-
-    def failure(self, preset, *arguments, status=2):
-        said, its_status = self.run(preset, arguments)
-        assert its_status == status, said
-        return said
-
-    def start(self):
-        self.pid = self.guest.run(f"cd {self.folder}; sh record.sh >said 2>&1 & echo $!").strip()
-
-    @contextmanager
-    def started(self, preset, *arguments):
-        self.put(preset, arguments)
-        self.start()
-        yield
-
-    def end(self):
-        self.guest.run(f"kill {self.pid}; while kill -0 {self.pid}; do sleep 1; done")
-
-    def stop(self):
-        self.end()
-        return self.fetch()
-
-    def kill(self):
-        self.guest.run(f"kill -KILL {self.pid}")
-
-    def recover(self):
-        """Its next start saves what is left."""
-        self.guest.run(f"rm -f {self.folder}/said")
-        self.start()
-        wait_until(lambda: "Ctrl-C" in self.guest.run(f"cat {self.folder}/said; :"))
-        self.end()
-        return self.fetch("*-earlier.oetrace")
-
-    def members(self, recording):
-        with tarfile.open(recording) as archive:
-            assert {entry.mode & 0o77 for entry in archive} == {0}
-            return {entry.name: archive.extractfile(entry).read() for entry in archive if entry.isfile()}
-
-
-@pytest.fixture(params=[Live, Script], ids=["live", "script"])
-def way(request, device):
-    device.guest.run("rm -f /tmp/busy")
-    yield request.param(device)
-    wait_until(lambda: device.leftovers() == [], 20)
 
 
 def await_work(device):
@@ -413,84 +299,3 @@ def test_a_process_whose_main_thread_has_ended(device, way):
     assert re.match(
         r"A deadlock: headless \(\d+\) waits in take_both headless.c:9", device.report(recording)["answer"][0]
     )
-
-
-def check_mounted_over(device, way, mount, covered, *subject):
-    """`mount` puts the program `update` at the path of `gate`, which runs. `covered` is the mount point."""
-    (folder := device.new_path("")).mkdir()
-    for name in ("gate", "update"):
-        source = f"void in_{name}(void) {{ for (;;); }}\nint main(void) {{ in_{name}(); }}"
-        run("aarch64-linux-gnu-gcc", "-g", "-xc", "-", "-o", folder / name, input=source)
-    path = device.install(folder)
-    device.guest.run(f"cd {path}; ./gate >/dev/null 2>&1 & sleep 1; {mount}; cmp {path}/update {path}/gate")
-    recording, _ = way.record("cpu", "-d", "0.5", *subject)
-    device.guest.run(f"killall gate; umount {path}/{covered}")
-    stacks = device.folded(recording)
-    assert stacks.through("main;in_gate") > 100, stacks
-    assert stacks.through("in_update") == 0, stacks
-
-
-@pytest.mark.parametrize("subject", ["-p gate", ""], ids=["one process", "the whole system"])
-def test_a_program_whose_path_has_had_another_mounted_over_it(device, way, subject):
-    check_mounted_over(device, way, "mount --bind update gate", "gate", *subject.split())
-
-
-def test_a_program_whose_directory_has_had_an_overlay_mounted_over_it(device):
-    mount = "mkdir /tmp/layer; cp update /tmp/layer/gate; mount -t overlay overlay -o lowerdir=/tmp/layer:$PWD $PWD"
-    check_mounted_over(device, Live(device), mount, "", "-p", "gate")
-
-
-@pytest.fixture(scope="module")
-def patched_programs(device):
-    """The directory with `fixed`, whose code patchelf moved, and `movable`, whose Build ID it moved.
-
-    The store has each as it was built, and as it is there.
-    """
-    (folder := device.new_path("")).mkdir()
-    for name, flags, digits in [("fixed", "-no-pie", "f1"), ("movable", "-pie", "f2")]:
-        built = variants.meter(device.new_path(""), AARCH64, flags, build_id=digits * 20)
-        shipped = variants.patched(split(built)[0]).rename(folder / name)
-        oetrace("store", "add", device.store, built, shipped)
-    device.guest.put(folder, "/opt/patched")
-    return "/opt/patched"
-
-
-def test_programs_that_patchelf_changed(device, patched_programs):
-    script = f"for name in fixed movable; do {patched_programs}/$name & done; sleep 1; killall fixed movable; :"
-    stacks = device.folded(device.record("--", "sh", "-c", script))
-    for name in ("fixed", "movable"):
-        named = {stack.rpartition(";")[2] for stack in stacks if stack.startswith(f"{name};")}
-        assert named.intersection(variants.FUNCTIONS) == {"sum_readings"}, stacks.messages
-    assert stacks.through("main;sum_readings") > 0.5 * stacks.total()
-
-
-def test_a_probe_in_code_that_patchelf_moved(device, patched_programs):
-    # With five arguments it calls erase_flash once.
-    command = [f"{patched_programs}/fixed", *"12345"]
-    found = device.report(
-        device.record("--store", device.store, "--function", "erase_flash", "-d", "2", "--", *command, recipe="calls")
-    )
-    assert [(row["function"], row["calls"], row["unreturned"]) for row in found["call_counts"]] == [
-        ("erase_flash", 1, 0)
-    ]
-
-
-def test_a_go_program_that_was_built_without_flags(device):
-    (folder := device.new_path("")).mkdir()
-    environment = os.environ | {"CGO_ENABLED": "0", "GOARCH": "arm64"}
-    run("go", "build", "-o", folder / "agent", DATA / "symbols/agent.go", env=environment)
-    oetrace("store", "add", device.store, folder)
-    device.guest.put(folder, "/opt/go")
-    stacks = device.folded(device.record("-d", "2", "--", "/opt/go/agent"))
-    assert stacks.through("main.main;main.verifyUpdate;main.hashBlock") > 0.5 * stacks.total(), stacks.messages
-
-
-def test_a_program_that_was_deleted_while_it_ran(device, way):
-    pid = device.guest.run(
-        "mkdir /tmp/old && cp /opt/workload/* /tmp/old\n"
-        "/tmp/old/wl cpu 1000000 >/dev/null 2>&1 &\n"
-        "until grep -q plugin.so /proc/$!/maps; do sleep 1; done; rm -r /tmp/old; echo $!"
-    ).strip()
-    recording, _ = way.record("cpu", "-d", "1", "-p", pid)
-    device.guest.run(f"kill {pid}")
-    assert (stacks := device.folded(recording)).through("main;app::run_cpu") > 0.9 * stacks.total()
