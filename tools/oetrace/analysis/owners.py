@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from oetrace.model.cgroups import UNIT, service_in
 from oetrace.model.fields import contents_of
 from oetrace.model.table import mask
 from oetrace.model.trace import RECORDER, Thread, Trace
@@ -17,15 +18,10 @@ _LAUNCHER = re.compile(
     r"sshd(-session)?|dropbear|login|a?getty|su|sudo|systemd|crond?|adbd|tmux.*|screen|runsv|telnetd"
 )
 _KERNEL_THREAD = re.compile(r"(kworker|ksoftirqd|migration|cpuhp|irq|irq_work|ktimers|jbd2)/|rcu|k(compactd|swapd)\d")
-_UNIT = re.compile(r"(?!session-|init\.|user@|dropbear@|sshd@)[^/]+\.(service|scope)")
 
 
 def is_kernel_thread(trace: Trace, thread: Thread) -> bool:
     return _KTHREADD in (thread.pid, trace.device.parents.get(thread.pid)) or bool(_KERNEL_THREAD.match(thread.name))
-
-
-def service_in(cgroup: str) -> str | None:
-    return next(filter(_UNIT.fullmatch, reversed(cgroup.split("/"))), None) if cgroup else None
 
 
 def _longest_names(trace: Trace) -> dict[int, str]:
@@ -51,7 +47,7 @@ def _services_of_new_processes(trace: Trace) -> dict[int, str]:
     for fields in contents_of(trace.kinds, events.kind, events.content):
         unit = str(fields.get("path") or fields.get("dst_path") or made).rpartition("/")[2]
         made, pid = str(fields.get("path", "")), fields.get("child_pid", fields.get("pid"))
-        if isinstance(pid, int) and _UNIT.fullmatch(unit):
+        if isinstance(pid, int) and UNIT.fullmatch(unit):
             found[pid] = unit
     return found
 

@@ -264,10 +264,28 @@ def test_a_signature_is_made_of_facts_and_not_of_wording(tmp_path, facts, parts)
 
 @pytest.mark.parametrize(
     ("refusal_", "why"),
-    [("", "It had kept enough of each."), ("the disk is nearly full", "that it would have: the disk is nearly full.")],
+    [("", "It took them for repeats."), ("the disk is nearly full", "that it would have: the disk is nearly full.")],
 )
 def test_counts_say_why_there_is_no_incident(tmp_path, refusal_, why):
     assert report(incidents.write(tmp_path / "a", "panic", kind="repeats", subject=refusal_))["answer"][0].endswith(why)
+
+
+@pytest.mark.parametrize(
+    ("cgroup", "service"),
+    [
+        ("/system.slice/maps.service/workers", "maps.service"),
+        ("/user.slice/user-0.slice/user@0.service/app.slice/maps.service", "maps.service"),
+        ("/user.slice/user-0.slice/user@0.service/app.slice/run-r17.scope", None),
+        ("/system.slice/system-dropbear.slice/dropbear@3-10.0.2.15:22.service", None),
+        ("/", None),
+    ],
+)
+def test_a_login_is_not_the_service_of_an_oom_kill(tmp_path, cgroup, service):
+    (tmp_path / "log").write_text(
+        f"[ 1.0] oom-kill:constraint=CONSTRAINT_NONE,global_oom,task_memcg={cgroup},task=python3,pid=7,uid=0\n"
+        "[ 1.0] Out of memory: Killed process 7 (python3) total-vm:9kB, anon-rss:8kB, file-rss:0kB\n"
+    )
+    assert report(tmp_path / "log")["crashes"][0]["facts"].get("service") == service
 
 
 @pytest.mark.parametrize(("victim", "groups"), [("python3", 2), ("tilecache", 1)])

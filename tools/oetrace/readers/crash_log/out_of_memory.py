@@ -2,6 +2,7 @@
 
 import re
 
+from oetrace.model.cgroups import service_in
 from oetrace.readers.crash_log.kind import Facts, Summary
 from oetrace.readers.crash_log.mentions import WORD_START
 
@@ -18,7 +19,7 @@ DETAILS = (
     # The kernel may then kill a child in its place.
     r"\bKill(?:ed)? process (?P<_chosen_pid>\d{1,9}) \((?P<_chosen>.{1,32}?)\)(?![^ ,])",
     r"oom-kill:.*,task=(?P<_chosen>.{1,32}),pid=(?P<_chosen_pid>\d{1,9})",
-    r"oom-kill:.*,task_memcg=[^,]*/(?P<service>[^,/]+\.service)[,/]",
+    r"oom-kill:.*,task_memcg=(?P<_victim_cgroup>[^,]+),",
     r"^\[ *(?P<_task_pid>\d{1,9})\](?: +\d+){3} +(?P<_task_pages>\d{1,15})(?: +-?\d+){3,} (?P<_task>.{1,32})$",
     r"invoked oom-killer: .*order=(?P<order>-?\d{1,2})",
     r"oom-kill:constraint=CONSTRAINT_(?P<_constraint>\w+)(?:.*,oom_memcg=(?P<cgroup>[^,]+))?",
@@ -47,6 +48,9 @@ def summary(_: str, found: Facts, details: list[re.Match[str]]) -> Summary:
     page_size = 1024 * int(found.get("_page_size", 0))
     if "_anon" in found:
         facts["victim_bytes"] = 1024 * sum(int(found.get(key, 0)) for key in ("_anon", "_file", "_shmem"))
+    unit = service_in(str(found.get("_victim_cgroup", "")))
+    if unit and unit.endswith(".service"):  # A scope has another name each time, which would split a signature.
+        facts["service"] = unit
     constraint = str(found.get("_constraint", "NONE")).lower()
     if constraint == "memcg" or found.keys() & {"cgroup", "_in_cgroup", "_limit"}:
         facts["limit"] = "cgroup"

@@ -131,7 +131,7 @@ def _without_a_stack(part: Part, incident: Incident) -> Telling:
     if facts.kind == kinds.PRESSURE:
         return pressures.explain(facts, part.whole.device.counters)
     count = counted(sum(repeat.times for repeat in incident.repeats), "further fault")
-    why = f"It could not keep all that it would have: {subject}" if subject else "It had kept enough of each"
+    why = f"It could not keep all that it would have: {subject}" if subject else "It took them for repeats"
     return Telling(f"The device counted {count} in a day, without an incident. {why}.", "Faults that were only counted")
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from functools import partial
 
 from oetrace.analysis.oom import limits_hit
-from oetrace.analysis.owners import service_in
 from oetrace.codecs.incident_file import IncidentFacts
+from oetrace.model.cgroups import service_in
 from oetrace.model.kernel_counters import KernelCounters, Reading
 from oetrace.results.cells import size
 from oetrace.views.incident.result import Telling
