@@ -38,6 +38,11 @@ class Gaps(Table):
         """Those in which a thread that is off its CPU may have been woken, moved or run: any CPU can do that."""
         return self[self.reason != Silence.OFFLINE]
 
+    def covered(self, start: int = 0, end: int = MAX_TIME) -> int:
+        """How much of that stretch lies in any of them."""
+        ends = np.clip(np.maximum.accumulate(self.time + self.duration), start, end)
+        return int((ends - np.clip(self.time, np.insert(ends, 0, start)[:-1], end)).sum())
+
     def known_until(self, times: Column) -> Column:
         """Returns for each time the start of the first gap that is not over by then, or MAX_TIME."""
         first = np.searchsorted(np.maximum.accumulate(self.time + self.duration), times, side="right")

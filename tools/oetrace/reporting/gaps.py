@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from oetrace.base.wording import counted
 from oetrace.model.gaps import ALL_CPUS, Gaps, Silence
 from oetrace.model.grouping import group
@@ -31,7 +29,7 @@ def gap_sentences(part: Part) -> Iterator[tuple[str, bool]]:
         own, reason = gaps[rows], Silence(gaps.reason[rows[0]])
         if reason != Silence.LOST:  # Each CPU starts and stops a moment after the other.
             own = own[own.duration >= _WORTH_TELLING * own.duration.max()]
-        covered, at = _covered(own), int(own.time[0]) - part.origin
+        covered, at = own.covered(), int(own.time[0]) - part.origin
         if reason != Silence.LOST and covered < _WORTH_TELLING * length:
             continue
         when = f"from {seconds(at)} s" if len(own) == 1 else f"in {counted(len(own), 'gap')} from {seconds(at)} s on"
@@ -42,11 +40,6 @@ def gap_sentences(part: Part) -> Iterator[tuple[str, bool]]:
             about(Moment(at, int(own.duration[0])), f"{text}, {effect}."),
             hides and covered > _OUTWEIGHS.get(reason, 0.5) * length,
         )
-
-
-def _covered(gaps: Gaps) -> int:
-    ends = np.maximum.accumulate(gaps.time + gaps.duration)
-    return int((ends - np.maximum(gaps.time, np.insert(ends[:-1], 0, 0))).sum())
 
 
 def _cpus(gaps: Gaps) -> str:

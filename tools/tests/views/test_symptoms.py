@@ -80,6 +80,27 @@ def test_idle_names_the_poller_and_not_the_tick(of):
     assert "tcp_orphan_update" not in " ".join(found["answer"])
 
 
+def test_idle_leaves_out_the_time_in_which_another_cpu_lost_events(tmp_path):
+    def poll(time):
+        return lines(
+            (time, "idle-0", "cpu_idle: state=1 cpu_id=0"),
+            (time + 9000, "idle-0", "hrtimer_expire_entry: hrtimer=1 function=hrtimer_wakeup now=1", 0, "d.h.."),
+            (time + 9010, "idle-0", waking("poller", 7), 0, "d.h.."),
+            (time + 9020, "idle-0", "hrtimer_expire_exit: hrtimer=1", 0, "d.h.."),
+            (time + 9030, "idle-0", switch("swapper:0", "R", "poller:7")),
+            (time + 9040, "poller-7", switch("poller:7", "S", "swapper:0")),
+        )
+
+    def on_cpu_1(time):
+        return lines((time, "idle-0", "cpu_idle: state=1 cpu_id=1", 1))
+
+    polls = [poll(time) for time in range(0, 400_000, 10_000)]
+    unseen = [on_cpu_1(0), *polls[:30], "CPU:1 [LOST 12 EVENTS]\n", on_cpu_1(300_000), *polls[30:]]
+    (tmp_path / "trace").write_text("".join(unseen))
+    (source,) = report(tmp_path / "trace", "--view", "idle")["wakeup_sources"]
+    assert (source["name"], source["from_idle"], round(source["rate"])) == ("poller (7)", 10, 101)
+
+
 def test_a_timers_entry_without_its_exit_takes_no_wake_up_from_a_thread(tmp_path):
     (tmp_path / "trace").write_text(
         lines(

@@ -65,13 +65,18 @@ class Causes:
             starts.numbers("timer")[starts.numbers("flags", 0) & _DEFERRABLE != 0].view(np.uint64).tolist()
         )
         events, woken = trace.events[trace.matching(_EVENTS).rows], trace.states[trace.states.state == State.WOKEN]
+        # While one CPU goes unseen, it is not known why a thread runs on any other.
+        gaps, stretch = trace.gaps.hiding_threads(), 0
+        events = events[gaps.known_until(events.time) >= events.time]
         woken = woken.sorted(woken.time)
         pending = list(each_row(woken.time, woken.cpu, woken.thread, woken.stack, woken.waker, woken.waker_stack))[::-1]
-        for (time, cpu, index, kind), fields in zip(
-            each_row(events.time, events.cpu, events.thread, events.kind),
+        for (time, cpu, index, kind, known_since), fields in zip(
+            each_row(events.time, events.cpu, events.thread, events.kind, gaps.known_since(events.time)),
             contents_of(trace.kinds, events.kind, events.content),
             strict=True,
         ):
+            if known_since != stretch:
+                stretch, self._handler, self._since_idle, self._of_thread = known_since, {}, {}, {}
             while pending and pending[-1][0] <= time:
                 self._wake(*pending.pop())
             self._take(trace.kinds[kind].name, fields, time, cpu, self._tids[index])

@@ -51,6 +51,7 @@ def _weigh(part: Part) -> Weights:
     trace, names, subjects = part.trace, StackNames(part.symbolizer), Subjects(part.whole)
     first, last = trace.extent()
     length, by_source = max(1, last - first), defaultdict[tuple[str, str, str], list[WakeUp]](list)
+    known = max(1, length - trace.gaps.hiding_threads().covered(first, last))
     for wake_up in Causes(part).wake_ups():
         kind, name, thread, stack = wake_up.cause
         if part.is_chosen[thread] if kind == THREAD else part.is_chosen.all():
@@ -62,7 +63,7 @@ def _weigh(part: Part) -> Weights:
             [each for each in own if each.is_from_idle],
         )
         interval = int(np.median(np.diff(times))) if len(times) > 1 else 0
-        rate, frames = round(1e9 * len(from_idle) / length, 1), names.frames(own[0].cause.stack)
+        rate, frames = round(1e9 * len(from_idle) / known, 1), names.frames(own[0].cause.stack)
         sources.append(WakeUpSource(kind, name, place, len(from_idle), rate, len(times), interval, frames))
         weights.update((each.cause.thread, each.cause.stack) for each in from_idle if kind == THREAD)
     runs = trace.states[(trace.states.state == State.RUNNING) & part.is_chosen[trace.states.thread]]
@@ -97,7 +98,7 @@ def _answer(found: WakeUps, profile: Profile) -> Iterator[str]:
         if row.from_idle >= _WORTH_TELLING * causes[0].from_idle:
             yield _sentence(row, everything, profile.parts[0].whole)
     if not causes:
-        yield "No thread, kernel timer or device woke a CPU from idle."
+        yield "No thread, kernel timer or device was seen to wake a CPU from idle."
     for row in (row for row in sources if row.kind == TICK):
         yield (
             f"The tick alone woke them {row.rate:,.0f} times a second. "
