@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from support.commands import oetrace
+from support.planted import past_huge_pages
 from testbed import busy, symptoms
 from testbed.machines import DEBIAN_MACHINES
 
@@ -55,7 +56,7 @@ def test_memory_of_three_kinds(device):
         ("watchd.service", "descriptors", "subscribe watchd.c:4"),
     }
     assert [place for *_, place in growing if re.match("scratch|reserve", place)] == []
-    assert re.match(r"(tilecache|spoold|watchd)\.service kept", found["answer"][0])
+    assert re.match(r"(tilecache|spoold|watchd)\.service kept", past_huge_pages(found)[0])
 
 
 def test_the_fatal_call_and_an_address(device):

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.binaries import run
-from support.commands import functions, oetrace, refusal
+from support.commands import functions, oetrace, patched, refusal
+from support.planted import past_huge_pages
 
 PROGRAMS = Path(__file__).with_name("programs")
 SECRET = "hunter2-of-the-environment"
@@ -194,8 +195,14 @@ def test_on_the_device_the_heap_admits_what_it_cannot_follow(device):
     only_on(device, "arm64")
     with services(device, "leaker posix") as (pid,):
         device.guest.run(f"oetrace record heap -p {pid} -d 2 -o /tmp/heap")
-    answer = device.report(device.guest.get("/tmp/heap", device.new_path()))["answer"]
-    assert re.match(r"[\d,]+ B from posix_memalign are in no figure", answer[0])
+    answer = past_huge_pages(device.report(recording := device.guest.get("/tmp/heap", device.new_path())))
+    unfollowed = re.match(r"([\d,]+) B from posix_memalign are in no figure", answer[0])[1]
+
+    # Had the process grown by far more, those blocks would still be among what its allocations account for.
+    patch = "from oetrace.model import kernel_counters as k; k.KernelCounters.memory_growth = lambda *_: 1 << 30"
+    said = run(*patched(patch), "report", recording)
+    accounted = re.match(r"leaker grew by [\d,]+ B, and its new allocations account for only ([\d,]+) B", said)[1]
+    assert int(accounted.replace(",", "")) > int(unfollowed.replace(",", ""))
 
 
 def test_io_says_that_it_cannot_see_a_32_bit_program(device):

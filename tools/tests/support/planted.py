@@ -109,6 +109,12 @@ def assert_named(report, *names):
     assert [name for name in names if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", first)] == [], first
 
 
+def past_huge_pages(report):
+    """The answer. If khugepaged came by, it rightly starts with the growth that no event explains: that is left out."""
+    first, *rest = report["answer"]
+    return rest if "khugepaged" in first else [first, *rest]
+
+
 def slow_disk(device):
     script = 'for disk in /sys/block/vd*; do [ "$(cat $disk/serial)" != slow ] || echo ${disk##*/}; done'
     return device.guest.run(script).strip()
@@ -226,7 +232,8 @@ def find_deadlock(device):
 def find_leak(device):
     with running(device, "leak") as pid:
         recording = device.record("-p", pid, "-d", "3", recipe="heap")
-    assert_named(found := device.report(recording), "controller", "forget_session", at("malloc("))
+    found = device.report(recording)
+    assert_named({"answer": past_huge_pages(found)}, "controller", "forget_session", at("malloc("))
     leaks = {stack["frames"][-1]["function"]: stack["weight"] for stack in found["heaps"][0]["leaks"]}
     assert leaks["forget_session"] % 1000 == 0
     assert leaks["forget_session"] > 10000

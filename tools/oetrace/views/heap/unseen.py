@@ -61,12 +61,13 @@ def _growth_elsewhere(part: Part, heaps: list[Heap]) -> Iterator[str]:
     """The kernel's counters are of the whole recording."""
     for heap in heaps if not part.selection.has_range else ():
         thread, kept = part.whole.threads[heap.thread], max(0, int(live_bytes(heap).max()))
+        kept += heap.unfollowed_bytes
         growth = part.whole.device.counters.memory_growth(thread.pid)
-        if growth >= _WORTH_TELLING_BYTES and kept + heap.unfollowed_bytes < _SMALL_PART * growth:
+        if growth >= _WORTH_TELLING_BYTES and kept < _SMALL_PART * growth:
             yield (
                 f"{thread.process} grew by {amount(growth, BYTES)}, and its new allocations account for only "
-                f"{amount(kept, BYTES)} of that. The rest is in mappings of its own, or in older blocks that it "
-                "touched for the first time: 'oetrace record cpu -e page-faults' shows where."
+                f"{amount(kept, BYTES)} of that. The recording does not show the rest. Unless khugepaged filled huge "
+                "pages, 'oetrace record cpu -e page-faults' shows where it was touched."
             )
 
 
