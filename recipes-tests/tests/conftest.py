@@ -36,7 +36,9 @@ class Device(NamedTuple):
         return folded(recording, "--store", self.store, *arguments)
 
     def report(self, recording, *arguments):
-        return report(recording, "--store", self.store, *arguments)
+        found = report(recording, "--store", self.store, *arguments)
+        print({key: found.get(key) for key in ("answer", "warnings", "gaps")})  # pytest shows it if the test fails.
+        return found
 
     def find_planted(self, recipe, *options):
         """Records the workload and checks the answer. Returns the recording and its report."""

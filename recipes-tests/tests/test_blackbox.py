@@ -195,6 +195,15 @@ def test_a_service_that_is_restarted_at_once_keeps_its_status_and_its_arguments_
     assert b"hunter2" not in gzip.decompress(box.incident.read_bytes())
 
 
+def test_a_service_that_fails_as_soon_as_it_has_started_keeps_its_status(box):
+    """It is gone before the black box can look up its cgroup."""
+    needs_systemd(box)
+    script = "[ -e /run/once ] && exec sleep 5; : >/run/once; exit 6"
+    box.guest.run("sleep 3")  # Longer than an earlier test's failure could be taken for this one.
+    box.start_service("modem", f"sh -c '{script}'", "Restart=on-failure", "RestartSec=0")
+    starts(box.story("service"), r"modem\.service failed: it exited with status 6\.")
+
+
 def test_a_service_that_another_program_kills(box):
     needs_systemd(box)
     box.start_service("victim", "/tmp/t/encoder")
