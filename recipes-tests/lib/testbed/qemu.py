@@ -12,7 +12,7 @@ from pathlib import Path
 
 from oetrace.base.compression import decompressed
 from oetrace.record.transports.ssh import SshTarget
-from testbed import TestbedError, free_port
+from testbed import TestbedError, emulators, free_port
 from testbed.machines import Machine
 
 _BOOT_SECONDS = 300
@@ -80,7 +80,8 @@ def boot(
     port, no_boot_rom = free_port(), ",romfile=" if machine.bus == "pci" else ""
     adb_port = free_port()
     command = [
-        *(*machine.qemu, "-m", "1024", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
+        *emulators.command_for(machine),
+        *("-m", "1024", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
         *("-serial", "stdio", "-kernel", str(kernel), "-device", f"virtio-rng-{machine.bus}"),
         *(
             "-netdev",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from testbed import blackbox, debian, debian_guest, workload
+from testbed import blackbox, debian, debian_guest, emulators, workload
 from testbed.machines import QEMUARM64
 
 MACHINE = QEMUARM64._replace(bus="device")
@@ -51,7 +51,8 @@ class SmallGuest:
         (self._tree / "script").write_text(script)
         debian_guest.pack(self._tree, self._folder / "root.cpio")
         command = [
-            *(*MACHINE.qemu, *options, "-m", "512", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
+            *emulators.command_for(MACHINE),
+            *(*options, "-m", "512", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot"),
             *(
                 "-serial",
                 "stdio",
