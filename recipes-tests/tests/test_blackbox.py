@@ -272,9 +272,12 @@ def test_long_pressure_at_a_services_memory_limit(box):
     box.start_service("squeezed", "/tmp/t/tilecache", "MemoryHigh=8M")
     time.sleep(30)
     found = box.story("pressure")
+    at_start = box.member("counters-at-start")
     box.guest.run("systemctl kill -s KILL squeezed")
+    failure = box.story("service")
     starts(found, r"Tasks waited for memory .*, in which squeezed\.service was held at its memory limit of 8\.0 MiB\.")
-    starts(box.story("service"), r"squeezed\.service failed: it was ended by SIGKILL from systemd \(1\)\.")
+    starts(failure, r"squeezed\.service failed: it was ended by SIGKILL from systemd \(1\)\.")
+    assert b"/squeezed.service/" in at_start  # And not the counters of the test before.
 
 
 def test_a_crash_loop_keeps_the_first_few_and_counts_the_rest(box):

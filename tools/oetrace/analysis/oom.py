@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from oetrace.analysis.owners import Owners
-from oetrace.model.kernel_counters import KernelCounters
+from oetrace.model.kernel_counters import KernelCounters, Reading
 from oetrace.model.table import each_row
 from oetrace.session import Part
 
@@ -23,7 +24,7 @@ def limits_hit(counters: KernelCounters, *events: str) -> Iterator[tuple[str, in
     """Yields each cgroup that counted such an event, with its limit."""
     for path in counters.end.paths(r"(/sys/fs/cgroup(/.+))/memory\.events"):
         limits = [limit for name in ("max", "high") if (limit := counters.end.column(f"{path[1]}/memory.{name}", 0))]
-        if limits and any(counters.growth_of(path[0], event) > 0 for event in events):
+        if limits and any(counters.count(partial(Reading.entry, path=path[0], key=event)) for event in events):
             yield path[2], min(limits)
 
 

@@ -114,6 +114,13 @@ class KernelCounters:
     def growth_of(self, path: str, key: str) -> int:
         return self.growth(lambda reading: reading.entry(path, key))
 
+    def count(self, value_in: Callable[[Reading], int | None]) -> int:
+        """The growth of what a process or a cgroup counts up. One that was made, or made again, starts from 0."""
+        before, after = value_in(self.start) or 0, value_in(self.end) or 0
+        if not self.start.files.keys() - {""}:
+            return 0
+        return after - before if after >= before else after
+
     def steady_growth(self, value_in: Callable[[Reading], int | None]) -> int:
         """Returns 0 unless each half of the recording has an eighth of it. Allocators grow in uneven steps."""
         whole, first = self.growth(value_in), _growth(value_in(self.start), value_in(self.halfway))

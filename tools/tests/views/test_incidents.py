@@ -183,6 +183,33 @@ def test_a_quota_explains_pressure_only_if_nobody_else_waited(tmp_path, others_w
     assert report(tmp_path / "a")["answer"][0].endswith(end)
 
 
+@pytest.mark.parametrize("is_restart", [False, True], ids=["started", "restarted"])
+@pytest.mark.parametrize(
+    ("resource", "end"),
+    [
+        ("memory", "late.service was held at its memory limit of 8.0 MiB."),
+        ("cpu", "late.service used the most CPU time."),
+        ("io", "late.service read and wrote the most, 50.0 MiB."),
+    ],
+)
+def test_pressure_by_a_service_that_came_after_its_start(tmp_path, resource, end, is_restart):
+    def of(service, pid, amount):
+        cgroup = f"/sys/fs/cgroup/system.slice/{service}.service"
+        return (
+            f"/proc/{pid}/cgroup:0::/system.slice/{service}.service\n/proc/{pid}/io:read_bytes: {amount << 20}\n"
+            f"/proc/{pid}/stat:{pid} (sh) R 1 {'0 ' * 9}{100 * amount} 0 0 0\n{cgroup}/memory.high:8388608\n"
+            f"{cgroup}/memory.events:high {amount}\n{cgroup}/memory.pressure:some total={amount * 10**6}\n"
+        )
+
+    counters = {
+        "counters-at-start": f"/proc/uptime:100.00 0\n{of('decoy', 7, 500)}{of('late', 8, 90) * is_restart}".encode(),
+        "counters-at-end": f"/proc/uptime:160.00 0\n{of('decoy', 7, 501)}{of('late', 9, 50)}".encode(),
+    }
+    path = incidents.write(tmp_path / "a", "panic", kind="pressure", subject=resource, seconds=60)
+    path.write_bytes(incidents.packed(incidents.members_of(path) | counters))
+    assert report(path)["answer"][0].endswith(end)
+
+
 def test_a_panic_for_want_of_memory_is_no_oom_kill(tmp_path):
     record = b"""Panic#1 Part1
 <4>[  397.3] dd invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0

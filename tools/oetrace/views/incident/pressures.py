@@ -38,14 +38,14 @@ def _at_a_limit(counters: KernelCounters, resource: str) -> tuple[str, str] | No
     }
     if resource == "cpu":
         limits = dict.fromkeys(counters.throttled_cgroups, "was held at its CPU quota")
-    stalls = {cgroup: counters.growth(partial(_stalled, cgroup=cgroup, resource=resource)) for cgroup in limits}
+    stalls = {cgroup: counters.count(partial(_stalled, cgroup=cgroup, resource=resource)) for cgroup in limits}
     if resource == "cpu":
         stalls = {cgroup: min(stall, counters.throttled_cgroups[cgroup].throttled) for cgroup, stall in stalls.items()}
     for cgroup, stall in Counter(stalls).most_common(1):
         others = (path[1] for path in counters.end.paths(rf"/sys/fs/cgroup(/.+)/{resource}\.pressure"))
         unlimited = (other for other in others if not any(_are_nested(other, one) for one in limits))
         longest = max(
-            (counters.growth(partial(_stalled, cgroup=other, resource=resource)) for other in unlimited), default=0
+            (counters.count(partial(_stalled, cgroup=other, resource=resource)) for other in unlimited), default=0
         )
         if stall > max(counters.duration / 4, 2 * longest):
             return service_in(cgroup) or f"the cgroup {cgroup}", limits[cgroup]
@@ -65,7 +65,7 @@ def _stalled(reading: Reading, cgroup: str, resource: str) -> int | None:
 
 def _largest_user(counters: KernelCounters, resource: str) -> tuple[str, str] | None:
     amounts = Counter[str]()
-    for pid in counters.end.pids & counters.start.pids - {1}:
+    for pid in counters.end.pids - {1}:
         amounts[service_in(counters.cgroup_of(pid) or "") or counters.name_of(pid)] += _use_of(counters, pid, resource)
     for owner, amount in amounts.most_common(1):
         if amount > 0 and 2 * amount > amounts.total():
@@ -76,6 +76,7 @@ def _largest_user(counters: KernelCounters, resource: str) -> tuple[str, str] | 
 
 def _use_of(counters: KernelCounters, pid: int, resource: str) -> int:
     if resource == "io":
-        return counters.bytes_dirtied(pid) + counters.growth_of(f"/proc/{pid}/io", "read_bytes")
+        keys = ("read_bytes", "write_bytes")
+        return sum(counters.count(partial(Reading.entry, path=f"/proc/{pid}/io", key=key)) for key in keys)
     places = _TICKS if resource == "cpu" else _MAJOR_FAULTS
-    return sum(counters.growth(partial(Reading.column, path=f"/proc/{pid}/stat", place=place)) for place in places)
+    return sum(counters.count(partial(Reading.column, path=f"/proc/{pid}/stat", place=place)) for place in places)

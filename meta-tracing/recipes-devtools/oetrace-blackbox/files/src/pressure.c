@@ -16,7 +16,7 @@ static unsigned percent_of(uint64_t microseconds, uint64_t nanoseconds)
 
 void measure_pressure(void)
 {
-    bool awaits_one = false;
+    bool awaits_one = false, awaited_one = false;
 
     for (int resource = 0; resource < RESOURCES; resource++) {
         struct episode *episode = &episodes[resource];
@@ -28,13 +28,16 @@ void measure_pressure(void)
             *episode = (struct episode){0};
         else if (!episode->since)
             *episode = (struct episode){.since = episode->measured_at, .earlier_total = episode->total};
+        else
+            awaited_one |= !episode->is_told;
         episode->total = total;
         episode->measured_at = time;
         awaits_one |= episode->since && !episode->is_told;
     }
-    if (!awaits_one)
+    /* Those of an episode that has been told, or is over, are too old for the next one. */
+    if (!awaited_one)
         release(&counters_before);
-    else if (!counters_before.size)
+    if (awaits_one && !counters_before.size)
         add_counters(&counters_before);
 }
 
