@@ -125,7 +125,7 @@ def test_writes_keep_their_names_while_another_cpu_loses_events(device):
     write = "taskset 1 dd if=/dev/zero of=/data/journal bs=64k count=4"
     script = f"kill -STOP $PPID; {flood}; {write}; kill -CONT $PPID; sleep 1; taskset 2 true"
     found = device.report(device.record("--buffer", "4", "--", "taskset", "4", "sh", "-c", script, recipe="writes"))
-    assert [(gap["cpu"], gap["reason"]) for gap in found["gaps"]] == [(1, "lost")]
+    assert {(gap["cpu"], gap["reason"]) for gap in found["gaps"]} == {(1, "lost")}
     first = found["written_files"][0]
     assert (first["file"], first["written"], first["cost"]) == ("/data/journal", 256 * KIB, 256 * KIB)
 

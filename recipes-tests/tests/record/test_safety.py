@@ -63,6 +63,8 @@ def recovered(device, before):
 
 def assert_kept_and_tidy(device, output, before):
     report = device.report(output)
+    if report["view"] == "delays":  # It has only the threads that had to wait, and wl may not have.
+        report = device.report(output, "--view", "sched")
     assert "wl" in {thread["name"] for thread in report["threads"]}
     assert report["total"] > 0
     wait_until(lambda: device.leftovers() == [], 20)
